@@ -1,0 +1,37 @@
+import type { Call } from "../../contract/call.js";
+
+/** The little a provider must offer for `createGuest` to build everything else. */
+export interface GuestTransport {
+  /** Claims are named for it, so that a restored copy does not inherit its source's. */
+  readonly sandboxId: string;
+  /**
+   * Runs a script once as the guest user, and returns its standard output.
+   *
+   * The script is ASCII and may be passed with `-c` or fed to the stdin of dash, bash, zsh or busybox
+   * sh. It prints ASCII and ends within `seconds`. Noise around its output, merged stderr and a
+   * replay by a proxy do no harm, and no exit code is needed: its last line proves that it ended.
+   */
+  run(script: string, seconds: number, call: Call): Promise<string>;
+  /** Stores exact bytes at an absolute scratch path whose directory exists. Safe to repeat. */
+  upload(path: string, bytes: Uint8Array, call: Call): Promise<void>;
+  /** Fetches a whole regular file, at an absolute scratch path, of at most `limits.transferBytes`. */
+  download(path: string, call: Call): Promise<Uint8Array>;
+  readonly limits: TransportLimits;
+  /** A file, relative to the home, of `export` lines that each command loads if it exists. */
+  readonly envFile?: string | undefined;
+  /** The provider keeps the text of scripts, so variables, input and contents go by `upload`. */
+  readonly recordsScripts?: boolean | undefined;
+  /** Mount points with no rename or links. Only a plain overwrite may target a path under one. */
+  readonly objectMounts?: readonly string[] | undefined;
+}
+
+export interface TransportLimits {
+  /** The longest script `run` takes. At least 120,000. */
+  readonly scriptBytes: number;
+  /** The most output `run` returns whole. At least 2 MiB. */
+  readonly outputBytes: number;
+  /** The longest one `run` may last. */
+  readonly seconds: number;
+  /** The most that one `upload` or `download` moves. */
+  readonly transferBytes: number;
+}

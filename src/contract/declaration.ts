@@ -1,0 +1,57 @@
+import type { SandboxState, StoredState } from "./states.js";
+import type { Preserve, Preview } from "./values.js";
+
+/** Native state names and what each means. One that is missing here reads as `outcome-unknown`. */
+export type StateMap<State extends string> = Readonly<
+  Record<string, Exclude<State, "outcome-unknown">>
+>;
+
+/**
+ * What a provider offers, as data. Capabilities, refusals, per-provider diagrams, the support table
+ * and the generated tests all read it. Whatever is left out is `UNSUPPORTED`.
+ */
+export interface Declaration {
+  /** Map "coming up" to `creating` when the provider does not say why: a resume is told apart. */
+  readonly states: StateMap<SandboxState>;
+  /** Network policies a connection can ask for, such as `internet` and `blocked`. */
+  readonly networks: readonly string[];
+  /** What a suspension can keep. Needs `sandboxes.suspend` and `sandboxes.resume`. */
+  readonly suspension?: readonly Preserve[];
+  /** Where a sandbox goes when its lifetime ends. Needs `sandboxes.renew`. */
+  readonly expiry?: "deleted" | "archived";
+  /** Sandboxes keep labels and lists filter by them. Keyed creates and `reap` depend on it. */
+  readonly labels?: boolean;
+  /** The provider never holds two live sandboxes for one submission, even when creates race. */
+  readonly uniqueSubmissions?: boolean;
+  /** Create-time variables reach every command, also after reopening. */
+  readonly env?: boolean;
+  /** The guest has `processes`: streams, stdin, signals, terminals and `onOutput`. */
+  readonly processes?: boolean;
+  /** Needs `sandboxes.preview`. */
+  readonly previews?: readonly Preview["access"][];
+  readonly snapshots?: {
+    readonly states: StateMap<StoredState>;
+    readonly preserve: readonly Preserve[];
+    /** The states a source may be in. */
+    readonly from: readonly ("running" | "paused" | "archived")[];
+  };
+  readonly volumes?: {
+    readonly states: StateMap<StoredState>;
+    readonly readOnly: boolean;
+    readonly subpaths: boolean;
+    /** A restore can attach volumes. */
+    readonly atRestore: boolean;
+    /** A finished write is known to survive the sandbox, which `require-durable` asks for. */
+    readonly durable: boolean;
+  };
+  readonly images?: {
+    /** A create accepts `Image.prepared`. */
+    readonly prepared?: boolean;
+    /** How a create treats `Image.oci`: boots it as it is, or builds an image that then remains. */
+    readonly oci?: "direct" | "built";
+    /** Present when images can be built, listed and deleted. Needs the session's `images`. */
+    readonly states?: StateMap<StoredState>;
+  };
+  /** Status reads a client may spend on waiting, however many resources wait. */
+  readonly pollsPerMinute?: number;
+}

@@ -1,0 +1,169 @@
+import type { Call } from "./call.js";
+import type { CapturedOutput } from "./output.js";
+import type {
+  Command,
+  DirectoryEntry,
+  FileStat,
+  OutputStream,
+  TerminalSize,
+  Variables,
+  WalkEntry,
+} from "./values.js";
+
+/**
+ * What can be done inside one running sandbox. `createGuest` builds all of it from a shell.
+ * Input arrives validated. Relative paths start at the guest user's home.
+ */
+export interface Guest {
+  readonly commands: CommandPort;
+  readonly files: FilePort;
+  readonly processes?: ProcessPort;
+  /** Whether something accepts connections on the port, waiting up to `holdSeconds` for it. */
+  isListening(port: number, holdSeconds: number, call: Call): Promise<boolean>;
+}
+
+export interface Launch {
+  /** 24 hex digits. However often a launch with this id arrives, it runs once. */
+  readonly id: string;
+  /** Set for a keyed launch, whose output is kept. The same id with another one is `CONFLICT`. */
+  readonly fingerprint?: string | undefined;
+  readonly command: Command;
+  /** One that does not exist is refused with `effect: "none"`. */
+  readonly cwd?: string | undefined;
+  readonly env: Variables;
+}
+
+export interface CommandRequest extends Launch {
+  readonly stdin?: Uint8Array | undefined;
+  readonly deadlineSeconds: number;
+  /** Both streams together. */
+  readonly maxOutputBytes: number;
+  readonly keep: "start" | "end";
+}
+
+/** `exitCode` is null when the deadline killed it, or when it vanished without leaving one. */
+export type CommandStatus =
+  | { readonly state: "running" }
+  | ({ readonly state: "ended"; readonly timedOut: boolean } & CapturedOutput)
+  /** It ran, and its output has since been delivered and removed. */
+  | { readonly state: "collected"; readonly exitCode: number | null };
+
+/** Methods that take `holdSeconds` wait up to that long for news, and may come back sooner. */
+export interface CommandPort {
+  /** Sent once. With `holdSeconds: 0` it returns as soon as the command is launched. */
+  start(request: CommandRequest, holdSeconds: number, call: Call): Promise<CommandStatus>;
+  /** Null when no such command has arrived. Safe to repeat. */
+  observe(id: string, holdSeconds: number, call: Call): Promise<CommandStatus | null>;
+  /** Kills its process group, or bars it from starting if it has not arrived. Safe to repeat. */
+  cancel(id: string, call: Call): Promise<void>;
+}
+
+export interface WriteRequest {
+  readonly overwrite: boolean;
+  /** Without it, an overwritten file keeps its mode and a new one gets `0o644`. */
+  readonly mode?: number | undefined;
+  readonly parents: boolean;
+}
+
+export interface WalkRequest {
+  /** Entries deeper than this are not visited. */
+  readonly maxDepth: number;
+  /** One more is `OUTPUT_CAPACITY`. */
+  readonly maxEntries: number;
+  /** Exact paths relative to the root, left out with everything under them. */
+  readonly exclude: readonly string[];
+}
+
+/**
+ * A path's failure carries an errno name as `reason`. A mutation takes effect at most once and
+ * settles a lost reply itself. A failed write leaves the old contents whole.
+ */
+export interface FilePort {
+  /** A larger file is `OUTPUT_CAPACITY`. */
+  read(path: string, maxBytes: number, call: Call): Promise<Uint8Array>;
+  write(path: string, bytes: Uint8Array, request: WriteRequest, call: Call): Promise<void>;
+  /** Fetches no faster than the consumer reads, and retries a lost piece itself. */
+  readStream(path: string, call: Call): AsyncIterable<Uint8Array>;
+  /** Returns the byte count that the guest confirmed. */
+  writeStream(
+    path: string,
+    chunks: AsyncIterable<Uint8Array>,
+    request: WriteRequest,
+    call: Call,
+  ): Promise<number>;
+  /** Null only when the entry is confirmed absent. */
+  stat(path: string, followSymlinks: boolean, call: Call): Promise<FileStat | null>;
+  /** Sorted by name. `complete` is false when there are more than `maxEntries`. */
+  list(
+    path: string,
+    maxEntries: number,
+    call: Call,
+  ): Promise<{ entries: DirectoryEntry[]; complete: boolean }>;
+  /** Depth first and sorted by name. Follows no link. */
+  walk(path: string, request: WalkRequest, call: Call): AsyncIterable<WalkEntry>;
+  makeDirectory(path: string, recursive: boolean, call: Call): Promise<void>;
+  /** A missing entry is a success. Removes a link, never its target. */
+  remove(path: string, recursive: boolean, call: Call): Promise<void>;
+  copy(source: string, destination: string, overwrite: boolean, call: Call): Promise<void>;
+  /** A rename: across filesystems it fails with `EXDEV` and leaves the source. */
+  move(source: string, destination: string, overwrite: boolean, call: Call): Promise<void>;
+  /** Unpacks a tar archive into a directory, which it makes, and writes nothing outside it. */
+  extract(
+    path: string,
+    archive: AsyncIterable<Uint8Array>,
+    overwrite: boolean,
+    call: Call,
+  ): Promise<void>;
+  /** A directory's contents as a tar archive with relative names, modes and links. */
+  archive(path: string, call: Call): AsyncIterable<Uint8Array>;
+}
+
+export interface ProcessRequest extends Launch {
+  /** Bytes are fed to it and then followed by end of input. */
+  readonly stdin: "closed" | "pipe" | Uint8Array;
+  /** Runs it on a PTY of this size, with all output on `stdout`. */
+  readonly terminal?: TerminalSize | undefined;
+  readonly deadlineSeconds?: number | undefined;
+}
+
+export interface ProcessStatus {
+  /** `lost`: it is gone and left no exit code, as after a stop. */
+  readonly state: "running" | "exited" | "lost";
+  /** 128 plus the signal's number if one killed it. Null unless `exited`. */
+  readonly exitCode: number | null;
+  readonly timedOut: boolean;
+  /** The oldest cursor still in the log. A cursor counts output bytes of both streams together. */
+  readonly start: number;
+  /** The cursor after the newest output. Final once the process is not `running`. */
+  readonly end: number;
+}
+
+export interface LogPage {
+  /** In order. Each `cursor` is the position after its chunk. */
+  readonly chunks: readonly { stream: OutputStream; bytes: Uint8Array; cursor: number }[];
+  /** Output between the cursor asked for and the first chunk has been dropped. */
+  readonly gap: boolean;
+  readonly status: ProcessStatus;
+}
+
+/**
+ * Processes outlive their client. A reader is attached for 5 seconds after `start` and 30 after each
+ * `read` or `attach`; while it is, a full log slows the writer instead of dropping unread output.
+ * Controls take effect at most once and settle a lost reply themselves.
+ */
+export interface ProcessPort {
+  /** Sent once. */
+  start(request: ProcessRequest, call: Call): Promise<ProcessStatus>;
+  /** Waits for the exit. Null when no such process has arrived. */
+  status(id: string, holdSeconds: number, call: Call): Promise<ProcessStatus | null>;
+  /** A few MiB at most. Waits for output or the exit. Lets the log drop what precedes `cursor`. */
+  read(id: string, cursor: number, holdSeconds: number, call: Call): Promise<LogPage>;
+  /** Keeps a reader attached at `cursor`, or with null lets it go. */
+  attach(id: string, cursor: number | null, call: Call): Promise<void>;
+  /** Resolves once the bytes are queued, in bounded space, for the process. */
+  write(id: string, bytes: Uint8Array, call: Call): Promise<void>;
+  closeStdin(id: string, call: Call): Promise<void>;
+  /** Signals the whole group, or bars it from starting if it has not arrived. Ended is a success. */
+  signal(id: string, signal: "SIGTERM" | "SIGKILL", call: Call): Promise<void>;
+  resize(id: string, size: TerminalSize, call: Call): Promise<void>;
+}

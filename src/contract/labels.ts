@@ -1,0 +1,14 @@
+/** Label keys with this prefix are Beachside's and its adapters'. Callers neither set nor see them. */
+export const RESERVED_PREFIX = "beachside.";
+
+/** The labels Beachside puts on each sandbox, where the provider keeps labels. */
+export const Label = {
+  /** Always `1`, because lists can filter on a value but not on a key. */
+  managed: "beachside.managed",
+  /** The create's submission. */
+  submission: "beachside.submission",
+  /** A digest of a keyed create's input, or `-`. */
+  input: "beachside.input",
+  /** The image that was built for this sandbox and outlives it, or `-`. */
+  image: "beachside.image",
+} as const;

@@ -1,0 +1,211 @@
+import type { Call } from "./call.js";
+import type { Declaration } from "./declaration.js";
+import type { Guest } from "./guest.js";
+import type { Facts, Scope } from "./references.js";
+import type {
+  IdleStop,
+  ImageSource,
+  Labels,
+  MountAccess,
+  Page,
+  PageRequest,
+  Preserve,
+  Preview,
+  Resources,
+  StoragePolicy,
+  Variables,
+} from "./values.js";
+
+/**
+ * One verified connection to a provider.
+ *
+ * A mutating method sends its request once and returns as soon as the provider accepts it. It never
+ * polls, retries or checks the resource's state: the actors do. It may read first, and refuse with
+ * `effect: "none"`. A reading method changes and wakes nothing, and is retried for it.
+ */
+export interface AdapterSession {
+  readonly scope: Scope;
+  readonly defaults: SessionDefaults;
+  /** Replaces members of the adapter's declaration where this connection offers less. */
+  readonly declares?: Partial<Declaration>;
+  readonly sandboxes: SandboxPort;
+  readonly snapshots?: SnapshotPort;
+  readonly volumes?: VolumePort;
+  readonly images?: ImagePort;
+  /** Releases sockets and timers. Destroys nothing. */
+  close?(): Promise<void> | void;
+}
+
+export interface SessionDefaults {
+  readonly network: string;
+  readonly image?: ImageSource | undefined;
+  /** The lifetime at create, and the window of a `renew()` that names none. */
+  readonly lifetimeSeconds: number;
+  readonly storage?: StoragePolicy | undefined;
+}
+
+export interface Mount {
+  readonly volumeId: string;
+  readonly path: string;
+  readonly access: MountAccess;
+  readonly subpath?: string | undefined;
+}
+
+/** What one read said of a sandbox. Extend it freely: it comes back to you and never reaches users. */
+export interface SandboxRecord {
+  readonly id: string;
+  /** A key of the declaration's `states`. */
+  readonly nativeState: string;
+  readonly labels: Labels;
+  /** ISO 8601, like every time here. */
+  readonly createdAt?: string | undefined;
+  /** The deadline the provider holds, which may differ from the one asked for. */
+  readonly expiresAt?: string | undefined;
+  readonly idleStop?: IdleStop | undefined;
+  /** Why it failed or stopped, in the provider's words. */
+  readonly reason?: string | undefined;
+  /** Left out where a read does not show them; `sandboxes.mounts` is then asked. */
+  readonly mounts?: readonly Mount[] | undefined;
+  /** True from allocation until `setUp` has finished. */
+  readonly needsSetUp?: boolean | undefined;
+}
+
+export interface CreateRequest<Snapshot extends SnapshotRecord = SnapshotRecord> {
+  /** 24 hex digits that `find` must be able to look up. Creates that share a key share it. */
+  readonly submission: string;
+  /** The submission came from an idempotency key, so it may have named a sandbox that is now gone. */
+  readonly keyed: boolean;
+  readonly image?: ImageSource | undefined;
+  /** Set for a restore: just read, and ready. */
+  readonly snapshot?: Snapshot | undefined;
+  readonly network: string;
+  readonly region?: string | undefined;
+  /** The caller's labels and Beachside's own, whose keys start with `beachside.`. Store them all. */
+  readonly labels: Labels;
+  readonly env: Variables;
+  readonly mounts: readonly Mount[];
+  readonly resources?: Resources | undefined;
+  readonly lifetimeSeconds: number;
+  /** The sandbox must be able to take a snapshot that keeps this. */
+  readonly requireSnapshot?: Preserve | undefined;
+}
+
+export interface SandboxPort<
+  Sandbox extends SandboxRecord = SandboxRecord,
+  Snapshot extends SnapshotRecord = SnapshotRecord,
+> {
+  /** Throws what `create` would refuse, without changing anything. Runs before every create. */
+  check?(request: CreateRequest<Snapshot>, call: Call): Promise<void> | void;
+  /** A refusal that may have left a sandbox behind is not `effect: "none"`: `find` then settles it. */
+  create(request: CreateRequest<Snapshot>, call: Call): Promise<Sandbox>;
+  /** The live sandbox made by a submission. Null proves nothing, as the create may be in flight. */
+  find(submission: string, call: Call): Promise<Sandbox | null>;
+  /** Finishes a running sandbox that `needsSetUp`. Must be safe to repeat. */
+  setUp?(sandbox: Sandbox, request: Pick<CreateRequest, "env">, call: Call): Promise<void>;
+  /** Null when it is gone or outside the scope. */
+  get(id: string, call: Call): Promise<Sandbox | null>;
+  /** May lag behind `get`. With `labels`, only sandboxes that have them all. */
+  list?(page: PageRequest & { labels: Labels }, call: Call): Promise<Page<Sandbox>>;
+  mounts?(sandbox: Sandbox, call: Call): Promise<readonly Mount[]>;
+  /** What suspending this sandbox would keep. Throws if it does not qualify. Changes nothing. */
+  planSuspend?(sandbox: Sandbox, call: Call): Promise<Preserve> | Preserve;
+  /** Like `resume` and `renew`, returns the record only if the reply shows the change. */
+  suspend?(sandbox: Sandbox, preserve: Preserve, call: Call): Promise<Sandbox | void>;
+  resume?(sandbox: Sandbox, call: Call): Promise<Sandbox | void>;
+  /** Sets the deadline to `seconds` from now. */
+  renew?(sandbox: Sandbox, seconds: number, call: Call): Promise<Sandbox | void>;
+  /** Refuse with `retryable` during a transition. May return a receipt for `isDestroyed`. */
+  destroy(sandbox: Sandbox, call: Call): Promise<string | void>;
+  /** For providers where `get` gives null before the machine is gone. */
+  isDestroyed?(id: string, receipt: string, call: Call): Promise<boolean>;
+  /** Must be safe to repeat. */
+  preview?(sandbox: Sandbox, port: number, call: Call): Promise<Preview>;
+  /** Does no IO. Asked again after each resume, with the latest record. */
+  guest(sandbox: Sandbox): Guest;
+}
+
+/** What one read said of a snapshot, volume or image. */
+export interface StoredRecord {
+  readonly id: string;
+  readonly nativeState: string;
+  readonly name?: string | undefined;
+  readonly createdAt?: string | undefined;
+  readonly sizeBytes?: number | undefined;
+  readonly reason?: string | undefined;
+  /** Saved in the reference and handed back to `get`, such as the version a name stood for. */
+  readonly facts?: Facts | undefined;
+}
+
+export interface StoredPort<Stored extends StoredRecord = StoredRecord> {
+  /** Null when gone. Throws `CONFLICT` if `facts` show that the id now means something else. */
+  get(target: { id: string; facts: Facts }, call: Call): Promise<Stored | null>;
+  /** What a submission made. Null proves nothing. */
+  find(submission: string, call: Call): Promise<Stored | null>;
+  list(page: PageRequest, call: Call): Promise<Page<Stored>>;
+  /** Gets a record that was just read. */
+  delete(record: Stored, call: Call): Promise<void>;
+}
+
+export interface SnapshotRecord extends StoredRecord {
+  /** Left out when the provider does not say, as for a snapshot made elsewhere. */
+  readonly preserve?: Preserve | undefined;
+  readonly sourceSandboxId?: string | undefined;
+}
+
+/** How a capture will go. The actors run the stop and the restart as stages of their own. */
+export interface CapturePlan {
+  readonly preserve: Preserve;
+  /** First `suspend` the running source, keeping its filesystem only. */
+  readonly stopSource?: boolean;
+  /** Afterwards `resume` the source that was stopped. */
+  readonly restartSource?: boolean;
+}
+
+export interface SnapshotPort<
+  Sandbox extends SandboxRecord = SandboxRecord,
+  Snapshot extends SnapshotRecord = SnapshotRecord,
+> extends StoredPort<Snapshot> {
+  /** Throws if this source cannot be captured so. Without `preserve`, use the connection's. */
+  plan(
+    source: Sandbox,
+    preserve: Preserve | undefined,
+    call: Call,
+  ): Promise<CapturePlan> | CapturePlan;
+  /** Returns the snapshot if the reply names it. Otherwise `find` is polled. */
+  capture(
+    source: Sandbox,
+    request: { submission: string; preserve: Preserve },
+    call: Call,
+  ): Promise<Snapshot | void>;
+}
+
+export interface VolumeRequest {
+  readonly submission: string;
+  /** Without one, name the volume after the submission. */
+  readonly name?: string | undefined;
+  readonly sizeBytes?: number | undefined;
+}
+
+export interface VolumePort<Volume extends StoredRecord = StoredRecord> extends StoredPort<Volume> {
+  /** `find` gets only the submission, so a native name must hold it as well as the caller's name. */
+  create(request: VolumeRequest, call: Call): Promise<Volume>;
+}
+
+export interface ImageRecord extends StoredRecord {
+  readonly visibility: "public" | "private";
+  /** The OCI reference it was built from. */
+  readonly source?: string | undefined;
+  /** Native resources known to use it, such as warm pools. Left out when they cannot be read. */
+  readonly dependencies?: readonly string[] | undefined;
+}
+
+export interface BuildRequest {
+  readonly submission: string;
+  /** An OCI reference. */
+  readonly source: string;
+  readonly resources?: Resources | undefined;
+}
+
+export interface ImagePort<Built extends ImageRecord = ImageRecord> extends StoredPort<Built> {
+  build(request: BuildRequest, call: Call): Promise<Built>;
+}

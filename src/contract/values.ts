@@ -1,0 +1,106 @@
+import type { ImageReference } from "./references.js";
+
+/** What a suspension or snapshot keeps. */
+export const Preserve = {
+  FILESYSTEM: "filesystem",
+  FILESYSTEM_AND_MEMORY: "filesystem+memory",
+} as const;
+
+export type Preserve = (typeof Preserve)[keyof typeof Preserve];
+
+/** An image that a build produced. It is usable only in the scope that built it. */
+export interface PreparedImage {
+  readonly id: string;
+  readonly reference: ImageReference;
+}
+
+/** What a sandbox boots from. Make one with {@link Image}. */
+export type ImageSource =
+  | { readonly kind: "prepared"; readonly value: string; readonly reference?: ImageReference }
+  | { readonly kind: "oci"; readonly value: string };
+
+/** Describes what a sandbox boots from. */
+export const Image = {
+  /** An image the provider already has: its id or name, or the `prepared` result of a build. */
+  prepared: (image: string | PreparedImage): ImageSource =>
+    typeof image === "string"
+      ? { kind: "prepared", value: image }
+      : { kind: "prepared", value: image.id, reference: image.reference },
+  /** An OCI image reference, such as `python:3.12-slim`. */
+  oci: (reference: string): ImageSource => ({ kind: "oci", value: reference }),
+};
+
+/** Each element of `argv` is literal. A `script` runs under `/bin/sh`. */
+export type Command =
+  | { readonly kind: "argv"; readonly argv: readonly string[] }
+  | { readonly kind: "shell"; readonly script: string };
+
+export type Variables = Readonly<Record<string, string>>;
+export type Labels = Readonly<Record<string, string>>;
+
+/** The least a sandbox needs. A provider may give more. */
+export interface Resources {
+  readonly vcpus?: number | undefined;
+  readonly memoryMiB?: number | undefined;
+}
+
+export type MountAccess = "read-write" | "read-only";
+
+/** Whether `destroy()` may go ahead when writes to mounted volumes are not known to be durable. */
+export type StoragePolicy = "require-durable" | "allow-unconfirmed";
+
+/** What the provider does to a sandbox left idle. */
+export interface IdleStop {
+  readonly seconds: number;
+  readonly action: "stop" | "suspend";
+}
+
+/** How to reach a port over HTTP. Treat a protected preview's `url` and `headers` as credentials. */
+export interface Preview {
+  readonly access: "public" | "protected";
+  readonly url: string;
+  /** Send these with each request, and do not follow redirects with them. */
+  readonly headers?: Readonly<Record<string, string>>;
+}
+
+export interface PageRequest {
+  readonly limit: number;
+  readonly cursor?: string | undefined;
+}
+
+/** A page may hold fewer items than asked for and still have a `nextCursor`. */
+export interface Page<Item> {
+  readonly items: readonly Item[];
+  readonly nextCursor?: string | undefined;
+}
+
+export type FileType = "file" | "directory" | "symlink" | "other";
+
+export interface FileStat {
+  readonly type: FileType;
+  readonly size: number;
+  /** Permission bits, such as `0o644`. */
+  readonly mode: number;
+  /** ISO 8601. */
+  readonly modifiedAt: string;
+}
+
+export interface DirectoryEntry {
+  readonly name: string;
+  readonly type: FileType;
+}
+
+export interface WalkEntry extends DirectoryEntry {
+  /** The walked path joined with `relativePath`. */
+  readonly path: string;
+  readonly relativePath: string;
+  /** 1 for the walked directory's own entries. */
+  readonly depth: number;
+}
+
+export type OutputStream = "stdout" | "stderr";
+
+export interface TerminalSize {
+  readonly columns: number;
+  readonly rows: number;
+}
