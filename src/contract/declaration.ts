@@ -21,6 +21,8 @@ export interface Declaration {
   readonly expiry?: "deleted" | "archived";
   /** Sandboxes keep labels and lists filter by them. Keyed creates and `reap` depend on it. */
   readonly labels?: boolean;
+  /** Lists show only the sandboxes that Beachside made, not all in the scope. */
+  readonly listsOwnOnly?: boolean;
   /** The provider never holds two live sandboxes for one submission, even when creates race. */
   readonly uniqueSubmissions?: boolean;
   /** Create-time variables reach every command, also after reopening. */

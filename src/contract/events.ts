@@ -1,0 +1,58 @@
+import type { Effect, ErrorCode } from "./errors.js";
+import type { RecoveryReference } from "./references.js";
+import type {
+  ActorKind,
+  OperationKind,
+  OperationState,
+  ProcessState,
+  SandboxState,
+  StoredState,
+} from "./states.js";
+import type { Labels } from "./values.js";
+
+export type ActorState = SandboxState | StoredState | ProcessState | OperationState;
+
+/** Something this client runs a statechart for. Plain JSON, with no secret. */
+export interface ActorSummary {
+  readonly kind: ActorKind;
+  /** The provider's id. Until the provider has named a new resource, the id of its submission. */
+  readonly id: string;
+  /** For an operation, which one it is. */
+  readonly operation?: OperationKind;
+  /** For an operation or a process, the `id` of the resource it belongs to. */
+  readonly resourceId?: string;
+  /** For a sandbox. */
+  readonly labels?: Labels;
+}
+
+/** One change of state. */
+export interface TransitionEvent extends ActorSummary {
+  /** Null when the client first learns of it. */
+  readonly from: ActorState | null;
+  readonly to: ActorState;
+  /** The statechart event, such as `suspend`, `lost` or `seen.paused`. */
+  readonly event: string;
+  /** Milliseconds since 1970. */
+  readonly at: number;
+  /** The submission id that earlier events used, on the first event with the provider's id. */
+  readonly previousId?: string;
+  /** Why it failed, was refused or is unknown. */
+  readonly error?: { readonly code: ErrorCode; readonly effect: Effect; readonly message: string };
+  /** On entering `outcome-unknown`: what `recover()` takes. */
+  readonly reference?: RecoveryReference;
+}
+
+type Attributes = Record<string, string | number | boolean>;
+
+/** The part of an OpenTelemetry span in use. */
+export interface Span {
+  addEvent(name: string, attributes?: Attributes): unknown;
+  setAttributes(attributes: Attributes): unknown;
+  setStatus(status: { code: number; message?: string }): unknown;
+  end(): void;
+}
+
+/** The part of an OpenTelemetry tracer in use, so that Beachside need not depend on it. */
+export interface Tracer {
+  startSpan(name: string, options?: { kind?: number; attributes?: Attributes }): Span;
+}
