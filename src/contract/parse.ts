@@ -8,7 +8,9 @@ export function describeIssues(error: z.ZodError): string {
     .map((issue) => {
       const cause = issue.code === "invalid_key" ? (issue.issues[0] ?? issue) : issue;
       const message = cause.message.replace(/^Invalid input: /, "");
-      return issue.path.length > 0 ? `${issue.path.join(".")}: ${message}` : message;
+      // A key such as `TOKEN=abc` is a name and a value run together.
+      const path = issue.path.join(".").replace(/=.*/s, "=…");
+      return path ? `${path}: ${message}` : message;
     })
     .join("; ");
 }

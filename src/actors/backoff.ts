@@ -1,0 +1,25 @@
+const FIRST_MS = 20;
+const GROWTH = 1.4;
+const LONGEST_MS = 2000;
+
+/** How long to pause before attempt `attempt`, counted from 0. The first goes at once. */
+export function backoffMs(attempt: number): number {
+  return attempt === 0 ? 0 : Math.min(FIRST_MS * GROWTH ** (attempt - 1), LONGEST_MS);
+}
+
+/** Monotonic, so that setting the system clock neither ends nor stretches a wait. */
+export class Deadline {
+  readonly #endsAt: number;
+
+  constructor(seconds: number) {
+    this.#endsAt = performance.now() + seconds * 1000;
+  }
+
+  get remainingMs(): number {
+    return Math.max(0, this.#endsAt - performance.now());
+  }
+
+  get passed(): boolean {
+    return this.remainingMs === 0;
+  }
+}

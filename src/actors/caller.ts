@@ -1,0 +1,172 @@
+import type { Call } from "../contract/call.js";
+import { BeachsideError } from "../contract/errors.js";
+import { unconfirmed } from "../contract/results.js";
+import { backoffMs, Deadline } from "./backoff.js";
+import {
+  clientClosed,
+  isInterruption,
+  isRetryable,
+  restate,
+  sanitize,
+  waitAborted,
+} from "./failures.js";
+
+const READ_ATTEMPTS = 5;
+/** A read waits out a provider's `Retry-After` up to this long, and reports a longer one. */
+const LONGEST_RETRY_AFTER = 60;
+/** A longer delay overflows `setTimeout`, which then fires at once. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+export interface Timeouts {
+  readonly requestSeconds: number;
+  readonly reconcileSeconds: number;
+  readonly waitSeconds: number;
+}
+
+export interface CallOptions {
+  readonly signal?: AbortSignal | undefined;
+  /** Time the call may rightly take, on top of the usual allowance. */
+  readonly extraSeconds?: number | undefined;
+  /** Values to keep out of its errors, besides the credentials. */
+  readonly secrets?: readonly string[] | undefined;
+}
+
+export interface ReadOptions extends CallOptions {
+  /** Keep trying through an outage for at least this long. */
+  readonly patienceSeconds?: number | undefined;
+}
+
+export interface TimeLimit {
+  readonly seconds: number;
+  readonly error: () => BeachsideError;
+}
+
+/** The one way to an adapter: each call is bounded in time, ends with the client, and leaks no secret. */
+export class Caller {
+  readonly timeouts: Timeouts;
+  readonly #credentials: readonly string[];
+  // Tracked by hand: `AbortSignal.any` leaks on Node 20 when one source outlives the rest.
+  readonly #active = new Set<AbortController>();
+  #closed = false;
+  #quiet = new Deadline(0);
+
+  constructor(timeouts: Timeouts, credentials: readonly string[]) {
+    this.timeouts = timeouts;
+    this.#credentials = credentials;
+  }
+
+  get closed(): boolean {
+    return this.#closed;
+  }
+
+  /** How long the provider last asked this client to stay away. */
+  get quietMs(): number {
+    return this.#quiet.remainingMs;
+  }
+
+  secrets(more: readonly string[] = []): string[] {
+    return [...this.#credentials, ...more];
+  }
+
+  throwIfInterrupted(signal: AbortSignal | undefined): void {
+    if (this.#closed) throw clientClosed();
+    if (signal?.aborted) throw interruptionBy(signal);
+  }
+
+  /** Runs `work` until the signal aborts, the client closes or the limit passes, even if it hangs. */
+  async scoped<T>(
+    signal: AbortSignal | undefined,
+    work: (signal: AbortSignal) => Promise<T> | T,
+    limit?: TimeLimit,
+  ): Promise<T> {
+    this.throwIfInterrupted(signal);
+    const controller = new AbortController();
+    const forward = (): void => controller.abort(signal && interruptionBy(signal));
+    const timer =
+      limit &&
+      setTimeout(
+        () => controller.abort(limit.error()),
+        Math.min(limit.seconds * 1000, LONGEST_TIMER_MS),
+      );
+    signal?.addEventListener("abort", forward);
+    this.#active.add(controller);
+    try {
+      return await new Promise<T>((resolve, reject) => {
+        controller.signal.addEventListener("abort", () => reject(controller.signal.reason));
+        Promise.resolve(work(controller.signal)).then(resolve, reject);
+      });
+    } finally {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", forward);
+      this.#active.delete(controller);
+    }
+  }
+
+  async sleep(ms: number, signal: AbortSignal | undefined): Promise<void> {
+    if (ms <= 0) return;
+    let timer: NodeJS.Timeout | undefined;
+    const elapsed = (): Promise<void> => new Promise((done) => (timer = setTimeout(done, ms)));
+    await this.scoped(signal, elapsed).finally(() => clearTimeout(timer));
+  }
+
+  /** Calls once. Being interrupted after that proves nothing, so the effect is then `unknown`. */
+  async mutate<T>(work: (call: Call) => Promise<T> | T, options: CallOptions): Promise<T> {
+    this.throwIfInterrupted(options.signal);
+    try {
+      return await this.#attempt(work, options);
+    } catch (thrown) {
+      const error = sanitize(thrown, this.secrets(options.secrets));
+      throw isInterruption(error) ? restate(error, { effect: "unknown" }) : error;
+    }
+  }
+
+  /** Calls until it gets an answer. A read changes nothing, so its effect is always `none`. */
+  async read<T>(
+    work: (call: Call, attempt: number) => Promise<T> | T,
+    options: ReadOptions,
+  ): Promise<T> {
+    const patience = new Deadline(options.patienceSeconds ?? 0);
+    for (let attempt = 0; ; attempt += 1) {
+      try {
+        return await this.#attempt((call) => work(call, attempt), options);
+      } catch (thrown) {
+        const error = sanitize(thrown, this.secrets(options.secrets));
+        if (error.effect === "none" && !isRetryable(error)) throw error;
+        const askedSeconds = error.retryAfterSeconds ?? 0;
+        const spent = attempt + 1 >= READ_ATTEMPTS && patience.passed;
+        if (spent || askedSeconds > LONGEST_RETRY_AFTER) throw unanswered(error);
+        if (askedSeconds > 0) this.#quiet = new Deadline(askedSeconds);
+        await this.sleep(Math.max(askedSeconds * 1000, backoffMs(2 * attempt + 1)), options.signal);
+      }
+    }
+  }
+
+  close(): void {
+    this.#closed = true;
+    for (const controller of this.#active) controller.abort(clientClosed());
+  }
+
+  /** Adapters time their own requests. This limit only catches one that never returns. */
+  #attempt<T>(work: (call: Call) => Promise<T> | T, options: CallOptions): Promise<T> {
+    const { requestSeconds, reconcileSeconds, waitSeconds } = this.timeouts;
+    const seconds = Math.max(waitSeconds, requestSeconds) + (options.extraSeconds ?? 0);
+    return this.scoped(
+      options.signal,
+      (signal) => work({ signal, requestSeconds, reconcileSeconds }),
+      { seconds, error: () => unconfirmed(`The provider did not answer within ${seconds} s.`) },
+    );
+  }
+}
+
+/** Signals of our own already carry the reason. */
+function interruptionBy(signal: AbortSignal): BeachsideError {
+  return signal.reason instanceof BeachsideError ? signal.reason : waitAborted(signal);
+}
+
+/** A read that kept failing. Unlike a refusal, it may well work later. */
+export class UnansweredError extends BeachsideError {}
+
+function unanswered({ code, effect, message, retryAfterSeconds }: BeachsideError): BeachsideError {
+  const details = { effect: "none", retryAfterSeconds } as const;
+  return new UnansweredError(effect === "none" ? code : "UNAVAILABLE", message, details);
+}

@@ -1,0 +1,364 @@
+import { BeachsideError, type Effect } from "../contract/errors.js";
+import type { ActorSummary, TransitionEvent } from "../contract/events.js";
+import type { RecoveryReference } from "../contract/references.js";
+import { unconfirmed } from "../contract/results.js";
+import type { OperationState } from "../contract/states.js";
+import { backoffMs, Deadline } from "./backoff.js";
+import { UnansweredError } from "./caller.js";
+import { Chart, type Observable } from "./chart.js";
+import { Checkpoints } from "./checkpoints.js";
+import { isInterruption, isRetryable, refusal, restate, sanitize } from "./failures.js";
+import { ignore } from "./notify.js";
+import type { Evidence, Plan, Stage, Submission } from "./plan.js";
+import type { Runtime } from "./runtime.js";
+import type { Trace } from "./tracing.js";
+import { Waiters } from "./waiters.js";
+
+/** How long a provider's reads may lag behind a request it has accepted. */
+const LAG_SECONDS = 30;
+
+export interface WaitOptions {
+  readonly signal?: AbortSignal | undefined;
+  readonly pollMs?: number | undefined;
+}
+
+/** Drives one mutation: sends each stage once, then reads until the evidence settles it. */
+export class Operation<Result> extends Chart<OperationState> implements Observable<OperationState> {
+  readonly plan: Plan<Result>;
+  /** It has ended, or its time ran out. Either way it no longer holds up other calls. */
+  atRest = false;
+  /** The line it holds up, which must live as long as it does. */
+  queue: object | undefined;
+  trace: Trace | undefined;
+  readonly #waiters = new Waiters();
+  readonly #checkpoints: Checkpoints;
+  #beforeSubmit: Submission["beforeSubmit"];
+  #index = 0;
+  /** False for a recovered operation until `continue()`. */
+  #maySend = false;
+  /** Something has been accepted, or may have been. */
+  #underWay = false;
+  #driving = false;
+  #steps = 0;
+  #attempts = 0;
+  #deadline = new Deadline(0);
+  #silence: Deadline | undefined;
+  /** Stops the pause, read or held request in progress. */
+  #interrupt = new AbortController();
+  #doubt: BeachsideError | undefined;
+  #end: { result: Result } | { error: BeachsideError } | undefined;
+
+  constructor(runtime: Runtime, plan: Plan<Result>, as?: Omit<Submission, "submission">) {
+    super(runtime, "operation");
+    this.plan = plan;
+    this.#beforeSubmit = as?.beforeSubmit;
+    this.atRest = as?.rehearsal ?? false;
+    this.#checkpoints = new Checkpoints(runtime);
+  }
+
+  get reference(): RecoveryReference {
+    return this.#reference(this.state !== "prepared");
+  }
+
+  summary(): ActorSummary {
+    const { submission: id, kind: operation } = this.plan;
+    return { kind: "operation", id, operation, resourceId: this.plan.resourceId() };
+  }
+
+  begin(): this {
+    if (this.atRest) return this;
+    this.#maySend = true;
+    this.#enter("prepare");
+    try {
+      this.plan.subject?.begin(this);
+    } catch (error) {
+      this.#finish({ error: error as BeachsideError }, { moved: false });
+    }
+    void this.#drive();
+    return this;
+  }
+
+  /** Picks up from a saved reference, sending nothing. */
+  recover({ stage, sent }: RecoveryReference): this {
+    this.#index = this.plan.stages.findIndex(({ name }) => name === stage);
+    if (this.#index < 0)
+      throw refusal("INVALID_ARGUMENT", `The reference names no stage of a ${this.plan.kind}.`);
+    this.#underWay = true;
+    this.#enter(sent ? "recover" : "prepare");
+    this.atRest = true;
+    return this;
+  }
+
+  /** Resolves once the provider has answered the first request, and rejects if it refused. */
+  async dispatched(signal: AbortSignal | undefined): Promise<this> {
+    await this.#until(() => this.#underWay, { signal });
+    if (this.#end && "error" in this.#end && this.#end.error.effect === "none")
+      throw this.#end.error;
+    return this;
+  }
+
+  async wait(options: WaitOptions = {}): Promise<Result> {
+    await this.#until(() => false, options);
+    return this.#settled() as Result;
+  }
+
+  /** Reads once, and gives null while the result is not known. */
+  async observe(signal?: AbortSignal): Promise<Result | null> {
+    const seen = this.#steps;
+    if (this.state !== "sending") await this.#until(() => this.#steps > seen, { signal });
+    return this.#settled();
+  }
+
+  /** Lets a recovered operation send the stages that are proven not to have been sent. */
+  async continue(signal: AbortSignal | undefined): Promise<void> {
+    let index: number;
+    do {
+      index = this.#index;
+      await this.observe(signal);
+    } while (index !== this.#index);
+    this.#maySend = true;
+    await this.#until(() => this.state !== "prepared" && this.state !== "sending", { signal });
+    this.#settled();
+  }
+
+  async waitFor(states: readonly OperationState[], signal?: AbortSignal): Promise<OperationState> {
+    await this.#until(() => states.includes(this.state), { signal });
+    if (states.includes(this.state)) return this.state;
+    throw refusal(
+      "CONFLICT",
+      `The ${this.plan.kind} ${this.state} and will never be ${states.join(" or ")}.`,
+    );
+  }
+
+  protected override changed(event: TransitionEvent): void {
+    this.trace ??= this.runtime.trace(this.plan.kind, this.plan.submission);
+    this.trace?.record(event);
+  }
+
+  get #stage(): Stage {
+    return this.plan.stages[this.#index] ?? this.plan.stages[0];
+  }
+
+  #reference(sent: boolean): RecoveryReference {
+    const { kind: operation, submission, token } = this.plan;
+    const progress = { stage: this.#stage.name, sent, token: { ...token } };
+    return { ...this.runtime.origin, kind: "operation", operation, submission, ...progress };
+  }
+
+  #settled(): Result | null {
+    if (this.#end && "error" in this.#end) throw this.#end.error;
+    return this.#end ? this.#end.result : null;
+  }
+
+  /** Keeps the operation going until the condition holds or it ends. */
+  async #until(isSatisfied: () => boolean, { signal, pollMs }: WaitOptions): Promise<void> {
+    const isDone = (): boolean => this.isOver || isSatisfied();
+    if (isDone()) return;
+    try {
+      await this.runtime.caller.scoped(signal, (waiting) => {
+        const satisfied = this.#waiters.add(isDone, pollMs, waiting);
+        // Each new wait gets the whole budget: the last one may have ended long ago.
+        if (!this.#driving) this.#restartClock();
+        void this.#drive();
+        return satisfied;
+      });
+    } catch (error) {
+      throw isInterruption(error) ? this.#abandoned(error as BeachsideError) : error;
+    }
+  }
+
+  /** A caller has stopped waiting. If that was the last, and nothing is sent yet, nothing will be. */
+  #abandoned(interruption: BeachsideError): BeachsideError {
+    const alone = !this.#waiters.any;
+    const unsent = alone && !this.#underWay && this.state === "prepared";
+    const error = this.#explain(interruption, unsent ? "none" : "unknown");
+    if (unsent) this.#finish({ error });
+    else if (alone) this.#setAside(error);
+    if (alone && !this.#wanted) this.#interrupt.abort(interruption);
+    return error;
+  }
+
+  /** Stopping between stages would strand a stopped source or a half-made sandbox. */
+  get #wanted(): boolean {
+    if (this.isOver || this.runtime.caller.closed) return false;
+    if (this.#waiters.any) return true;
+    return this.#maySend && !this.atRest && (this.state === "prepared" || this.#nextIndex >= 0);
+  }
+
+  get #nextIndex(): number {
+    return this.plan.stages.findIndex(({ skip }, index) => index > this.#index && !skip?.());
+  }
+
+  async #drive(): Promise<void> {
+    if (this.#driving) return;
+    this.#driving = true;
+    while (this.#wanted) {
+      if (this.#interrupt.signal.aborted) this.#interrupt = new AbortController();
+      try {
+        await (this.#maySend && this.allows("submit") ? this.#submit() : this.#poll());
+      } catch (thrown) {
+        if (isInterruption(thrown)) continue;
+        this.#fail(sanitize(thrown, this.runtime.caller.secrets()));
+      }
+      // The result reaches the caller anyway, so a failure to save progress is not fatal.
+      if (!this.isOver) await this.#checkpoints.save(() => this.reference).catch(ignore);
+      this.#steps += 1;
+      this.#waiters.releaseSatisfied();
+      if (this.#isOutOfTime && this.#wanted) this.#giveUp();
+    }
+    this.#driving = false;
+    this.plan.onIdle?.();
+  }
+
+  async #submit(): Promise<void> {
+    const stage = this.#stage;
+    const { caller, settings } = this.runtime;
+    try {
+      await this.#checkpoints.save(() => this.#reference(true));
+      await this.#beforeSubmit?.(this.#reference(true));
+      this.#beforeSubmit = undefined;
+    } catch (error) {
+      return this.#fail(error as BeachsideError);
+    }
+    if (caller.closed || !this.send("submit")) return;
+    try {
+      const evidence = await stage.send(stage.held ? this.#interrupt.signal : undefined);
+      this.#weigh(evidence === "absent" ? "pending" : evidence);
+    } catch (thrown) {
+      const error = thrown instanceof BeachsideError ? thrown : sanitize(thrown, caller.secrets());
+      if (error.effect !== "none") return this.#lose(error);
+      const pauseMs = Math.max((error.retryAfterSeconds ?? 0) * 1000, backoffMs(++this.#attempts));
+      const resends = isRetryable(error) && (stage.insists || settings.retryRefusals);
+      if (!resends || pauseMs > this.#deadline.remainingMs) return this.#fail(error);
+      this.send("refused", { error });
+      await caller.sleep(pauseMs, this.#interrupt.signal);
+    }
+  }
+
+  async #poll(): Promise<void> {
+    const { signal } = this.#interrupt;
+    const pauseMs = this.#attempts === 0 ? 0 : (this.#waiters.pollMs ?? backoffMs(this.#attempts));
+    await this.runtime.caller.sleep(Math.min(pauseMs, this.#deadline.remainingMs), signal);
+    if (!this.send("poll")) return;
+    const asked = new Deadline(0.5);
+    try {
+      this.#weigh(await this.#stage.observe(signal, this.state === "accepted"));
+    } catch (error) {
+      if (isInterruption(error) || !(error instanceof BeachsideError)) throw error;
+      this.#doubt = error;
+      this.#attempts += 1;
+      if (!(error instanceof UnansweredError)) this.#giveUp();
+      return;
+    }
+    // A read that the provider held open has done the pausing already.
+    if (asked.passed && this.#stage.held) this.#attempts = 0;
+  }
+
+  #weigh(evidence: Evidence): void {
+    if (typeof evidence === "object") return this.#fail(evidence.failed);
+    if (evidence === "absent") {
+      this.#attempts += 1;
+      const { silence } = this.#stage;
+      if (!silence || this.state !== "accepted") return;
+      this.#silence ??= new Deadline(Math.min(LAG_SECONDS, this.#deadline.remainingMs / 2000));
+      if (this.#silence.passed) this.#fail(silence());
+      return;
+    }
+    this.#underWay = true;
+    this.#doubt = this.#silence = undefined;
+    if (evidence === "done") return this.#advance();
+    if (this.state === "accepted") this.#attempts += 1;
+    else this.#enter("pending");
+  }
+
+  #advance(): void {
+    if (this.#nextIndex >= 0) {
+      this.#index = this.#nextIndex;
+      return this.#enter("advanced");
+    }
+    try {
+      this.#finish({ result: this.plan.result() });
+    } catch (error) {
+      if (!(error instanceof BeachsideError)) throw error;
+      this.#finish({ error: this.#explain(error, error.effect) });
+    }
+  }
+
+  #enter(event: string, error?: BeachsideError): void {
+    this.send(event, error && { error, reference: this.#reference(true) });
+    this.#restartClock();
+  }
+
+  #restartClock(): void {
+    const { waitSeconds, reconcileSeconds } = this.runtime.caller.timeouts;
+    const budget =
+      this.state === "accepted" ? (this.#stage.budgetSeconds ?? waitSeconds) : waitSeconds;
+    this.#deadline = new Deadline(this.#lacksEvidence ? reconcileSeconds : budget);
+    this.#attempts = 0;
+  }
+
+  get #lacksEvidence(): boolean {
+    return this.state === "outcome-unknown" || (this.state === "prepared" && !this.#maySend);
+  }
+
+  get #isOutOfTime(): boolean {
+    if (this.state === "prepared" && (this.#maySend || this.#attempts === 0)) return false;
+    return this.#deadline.passed;
+  }
+
+  #lose(error: BeachsideError): void {
+    this.#underWay = true;
+    this.#doubt = error;
+    this.#enter("lost", error);
+    this.plan.subject?.lost({ error, reference: this.reference });
+  }
+
+  #fail(error: BeachsideError): void {
+    const rescued = this.#stage.rescue?.(error) ?? { failed: error };
+    if (typeof rescued !== "object") return this.#weigh(rescued);
+    const { effect } = rescued.failed;
+    const afterEarlierStage = effect === "none" && this.#index > 0;
+    this.#finish({ error: this.#explain(rescued.failed, afterEarlierStage ? "partial" : effect) });
+  }
+
+  #finish(end: { result: Result } | { error: BeachsideError }, { moved = true } = {}): void {
+    if (this.isOver) return;
+    const error = "error" in end ? end.error : undefined;
+    this.#end = end;
+    if (moved) this.plan.subject?.rest({ error, reference: error?.reference });
+    this.atRest = true;
+    this.send(error ? "failed" : "succeeded", { error });
+    this.trace?.end(error);
+    this.#waiters.releaseSatisfied();
+  }
+
+  /** Not the end: a later wait, here or in another process, may still find evidence. */
+  #giveUp(): void {
+    const what = `The ${this.plan.kind}'s "${this.#stage.name}" step`;
+    const why = this.#doubt ? ` ${this.#doubt.message}` : "";
+    const unsent = this.state === "prepared";
+    const message = unsent
+      ? `${what} has not been sent. Call continue() on the recovered operation to send it.`
+      : `${what} ${this.state === "accepted" ? "was accepted but did not end in time" : "was not confirmed"}, and was not sent again.${why} Pass error.reference to recover() to learn how it ended.`;
+    const error = this.#explain(unconfirmed(message), unsent ? "partial" : "unknown");
+    this.send("lost", { error, reference: error.reference });
+    this.plan.subject?.rest({ error, reference: error.reference });
+    this.atRest = true;
+    this.#setAside(error);
+    this.#waiters.rejectAll(error);
+  }
+
+  /** Leaves it where `recover()` on this client finds it, with whatever it still learns. */
+  #setAside(error: BeachsideError): void {
+    this.runtime.actors.set(`${this.plan.kind}:${this.plan.submission}`, this);
+    this.trace?.end(error);
+    this.trace = undefined;
+  }
+
+  #explain(error: BeachsideError, effect: Effect): BeachsideError {
+    if (effect === "none" && !isInterruption(error)) return restate(error, { effect });
+    const outcome = this.plan.outcome?.() ?? {};
+    const allocated = Object.keys(outcome).length > 0;
+    return restate(error, { effect, reference: this.reference, ...(allocated && { outcome }) });
+  }
+}

@@ -1,0 +1,213 @@
+import * as z from "zod";
+import { BeachsideError } from "../../contract/errors.js";
+import type { CaptureReport } from "../../contract/reports.js";
+import type { CapturePlan } from "../../contract/session.js";
+import type { SandboxState } from "../../contract/states.js";
+import { Preserve } from "../../contract/values.js";
+import { refusal } from "../failures.js";
+import { Operation } from "../operation.js";
+import type { Evidence, Plan, Stage, Submission, Subject, Token } from "../plan.js";
+import type { Runtime } from "../runtime.js";
+import type { SandboxActor } from "../sandbox.js";
+import type { StoredActor } from "../stored.js";
+import { allocated, makingStage, neverSent } from "./stored.js";
+import { readToken, storedFrom } from "./token.js";
+import { RESUME, SUSPEND, transitionStage } from "./transition.js";
+
+export interface Captured extends CaptureReport {
+  readonly snapshot: StoredActor<"snapshot">;
+}
+
+/** Stops the source if the provider needs that, captures it, and restarts it even if that failed. */
+export function planCapture(
+  runtime: Runtime,
+  source: SandboxActor,
+  submission: string,
+  token: Token,
+  sends: boolean,
+): Plan<Captured> {
+  const { sandboxes, snapshots } = runtime.session;
+  const { preserve, stop, restart } = readToken(token, {
+    preserve: z.enum(Preserve),
+    stop: z.boolean(),
+    restart: z.boolean(),
+  });
+  const snapshot = storedFrom(runtime, "snapshot", submission, token);
+  const snapshotSubject = snapshot.subject(submission);
+  const sourceSubject = source.subject(submission, sends ? "capture" : undefined);
+  let sourceState: SandboxState = source.state;
+  let failure: BeachsideError | undefined;
+
+  // Stopping and restarting are part of the capture, so the source's chart shows neither.
+  const showProgress = ({ state, stamp }: { state: SandboxState; stamp: number }): void => {
+    sourceState = state;
+    if (source.queue.current) source.report({ state: "capturing", stamp }, submission);
+  };
+
+  const stopping = transitionStage(
+    runtime,
+    source,
+    SUSPEND,
+    (record, call) => sandboxes.suspend?.(record, Preserve.FILESYSTEM, call),
+    showProgress,
+  );
+  const stopStage: Stage = {
+    ...stopping,
+    name: "stop",
+    async observe(signal, accepted) {
+      const evidence = await stopping.observe(signal, accepted);
+      // A recovered operation may be far behind: the source can be capturing, or running again.
+      if (sends || evidence !== "absent") return evidence;
+      return sourceState === "capturing" || (await snapshot.poll(signal)).record
+        ? "done"
+        : "absent";
+    },
+  };
+
+  const making = makingStage(runtime, "capture", { actor: snapshot, submission, token }, (call) =>
+    (snapshots ?? neverSent()).capture(
+      source.record ?? neverSent(),
+      { submission, preserve },
+      call,
+    ),
+  );
+  const captureStage: Stage = {
+    ...making,
+    insists: stop,
+    async send(signal) {
+      const evidence = await making.send(signal);
+      return evidence === "done" ? "pending" : evidence;
+    },
+    async observe(signal, accepted) {
+      const sighting = await source.poll(signal);
+      const evidence = await making.observe(signal, accepted);
+      if (evidence !== "absent" || sighting.state === "capturing") showProgress(sighting);
+      return sighting.state === "capturing" ? "pending" : evidence;
+    },
+    silence: () =>
+      new BeachsideError(
+        "UNAVAILABLE",
+        `The provider accepted the capture of sandbox ${source.id}, but no snapshot came of it.`,
+        { effect: "unknown" },
+      ),
+    rescue(error): Evidence {
+      if (!snapshot.identified)
+        snapshot.send(error.effect === "none" ? "refused" : "lost", { error });
+      if (!restart) return { failed: error };
+      failure = error;
+      token.captureFailed = true;
+      return "done";
+    },
+  };
+
+  const restartStage: Stage = {
+    ...transitionStage(
+      runtime,
+      source,
+      RESUME,
+      (record, call) => sandboxes.resume?.(record, call),
+      showProgress,
+    ),
+    name: "restart",
+    insists: true,
+    skip: () => !restart,
+    rescue: ({ message }) => ({
+      failed: token.captureFailed
+        ? captureFailure(" The source could not be restarted either.")
+        : new BeachsideError(
+            "SOURCE_RESTART_FAILED",
+            `The snapshot was taken (see error.outcome.snapshot), but sandbox ${source.id} did not restart. ${message}`,
+            { effect: "partial" },
+          ),
+    }),
+  };
+
+  function captureFailure(aftermath: string): BeachsideError {
+    const {
+      code = "UNAVAILABLE",
+      message = "The capture failed.",
+      effect = "unknown",
+    } = failure ?? {};
+    return new BeachsideError(code, message + aftermath, {
+      effect: effect === "none" ? "partial" : effect,
+    });
+  }
+
+  const subject: Subject = {
+    begin: (operation) => sourceSubject.begin(operation),
+    lost(cause) {
+      sourceSubject.lost(cause);
+      snapshotSubject.lost(cause);
+    },
+    rest(cause) {
+      sourceSubject.rest(cause);
+      if (cause.error) snapshotSubject.lost(cause);
+    },
+  };
+  return {
+    kind: "capture",
+    submission,
+    token,
+    stages: stop ? [stopStage, captureStage, restartStage] : [captureStage],
+    subject,
+    resourceId: () => source.id,
+    outcome: () => allocated(snapshot),
+    result() {
+      if (token.captureFailed)
+        throw captureFailure(" The source was stopped, and has been restarted.");
+      return {
+        snapshot,
+        capture: { preserve },
+        source: { state: sourceState, restarted: restart },
+      };
+    },
+  };
+}
+
+/** How a capture of the sandbox, as last read, would go. Throws if it cannot be done. */
+export async function checkCapture(
+  runtime: Runtime,
+  source: SandboxActor,
+  preserve: Preserve | undefined,
+  signal: AbortSignal | undefined,
+): Promise<CapturePlan> {
+  const offered = runtime.require(runtime.declares.snapshots, "snapshots");
+  const snapshots = runtime.require(runtime.session.snapshots, "snapshots");
+  runtime.require(
+    !preserve || offered.preserve.includes(preserve),
+    `snapshots that preserve "${preserve}"`,
+  );
+  const record = source.recordFor("capture");
+  if (!offered.from.some((state) => state === source.state)) {
+    throw refusal(
+      "CONFLICT",
+      `Cannot snapshot sandbox ${source.id}: it is ${source.state}, and must be ${offered.from.join(" or ")}.`,
+    );
+  }
+  return runtime.caller.read((call) => snapshots.plan(record, preserve, call), { signal });
+}
+
+export function submitCapture(
+  runtime: Runtime,
+  source: SandboxActor,
+  wanted: Preserve | undefined,
+  { submission, ...as }: Submission,
+  signal: AbortSignal | undefined,
+): Promise<Operation<Captured>> {
+  runtime.require(runtime.declares.snapshots, "snapshots");
+  return source.queue.join(`capture ${wanted}`, signal, async (preparing) => {
+    await source.settle(preparing);
+    const {
+      preserve,
+      stopSource = false,
+      restartSource = false,
+    } = await checkCapture(runtime, source, wanted, preparing);
+    const token = {
+      sandbox: source.id,
+      preserve,
+      stop: stopSource,
+      restart: stopSource && restartSource,
+    };
+    return new Operation(runtime, planCapture(runtime, source, submission, token, true), as);
+  });
+}

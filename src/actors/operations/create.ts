@@ -1,0 +1,188 @@
+// The stages of a create or restore: build an image if need be, allocate, and finish the set-up.
+import { BeachsideError } from "../../contract/errors.js";
+import { Label } from "../../contract/labels.js";
+import type { CreateRequest, SandboxRecord } from "../../contract/session.js";
+import type { SandboxState } from "../../contract/states.js";
+import { Image } from "../../contract/values.js";
+import { isInterruption, refusal, restate } from "../failures.js";
+import { KeepAlive } from "../keep-alive.js";
+import type { Evidence, Plan, Stage, Subject, Token } from "../plan.js";
+import type { Sighting } from "../resource.js";
+import type { Runtime } from "../runtime.js";
+import { SandboxActor } from "../sandbox.js";
+import { allocated, makingStage, neverSent } from "./stored.js";
+import { storedFrom } from "./token.js";
+
+export interface Created {
+  readonly sandbox: SandboxActor;
+  /** It has no key, so nobody else was handed it. */
+  readonly exclusive: boolean;
+}
+
+export interface Creation {
+  readonly kind: "create" | "restore";
+  readonly submission: string;
+  /** `input` is the fingerprint a joined sandbox must have; `keyed`, `build` and `env` are flags. */
+  readonly token: Token;
+  /** Absent when recovered. */
+  readonly request?: CreateRequest;
+  readonly onIdle?: () => void;
+}
+
+const COMING_UP: readonly SandboxState[] = ["creating", "restoring", "outcome-unknown"];
+
+export function keyConflict(id: string): BeachsideError {
+  return refusal(
+    "CONFLICT",
+    `This idempotencyKey belongs to sandbox ${id}, which was created with other input. Use another key, or destroy that sandbox first.`,
+  );
+}
+
+export function planCreate(
+  runtime: Runtime,
+  { kind, submission, token, request, onIdle }: Creation,
+): Plan<Created> {
+  const { caller, session } = runtime;
+  const joins = typeof token.sandbox === "string";
+  const sandbox = joins
+    ? SandboxActor.for(runtime, String(token.sandbox))
+    : SandboxActor.unborn(runtime, submission);
+  const image = token.build ? storedFrom(runtime, "image", submission, token) : undefined;
+  const secrets = Object.values(request?.env ?? {});
+  if (request) sandbox.secrets = secrets;
+
+  const judge = (sighting: Sighting<SandboxState, SandboxRecord>): Evidence => {
+    const { state, record } = sighting;
+    if (!sandbox.identified) return "absent";
+    if (record && token.input && record.labels[Label.input] !== token.input)
+      return { failed: keyConflict(record.id) };
+    token.sandbox = sandbox.id;
+    const unfinished = state === "running" && record?.needsSetUp && sandbox.queue.current;
+    sandbox.report(
+      unfinished ? { ...sighting, state: kind === "create" ? "creating" : "restoring" } : sighting,
+      submission,
+    );
+    if (state === "failed" || state === "deleting" || state === "deleted") {
+      const fix =
+        state === "failed" ? " Reopen error.outcome.sandbox to inspect or destroy it." : "";
+      const message = `Sandbox ${sandbox.id} is ${state} and never became ready.${sandbox.because}${fix}`;
+      return { failed: new BeachsideError("UNAVAILABLE", message, { effect: "partial" }) };
+    }
+    return COMING_UP.includes(state) ? "pending" : "done";
+  };
+  const observe = async (signal: AbortSignal): Promise<Evidence> =>
+    judge(await sandbox.poll(signal));
+
+  const allocate: Stage = {
+    name: "create",
+    observe,
+    async send() {
+      if (joins) return "pending";
+      const given = request ?? neverSent();
+      const built = image && {
+        image: Image.prepared(image.id),
+        labels: { ...given.labels, [Label.image]: image.id },
+      };
+      return judge(
+        sandbox.sight(
+          await caller.mutate((call) => session.sandboxes.create({ ...given, ...built }, call), {
+            secrets,
+          }),
+        ),
+      );
+    },
+    rescue: (error) => ({
+      failed:
+        image && error.effect === "none"
+          ? restate(error, {
+              code: "OUTCOME_UNKNOWN",
+              message: `${error.message} The image built for it remains: see error.outcome.image.`,
+            })
+          : error,
+    }),
+  };
+
+  const setUp: Stage = {
+    name: "set-up",
+    insists: true,
+    // Until the sandbox is known, the stage may yet be needed.
+    skip: () => !session.sandboxes.setUp || (sandbox.identified && !sandbox.record?.needsSetUp),
+    async send() {
+      if (!request && token.env) {
+        throw refusal(
+          "UNSUPPORTED",
+          "The sandbox's env was never set, and references do not hold env values.",
+        );
+      }
+      const record = sandbox.record ?? neverSent();
+      // Safe to repeat by contract, so it is retried like a read.
+      await caller
+        .read((call) => session.sandboxes.setUp?.(record, { env: request?.env ?? {} }, call), {
+          secrets,
+        })
+        .catch((error: BeachsideError) =>
+          Promise.reject(isInterruption(error) ? restate(error, { effect: "unknown" }) : error),
+        );
+      return "pending";
+    },
+    async observe(signal) {
+      const evidence = await observe(signal);
+      return evidence === "done" && sandbox.record?.needsSetUp ? "absent" : evidence;
+    },
+    rescue: (error) => ({
+      failed: restate(error, {
+        message: `Sandbox ${sandbox.id} was allocated, but its set-up failed. ${error.message} Reopen error.outcome.sandbox to destroy it.`,
+      }),
+    }),
+  };
+
+  const build = (actor: NonNullable<typeof image>): Stage =>
+    makingStage(runtime, "build", { actor, submission, token }, (call) => {
+      const { image: source, resources } = request ?? neverSent();
+      return (session.images ?? neverSent()).build(
+        { submission, source: (source ?? neverSent()).value, resources },
+        call,
+      );
+    });
+
+  const own = sandbox.subject(submission, request && !joins ? kind : undefined);
+  const imageSubject = image?.subject(submission);
+  const subject: Subject = {
+    begin(operation) {
+      own.begin(operation);
+      if (!joins) sandbox.queue.current = operation;
+    },
+    lost(cause) {
+      own.lost(cause);
+      imageSubject?.lost(cause);
+    },
+    rest(cause) {
+      const neverAllocated = cause.error?.effect === "partial" && !sandbox.identified;
+      if (neverAllocated) sandbox.send("refused", cause);
+      own.rest(cause);
+      if (cause.error) imageSubject?.rest(cause);
+    },
+  };
+
+  return {
+    kind,
+    submission,
+    token,
+    stages: image ? [build(image), allocate, setUp] : [allocate, setUp],
+    subject,
+    onIdle,
+    resourceId: () => sandbox.id,
+    outcome: () => ({
+      ...allocated(image),
+      ...(token.sandbox !== undefined && !sandbox.isOver && { sandbox: sandbox.reference }),
+    }),
+    result() {
+      // Someone may have opened it by reference meanwhile, and there is one actor for a sandbox.
+      const actor = SandboxActor.for(runtime, sandbox.id);
+      if (actor !== sandbox) actor.report(actor.sight(sandbox.record ?? null));
+      if (token.keepAlive)
+        actor.keepAlive ??= new KeepAlive(runtime, actor, Number(token.keepAlive));
+      return { sandbox: actor, exclusive: !token.keyed };
+    },
+  };
+}

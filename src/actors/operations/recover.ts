@@ -1,0 +1,81 @@
+import * as z from "zod";
+import type { RecoveryReference } from "../../contract/references.js";
+import { Operation } from "../operation.js";
+import type { Plan, Token } from "../plan.js";
+import type { Runtime } from "../runtime.js";
+import { SandboxActor } from "../sandbox.js";
+import { planCapture } from "./capture.js";
+import { planCreate } from "./create.js";
+import { planDestroy } from "./destroy.js";
+import { planExec } from "./exec.js";
+import { planLiveExec } from "./live-exec.js";
+import { planRenew } from "./renew.js";
+import { planStart } from "./start-process.js";
+import { planDelete, planMake } from "./stored.js";
+import { readToken, storedFrom } from "./token.js";
+import { planResume, planSuspend } from "./transition.js";
+
+function planFrom(
+  runtime: Runtime,
+  { operation: kind, submission, ...saved }: RecoveryReference,
+): Plan<unknown> {
+  const token: Token = { ...saved.token };
+  const sandbox = (): SandboxActor =>
+    SandboxActor.for(runtime, readToken(token, { sandbox: z.string().min(1) }).sandbox);
+  const deletion = (stored: "snapshot" | "volume" | "image"): Plan<unknown> => {
+    readToken(token, { [stored]: z.string().min(1) });
+    return planDelete(
+      runtime,
+      storedFrom(runtime, stored, submission, token),
+      submission,
+      token,
+      false,
+    );
+  };
+  switch (kind) {
+    case "create":
+    case "restore":
+      return planCreate(runtime, { kind, submission, token });
+    case "suspend":
+      return planSuspend(runtime, sandbox(), submission, token);
+    case "resume":
+      return planResume(runtime, sandbox(), submission, token);
+    case "renew":
+      return planRenew(runtime, sandbox(), submission, token);
+    case "capture":
+      return planCapture(runtime, sandbox(), submission, token, false);
+    case "destroy":
+      return planDestroy(runtime, sandbox(), submission, token, false);
+    case "exec":
+      readToken(token, { deadline: z.number().positive() });
+      return (token.live ? planLiveExec : planExec)(runtime, {
+        sandbox: sandbox(),
+        submission,
+        token,
+      });
+    case "process.start":
+      return planStart(runtime, sandbox(), submission, token);
+    case "volume.create":
+      return planMake(runtime, "volume", submission, token);
+    case "image.build":
+      return planMake(runtime, "image", submission, token);
+    case "snapshot.delete":
+      return deletion("snapshot");
+    case "volume.delete":
+      return deletion("volume");
+    case "image.delete":
+      return deletion("image");
+  }
+}
+
+/** The operation behind a reference: the original if this client still has it, else one that only reads. */
+export function recover(runtime: Runtime, reference: RecoveryReference): Operation<unknown> {
+  const original = runtime.actors.get(`${reference.operation}:${reference.submission}`);
+  if (
+    original instanceof Operation &&
+    original.plan.token.sandbox === (reference.token.sandbox ?? original.plan.token.sandbox)
+  ) {
+    return original as Operation<unknown>;
+  }
+  return new Operation(runtime, planFrom(runtime, reference)).recover(reference);
+}

@@ -1,0 +1,52 @@
+import type { ProcessRequest } from "../../contract/guest.js";
+import type { Evidence, Plan, Subject, Token } from "../plan.js";
+import { ProcessActor } from "../process.js";
+import type { Runtime } from "../runtime.js";
+import type { SandboxActor } from "../sandbox.js";
+import { whenStopped } from "./exec.js";
+import { neverSent } from "./stored.js";
+
+/** A keyed start may join a process that this client already follows, which must stay as it is. */
+export function processSubject(process: ProcessActor): Subject {
+  let isOurs = false;
+  return {
+    begin: () => (isOurs = process.send("start")),
+    lost: (cause) => isOurs && process.state === "starting" && process.send("lost", cause),
+    rest(cause) {
+      if (isOurs && process.state === "starting")
+        process.send(cause.error?.effect === "none" ? "refused" : "lost", cause);
+    },
+  };
+}
+
+export function planStart(
+  runtime: Runtime,
+  sandbox: SandboxActor,
+  submission: string,
+  token: Token,
+  request?: ProcessRequest,
+): Plan<ProcessActor> {
+  const process = ProcessActor.for(runtime, sandbox, submission);
+  const send = async (): Promise<Evidence> => {
+    const given = request ?? neverSent();
+    process.report(
+      await process.mutate(
+        (port, call) => port.start(given, call),
+        undefined,
+        Object.values(given.env),
+      ),
+    );
+    return "done";
+  };
+  const observe = (signal: AbortSignal): Promise<Evidence> =>
+    process.find(0, signal).then((status) => (status ? "done" : "absent"), whenStopped(sandbox));
+  return {
+    kind: "process.start",
+    submission,
+    token,
+    stages: [{ name: "start", send, observe }],
+    subject: processSubject(process),
+    resourceId: () => sandbox.id,
+    result: () => process,
+  };
+}

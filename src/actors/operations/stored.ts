@@ -1,0 +1,134 @@
+// Making and deleting snapshots, volumes and images.
+import type { Call } from "../../contract/call.js";
+import { BeachsideError, type Outcome } from "../../contract/errors.js";
+import type { StoredKind, StoredState } from "../../contract/states.js";
+import { hasCode, refusal } from "../failures.js";
+import { Operation } from "../operation.js";
+import type { Evidence, Plan, Stage, Submission, Token } from "../plan.js";
+import type { Sighting } from "../resource.js";
+import type { Runtime } from "../runtime.js";
+import { type StoredActor, storedPort, type StoredRecords } from "../stored.js";
+import { noteStored, storedFrom } from "./token.js";
+
+type Make<Kind extends StoredKind> = (call: Call) => Promise<StoredRecords[Kind] | void>;
+
+/** A recovered operation no longer has its input, and never sends its first request. */
+export function neverSent(): never {
+  throw refusal(
+    "UNSUPPORTED",
+    "A recovered operation does not hold its input. Make the call again.",
+  );
+}
+
+export function allocated(actor: StoredActor<StoredKind> | undefined): Outcome {
+  return actor?.identified && !actor.isOver ? { [actor.kind]: actor.reference } : {};
+}
+
+/** The stage that makes a stored resource. It runs that resource's chart, whatever it is part of. */
+export function makingStage<Kind extends StoredKind>(
+  runtime: Runtime,
+  name: string,
+  { actor, submission, token }: { actor: StoredActor<Kind>; submission: string; token: Token },
+  make: Make<Kind>,
+): Stage {
+  const judge = (sighting: Sighting<StoredState, StoredRecords[Kind]>): Evidence => {
+    if (!actor.identified) return "absent";
+    noteStored(token, actor);
+    actor.report(sighting, submission);
+    const { state } = sighting;
+    if (state === "ready" || state === "unavailable") return "done";
+    if (state === "creating" || state === "outcome-unknown") return "pending";
+    const message = `The ${actor.kind} ${actor.id} is ${state} and never became ready.${actor.because}`;
+    return { failed: new BeachsideError("UNAVAILABLE", message, { effect: "partial" }) };
+  };
+  return {
+    name,
+    budgetSeconds: actor.kind === "volume" ? undefined : runtime.settings.captureSeconds,
+    async send() {
+      actor.send("create");
+      const record = await runtime.caller.mutate(make, {});
+      return record ? judge(actor.sight(record)) : "pending";
+    },
+    observe: async (signal) => judge(await actor.poll(signal)),
+  };
+}
+
+export function planMake<Kind extends "volume" | "image">(
+  runtime: Runtime,
+  kind: Kind,
+  submission: string,
+  token: Token,
+  make: Make<Kind> = neverSent,
+): Plan<StoredActor<Kind>> {
+  const actor = storedFrom(runtime, kind, submission, token);
+  const name = kind === "volume" ? "create" : "build";
+  return {
+    kind: kind === "volume" ? "volume.create" : "image.build",
+    submission,
+    token,
+    stages: [makingStage(runtime, name, { actor, submission, token }, make)],
+    subject: actor.subject(submission),
+    resourceId: () => actor.id,
+    outcome: () => allocated(actor),
+    result: () => actor,
+  };
+}
+
+export function planDelete(
+  runtime: Runtime,
+  actor: StoredActor<StoredKind>,
+  submission: string,
+  token: Token,
+  sends: boolean,
+): Plan<undefined> {
+  const before = actor.state;
+  const observe = async (signal: AbortSignal | undefined): Promise<Evidence> => {
+    const sighting = await actor.poll(signal);
+    const { state } = sighting;
+    if (state === "deleted" || state === "deleting") actor.report(sighting, submission);
+    if (state === "deleted") return "done";
+    if (state !== "failed" || before === "failed" || actor.isNew)
+      return state === "deleting" ? "pending" : "absent";
+    const message = `Deleting ${actor.kind} ${actor.id} failed.${actor.because}`;
+    return { failed: new BeachsideError("UNAVAILABLE", message, { effect: "unknown" }) };
+  };
+  const send = async (): Promise<Evidence> => {
+    const { record } = actor;
+    if (!sends || !record) return actor.isOver ? "done" : "pending";
+    try {
+      await runtime.caller.mutate(
+        (call) => storedPort(runtime, actor.kind).delete(record, call),
+        {},
+      );
+    } catch (error) {
+      // Perhaps someone else was quicker. Only a read can confirm it.
+      if (!hasCode(error, "NOT_FOUND") || (await observe(undefined)) === "absent") throw error;
+    }
+    return "pending";
+  };
+  return {
+    kind: `${actor.kind}.delete`,
+    submission,
+    token,
+    stages: [{ name: "delete", send, observe }],
+    subject: actor.subject(submission, sends ? "delete" : undefined),
+    resourceId: () => actor.id,
+    result: () => undefined,
+  };
+}
+
+/** Deleting what is already gone succeeds. */
+export function submitDelete(
+  runtime: Runtime,
+  actor: StoredActor<StoredKind>,
+  { submission, ...as }: Submission,
+  signal: AbortSignal | undefined,
+): Promise<Operation<undefined>> {
+  return actor.queue.join("delete", signal, async (preparing) => {
+    if (!actor.isOver) await actor.settle(preparing);
+    const token: Token = { deletes: true };
+    noteStored(token, actor);
+    const plan = planDelete(runtime, actor, submission, token, actor.allows("delete"));
+    return new Operation(runtime, plan, as);
+  });
+}

@@ -1,0 +1,84 @@
+import { StringDecoder } from "node:string_decoder";
+import { plainBytes } from "../contract/output.js";
+import type { ByteChunk, TextChunk } from "../contract/reports.js";
+import type { OutputStream } from "../contract/values.js";
+import { Deadline } from "./backoff.js";
+import { ignore } from "./notify.js";
+import type { ProcessActor } from "./process.js";
+import type { Runtime } from "./runtime.js";
+
+/** Well inside the 30 seconds for which the guest counts a reader as attached. */
+const HEARTBEAT_MS = 10_000;
+
+/** One consumer's place in a process's log. It fetches a page only when the last one is used up. */
+export class OutputReader {
+  cursor: number;
+  /** Some output was dropped before this reader got to it. */
+  gap = false;
+  readonly #runtime: Runtime;
+  readonly #process: ProcessActor;
+
+  constructor(runtime: Runtime, process: ProcessActor, cursor: number) {
+    this.#runtime = runtime;
+    this.#process = process;
+    this.cursor = cursor;
+  }
+
+  /** Ends when the process has ended and all its output has been taken. */
+  async *chunks(signal: AbortSignal | undefined): AsyncGenerator<ByteChunk> {
+    const { caller, timers } = this.#runtime;
+    // A slow consumer sends no reads, and must still count as attached.
+    const heartbeat = setInterval(
+      () => void this.#process.attach(this.cursor).catch(ignore),
+      HEARTBEAT_MS,
+    ).unref();
+    timers.add(heartbeat);
+    try {
+      for (;;) {
+        const early = new Deadline(0.05);
+        const { chunks, gap, status } = await this.#process.page(this.cursor, signal);
+        this.gap ||= gap;
+        for (const [index, { stream, bytes, cursor }] of chunks.entries()) {
+          caller.throwIfInterrupted(signal);
+          this.cursor = cursor;
+          yield { stream, bytes: plainBytes(bytes), cursor, ...(gap && index === 0 && { gap }) };
+        }
+        if (chunks.length === 0 && gap) this.cursor = Math.max(this.cursor, status.start);
+        if (status.state !== "running" && this.cursor >= status.end) return;
+        if (chunks.length === 0) await caller.sleep(early.remainingMs, signal);
+      }
+    } finally {
+      clearInterval(heartbeat);
+      timers.delete(heartbeat);
+    }
+  }
+}
+
+/** How many bytes at the end begin a UTF-8 character that is not complete. */
+function unfinishedBytes(bytes: Uint8Array): number {
+  for (let back = 1; back <= Math.min(3, bytes.length); back += 1) {
+    const leadingOnes = Math.clz32(~((bytes.at(-back) ?? 0) << 24));
+    if (leadingOnes !== 1) return leadingOnes > back && leadingOnes <= 4 ? back : 0;
+  }
+  return 0;
+}
+
+/** Decodes each stream on its own, so that a character split between chunks arrives whole. */
+export class TextChunks {
+  readonly #decoders = { stdout: new StringDecoder(), stderr: new StringDecoder() };
+
+  /** The cursor stops short of a character that is held back, so that a replay from it loses nothing. */
+  decode({ bytes, cursor, ...chunk }: ByteChunk): TextChunk[] {
+    const text = this.#decoders[chunk.stream].write(
+      Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length),
+    );
+    return text ? [{ ...chunk, text, cursor: cursor - unfinishedBytes(bytes) }] : [];
+  }
+
+  flush(cursor: number): TextChunk[] {
+    const streams: OutputStream[] = ["stdout", "stderr"];
+    return streams
+      .map((stream) => ({ stream, text: this.#decoders[stream].end(), cursor }))
+      .filter(({ text }) => text);
+  }
+}

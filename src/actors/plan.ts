@@ -1,0 +1,67 @@
+// What the operation driver needs to know of one kind of mutation.
+import type { BeachsideError, Outcome } from "../contract/errors.js";
+import type { RecoveryReference } from "../contract/references.js";
+import type { OperationKind } from "../contract/states.js";
+import type { Cause } from "./chart.js";
+import type { Operation } from "./operation.js";
+
+/** What a reply or a read shows of a stage. `absent` is no trace of it, which proves nothing. */
+export type Evidence = "absent" | "pending" | "done" | { readonly failed: BeachsideError };
+
+/** What an operation has learnt. Stages write to it, and it is saved in the recovery reference. */
+export type Token = Record<string, string | number | boolean>;
+
+/** One request that must not be sent twice, and how to learn what came of it. */
+export interface Stage {
+  readonly name: string;
+  /** Asked when the stage is reached. */
+  readonly skip?: () => boolean;
+  /** Throws with effect `none` if refused. Any other error means the reply was lost. */
+  send(signal: AbortSignal | undefined): Promise<Evidence>;
+  /** Only reads. `accepted` says whether the request is known to have arrived. */
+  observe(signal: AbortSignal, accepted: boolean): Promise<Evidence>;
+  /** How long it may take once accepted. Defaults to the client's `waitSeconds`. */
+  readonly budgetSeconds?: number;
+  /** Resend after a refusal that will pass, whatever `retryRefusals` says. */
+  readonly insists?: boolean;
+  /** The request stays open while the work runs, so it is dropped when nobody waits. */
+  readonly held?: boolean;
+  /** What to conclude when an accepted request shows no trace for too long. */
+  readonly silence?: () => BeachsideError;
+  /** Replaces the stage's failure, or with `done` carries on to the next stage. */
+  readonly rescue?: (error: BeachsideError) => Evidence;
+}
+
+/** The resource that an operation moves. */
+export interface Subject {
+  /** Asks its chart, and throws if the request is not legal. */
+  begin(operation: Operation<unknown>): void;
+  lost(cause: Cause): void;
+  /** The operation has ended, or nobody knows how it will. */
+  rest(cause: Cause): void;
+}
+
+export interface Plan<Result> {
+  readonly kind: OperationKind;
+  readonly submission: string;
+  readonly token: Token;
+  readonly stages: readonly [Stage, ...Stage[]];
+  /** The id that events give as `resourceId`. */
+  resourceId(): string;
+  /** Called once all stages are done. May throw. */
+  result(): Result;
+  /** What it has allocated so far. */
+  readonly outcome?: () => Outcome;
+  readonly subject?: Subject | undefined;
+  /** Called whenever the driver stops working on it. */
+  readonly onIdle?: (() => void) | undefined;
+}
+
+/** The identity a mutation goes under, and what `operations.prepare` adds to it. */
+export interface Submission {
+  readonly submission: string;
+  /** Runs last before anything is sent. Throwing prevents that. */
+  readonly beforeSubmit?: ((reference: RecoveryReference) => Promise<void>) | undefined;
+  /** Run every check and stop there: the operation never begins. */
+  readonly rehearsal?: boolean | undefined;
+}

@@ -1,0 +1,229 @@
+import type { Call } from "../contract/call.js";
+import { BeachsideError, NoExitCodeError } from "../contract/errors.js";
+import type { ActorSummary } from "../contract/events.js";
+import type { LogPage, ProcessPort, ProcessStatus } from "../contract/guest.js";
+import type { ProcessState } from "../contract/states.js";
+import { Deadline } from "./backoff.js";
+import { Chart, type Observable } from "./chart.js";
+import { hasCode, refusal, restate } from "./failures.js";
+import type { Runtime } from "./runtime.js";
+import type { SandboxActor } from "./sandbox.js";
+import { waitForState } from "./wait-for.js";
+
+const HOLD_SECONDS = 20;
+/** How long following a process rides out a network outage. */
+const PATIENCE_SECONDS = 60;
+/** How long `terminate()` lets a process handle SIGTERM. */
+const GRACE_SECONDS = 5;
+/** A process may rightly run for days, so this only keeps a forgotten wait finite. */
+const WAIT_SECONDS = 7 * 86_400;
+
+const SEEN = { running: "seen.running", exited: "seen.exited", lost: "seen.failed" } as const;
+
+/** A request that failed may have been cut for lasting, so the retry asks for an answer at once. */
+export function holdFor(attempt: number, seconds = HOLD_SECONDS): number {
+  return attempt === 0 ? seconds : 0;
+}
+
+/** A process or terminal. */
+export class ProcessActor extends Chart<ProcessState> implements Observable<ProcessState> {
+  readonly sandbox: SandboxActor;
+  readonly id: string;
+  /** The newest status. A final one is never replaced. */
+  last: ProcessStatus | undefined;
+  /** Handles that have not disconnected. */
+  #connections = 0;
+  #termination: Promise<void> | undefined;
+
+  /** The client's one actor for this process. */
+  static for(runtime: Runtime, sandbox: SandboxActor, id: string): ProcessActor {
+    return runtime.actors.obtain(
+      `process:${sandbox.id}:${id}`,
+      () => new ProcessActor(runtime, sandbox, id),
+    );
+  }
+
+  private constructor(runtime: Runtime, sandbox: SandboxActor, id: string) {
+    super(runtime, "process");
+    this.sandbox = sandbox;
+    this.id = id;
+  }
+
+  summary(): ActorSummary {
+    return { kind: "process", id: this.id, resourceId: this.sandbox.id };
+  }
+
+  report(status: ProcessStatus): ProcessStatus {
+    if (!this.isOver) this.last = status;
+    this.send(SEEN[status.state]);
+    return this.last ?? status;
+  }
+
+  connect(): void {
+    this.#connections += 1;
+    this.send("reopen");
+  }
+
+  disconnect(): void {
+    this.#connections -= 1;
+    if (this.#connections === 0) this.send("disconnect");
+  }
+
+  /** Null when the guest has no such process. */
+  async find(holdSeconds: number, signal: AbortSignal | undefined): Promise<ProcessStatus | null> {
+    const status = await this.#read(
+      (port, call, attempt) => port.status(this.id, holdFor(attempt, holdSeconds), call),
+      signal,
+      holdSeconds > 0 ? PATIENCE_SECONDS : 0,
+    );
+    return status && this.report(status);
+  }
+
+  async status(holdSeconds: number, signal: AbortSignal | undefined): Promise<ProcessStatus> {
+    if (this.isOver && this.last) return this.last;
+    const status = await this.find(holdSeconds, signal);
+    if (status) return status;
+    throw refusal(
+      "NOT_FOUND",
+      `Sandbox ${this.sandbox.id} has no process ${this.id}. Its record may have expired.`,
+    );
+  }
+
+  async page(cursor: number, signal: AbortSignal | undefined): Promise<LogPage> {
+    const page = await this.#read(
+      (port, call, attempt) => port.read(this.id, cursor, holdFor(attempt), call),
+      signal,
+      PATIENCE_SECONDS,
+    );
+    this.report(page.status);
+    return page;
+  }
+
+  /** Keeps a reader attached at the cursor, or with null lets it go. Wakes no sandbox. */
+  async attach(cursor: number | null): Promise<void> {
+    if (this.isOver || !this.sandbox.allows("use")) return;
+    await this.#read((port, call) => port.attach(this.id, cursor, call), undefined, 0);
+  }
+
+  /** The final status, which has an exit code. */
+  async exit(signal: AbortSignal | undefined): Promise<ProcessStatus & { exitCode: number }> {
+    const { exitCode, ...status } = await this.#outlast(WAIT_SECONDS, signal);
+    if (status.state === "running")
+      throw refusal("TIMEOUT", `Process ${this.id} is still running after 7 days.`);
+    if (status.timedOut) {
+      throw new BeachsideError("TIMEOUT", `Process ${this.id} was killed at its deadline.`, {
+        effect: "partial",
+      });
+    }
+    if (exitCode !== null) return { ...status, exitCode };
+    const message = `Process ${this.id} is gone and left no exit code. Its sandbox may have been stopped.`;
+    throw new NoExitCodeError(message, { effect: "unknown" });
+  }
+
+  async control(
+    verb: string,
+    work: (port: ProcessPort, call: Call) => Promise<void>,
+    signal: AbortSignal | undefined,
+  ): Promise<void> {
+    if (!this.send("control")) throw this.refuse(verb);
+    await this.mutate(work, signal);
+  }
+
+  refuse(verb: string, state = this.state): BeachsideError {
+    const fix = state === "disconnected" ? " Reopen it from its reference first." : "";
+    return refusal("CONFLICT", `Cannot ${verb} process ${this.id}: it is ${state}.${fix}`);
+  }
+
+  /** Concurrent calls share one attempt, which goes on if their waits are aborted. */
+  async terminate(signal: AbortSignal | undefined): Promise<void> {
+    const { caller } = this.runtime;
+    caller.throwIfInterrupted(signal);
+    if (this.state === "outcome-unknown") await this.status(0, signal);
+    if (this.send("terminate")) this.#termination = this.#terminate();
+    if (this.isOver) return;
+    await caller
+      .scoped(signal, () => this.#termination)
+      .catch((error: unknown) => {
+        throw hasCode(error, "WAIT_ABORTED", "CLIENT_CLOSED")
+          ? restate(error, { effect: "unknown" })
+          : error;
+      });
+  }
+
+  mutate<T>(
+    work: (port: ProcessPort, call: Call) => Promise<T>,
+    signal: AbortSignal | undefined,
+    secrets?: readonly string[],
+  ): Promise<T> {
+    return this.sandbox.mutateGuest(({ processes }, call) => work(this.#port(processes), call), {
+      signal,
+      secrets,
+    });
+  }
+
+  waitFor(states: readonly ProcessState[], signal?: AbortSignal): Promise<ProcessState> {
+    return waitForState(this.runtime, this, states, {
+      signal,
+      seconds: WAIT_SECONDS,
+      isHopeless: () => this.isOver,
+      check: (checking) => this.status(HOLD_SECONDS, checking),
+    });
+  }
+
+  async #terminate(): Promise<void> {
+    let signalled = false;
+    try {
+      await this.mutate((port, call) => port.signal(this.id, "SIGTERM", call), undefined);
+      signalled = true;
+      await this.#outlast(GRACE_SECONDS, undefined);
+      // Also after an exit: a child that ignored SIGTERM may have outlived its parent.
+      await this.mutate((port, call) => port.signal(this.id, "SIGKILL", call), undefined);
+      const { state } = await this.#outlast(this.runtime.caller.timeouts.waitSeconds, undefined);
+      if (state === "running")
+        throw refusal("TIMEOUT", `Process ${this.id} is still running after SIGKILL.`);
+    } catch (thrown) {
+      if (this.isOver) return;
+      const error = signalled
+        ? restate(thrown as BeachsideError, { effect: "unknown" })
+        : (thrown as BeachsideError);
+      this.send(error.effect === "none" ? "refused" : "lost", { error });
+      throw error;
+    }
+  }
+
+  /** Waits for the end, and gives the last status even if that has not come. */
+  async #outlast(seconds: number, signal: AbortSignal | undefined): Promise<ProcessStatus> {
+    const deadline = new Deadline(seconds);
+    for (;;) {
+      const early = new Deadline(0.05);
+      const status = await this.status(
+        Math.min(HOLD_SECONDS, Math.ceil(deadline.remainingMs / 1000)),
+        signal,
+      );
+      if (status.state !== "running" || deadline.passed) return status;
+      // A guest may answer before its hold is up, and must not be asked in a tight loop.
+      await this.runtime.caller.sleep(early.remainingMs, signal);
+    }
+  }
+
+  async #read<T>(
+    work: (port: ProcessPort, call: Call, attempt: number) => Promise<T>,
+    signal: AbortSignal | undefined,
+    patienceSeconds: number,
+  ): Promise<T> {
+    try {
+      const options = { signal, patienceSeconds, extraSeconds: HOLD_SECONDS };
+      return await this.sandbox.readGuest(
+        ({ processes }, call, attempt) => work(this.#port(processes), call, attempt),
+        options,
+      );
+    } catch (error) {
+      if (this.sandbox.isOver && !this.isNew) this.send("seen.failed");
+      throw error;
+    }
+  }
+
+  #port(port: ProcessPort | undefined): ProcessPort {
+    return this.runtime.require(port, "processes");
+  }
+}

@@ -1,0 +1,104 @@
+import type { Caller } from "./caller.js";
+import { isInterruption } from "./failures.js";
+import { ignore } from "./notify.js";
+import type { Operation } from "./operation.js";
+
+/** Checks and plans a call, and gives the operation that has not begun yet. */
+export type Prepare<Result> = (signal: AbortSignal) => Promise<Operation<Result>>;
+
+interface Turn {
+  readonly key: string;
+  readonly abandon: AbortController;
+  readonly begun: Promise<Operation<unknown>>;
+  operation?: Operation<unknown>;
+  refused?: boolean;
+  callers: number;
+}
+
+/** Runs one resource's mutations in turn. A call equal to the last one in line shares its request. */
+export class CallQueue {
+  readonly isOver = false;
+  readonly #caller: Caller;
+  #last: Turn | undefined;
+  #current: Operation<unknown> | undefined;
+
+  constructor(caller: Caller) {
+    this.#caller = caller;
+  }
+
+  /** The operation that has begun and not come to rest. */
+  get current(): Operation<unknown> | undefined {
+    if (this.#current?.atRest) this.#current = undefined;
+    return this.#current;
+  }
+
+  set current(operation: Operation<unknown>) {
+    this.#current = operation;
+  }
+
+  get isEmpty(): boolean {
+    return !this.#open && !this.current;
+  }
+
+  /** Resolves when the call's operation has begun. If all its callers leave first, it never does. */
+  async join<Result>(
+    key: string,
+    signal: AbortSignal | undefined,
+    prepare: Prepare<Result>,
+  ): Promise<Operation<Result>> {
+    this.#caller.throwIfInterrupted(signal);
+    const open = this.#open;
+    const shares = open?.key === key && !open.abandon.signal.aborted;
+    const turn = shares ? open : this.#append(key, prepare);
+    turn.callers += 1;
+    try {
+      return (await this.#caller.scoped(signal, () => turn.begun)) as Operation<Result>;
+    } catch (error) {
+      // Once it has begun, only the operation can say what an abort leaves behind.
+      if (turn.operation && isInterruption(error)) return turn.operation as Operation<Result>;
+      throw error;
+    } finally {
+      turn.callers -= 1;
+      if (turn.callers === 0 && !turn.operation) turn.abandon.abort();
+    }
+  }
+
+  /** Waits for the calls already in line, however they end. */
+  async drain(signal: AbortSignal | undefined): Promise<void> {
+    const open = this.#open;
+    if (open) await this.#caller.scoped(signal, () => open.begun.catch(ignore));
+    await this.#outwait(signal);
+  }
+
+  get #open(): Turn | undefined {
+    if (this.#last?.refused || this.#last?.operation?.atRest) this.#last = undefined;
+    return this.#last;
+  }
+
+  #append(key: string, prepare: Prepare<unknown>): Turn {
+    const ahead = this.#open?.begun.catch(ignore);
+    const abandon = new AbortController();
+    const begin = async (): Promise<Operation<unknown>> => {
+      await ahead;
+      try {
+        await this.#outwait(abandon.signal);
+        const operation = await prepare(abandon.signal);
+        this.#caller.throwIfInterrupted(abandon.signal);
+        operation.queue = this;
+        turn.operation = this.#current = operation;
+        return operation.begin();
+      } catch (error) {
+        turn.refused = true;
+        throw error;
+      }
+    };
+    const turn: Turn = { key, abandon, begun: begin(), callers: 0 };
+    turn.begun.catch(ignore);
+    return (this.#last = turn);
+  }
+
+  async #outwait(signal: AbortSignal | undefined): Promise<void> {
+    await this.current?.wait({ signal }).catch(ignore);
+    this.#caller.throwIfInterrupted(signal);
+  }
+}

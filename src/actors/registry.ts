@@ -1,0 +1,40 @@
+/** Finds a client's one actor for a resource, without keeping alive those that nobody holds. */
+export class Registry<Actor extends { readonly isOver: boolean }> {
+  readonly #actors = new Map<string, WeakRef<Actor>>();
+  readonly #pinned = new Set<Actor>();
+  readonly #collected = new FinalizationRegistry<string>((key) => {
+    if (!this.#actors.get(key)?.deref()) this.#actors.delete(key);
+  });
+
+  /** One that is over no longer counts: a provider may use its name again. */
+  get(key: string): Actor | undefined {
+    const actor = this.#actors.get(key)?.deref();
+    return actor?.isOver ? undefined : actor;
+  }
+
+  set(key: string, actor: Actor): void {
+    this.#actors.set(key, new WeakRef(actor));
+    this.#collected.register(actor, key);
+  }
+
+  /** The actor under this key, which is the new one only if there was none. */
+  obtain<Specific extends Actor>(key: string, make: () => Specific): Specific {
+    const existing = this.get(key) as Specific | undefined;
+    if (existing) return existing;
+    const actor = make();
+    this.set(key, actor);
+    return actor;
+  }
+
+  pin(actor: Actor): void {
+    this.#pinned.add(actor);
+  }
+
+  unpin(actor: Actor): void {
+    this.#pinned.delete(actor);
+  }
+
+  live(): Actor[] {
+    return [...new Set([...this.#actors.keys()].flatMap((key) => this.get(key) ?? []))];
+  }
+}

@@ -1,0 +1,225 @@
+import type { Call } from "../contract/call.js";
+import type { BeachsideError } from "../contract/errors.js";
+import type { ActorSummary, TransitionEvent } from "../contract/events.js";
+import type { SandboxState, StoredKind, StoredState } from "../contract/states.js";
+import { backoffMs, Deadline } from "./backoff.js";
+import { Chart, type Observable } from "./chart.js";
+import { redact, refusal } from "./failures.js";
+import { ignore } from "./notify.js";
+import type { Subject } from "./plan.js";
+import { CallQueue } from "./queue.js";
+import type { Runtime } from "./runtime.js";
+import { waitForState } from "./wait-for.js";
+
+/** States that end by themselves. A call waits for that, and is judged by what follows. */
+const PASSING = new Set(["creating", "restoring", "suspending", "resuming", "capturing"]);
+
+export interface NativeRecord {
+  readonly id: string;
+  readonly nativeState: string;
+  readonly reason?: string | undefined;
+}
+
+/** What one read or reply showed. Without a record, the resource was not there. */
+export interface Sighting<State, Native> {
+  readonly state: State | "deleted";
+  readonly record: Native | null;
+  /** When the read began, so that a slow one cannot overwrite a newer one. */
+  readonly stamp: number;
+}
+
+/** Drives the chart of something the provider keeps: a sandbox, snapshot, volume or image. */
+export abstract class ResourceActor<
+  State extends SandboxState | StoredState,
+  Native extends NativeRecord,
+>
+  extends Chart<State>
+  implements Observable<State>
+{
+  /** The provider's id, or the submission while `identified` is false. */
+  id: string;
+  identified: boolean;
+  /** The newest record. Undefined until the first read. */
+  record: Native | undefined;
+  /** Values to keep out of errors, such as a sandbox's variables. */
+  secrets: readonly string[] = [];
+  readonly queue: CallQueue;
+  #clock = 0;
+  #newest = 0;
+  #lastSeen: Sighting<State, Native> | undefined;
+
+  protected constructor(
+    runtime: Runtime,
+    kind: "sandbox" | StoredKind,
+    id: string,
+    identified: boolean,
+  ) {
+    super(runtime, kind);
+    this.id = id;
+    this.identified = identified;
+    this.queue = new CallQueue(runtime.caller);
+  }
+
+  /** By id once there is one, and until then by submission. */
+  protected abstract fetch(call: Call): Promise<Native | null>;
+  protected abstract stateOf(record: Native): State;
+  /** The error for a request that the chart does not allow in the present state. */
+  abstract refuse(request: string): BeachsideError;
+
+  summary(): ActorSummary {
+    return { kind: this.kind, id: this.id };
+  }
+
+  /** The provider's own reason for the state, ready to append to a message. */
+  get because(): string {
+    const reason = this.reasonOf(this.#lastSeen?.record);
+    return reason ? ` The provider says: ${reason}` : "";
+  }
+
+  reasonOf(record: Native | null | undefined): string | undefined {
+    return record?.reason && redact(record.reason, this.runtime.caller.secrets(this.secrets));
+  }
+
+  /** Reads the provider, and leaves the chart as it is. */
+  async look(signal: AbortSignal | undefined): Promise<Sighting<State, Native>> {
+    const stamp = ++this.#clock;
+    const read = (): Promise<Native | null> =>
+      this.runtime.caller.read((call) => this.fetch(call), { signal, secrets: this.secrets });
+    // `deleted` is final, and providers do answer "not found" by mistake: a surprise is read twice.
+    const expectsAbsence = !this.identified || this.isOver || this.state === "deleting";
+    const record = (await read()) ?? (expectsAbsence ? null : await read());
+    return this.sight(record, stamp);
+  }
+
+  /** A read made in order to wait, which counts against the provider's rate limit. */
+  async poll(signal: AbortSignal | undefined): Promise<Sighting<State, Native>> {
+    await this.runtime.limits.poll(signal);
+    return this.look(signal);
+  }
+
+  sight(record: Native | null, stamp = ++this.#clock): Sighting<State, Native> {
+    const sighting = { record, stamp, state: record ? this.stateOf(record) : ("deleted" as const) };
+    if (stamp < this.#newest || stamp < (this.#lastSeen?.stamp ?? 0)) return sighting;
+    if (record || this.identified) this.#lastSeen = sighting;
+    if (record) this.remember(record);
+    return sighting;
+  }
+
+  /** Moves the chart, unless the read is stale or another operation is the one moving it. */
+  report(
+    { state, stamp }: Pick<Sighting<State, Native>, "state" | "stamp">,
+    submission?: string,
+  ): void {
+    const { current } = this.queue;
+    if (stamp < this.#newest || (current && current.plan.submission !== submission)) return;
+    this.#newest = stamp;
+    this.send(`seen.${state}`);
+  }
+
+  /** Reads the provider and follows it. An operation that nobody waits for is checked on first. */
+  async refresh(signal: AbortSignal | undefined): Promise<Sighting<State, Native>> {
+    const { current } = this.queue;
+    if (current?.state !== "prepared") await current?.observe(signal).catch(ignore);
+    const sighting = await this.look(signal);
+    this.report(sighting);
+    return sighting;
+  }
+
+  /** The first read of a handle that was asked for by reference. */
+  async open(signal: AbortSignal | undefined): Promise<this> {
+    const sighting = await this.look(signal);
+    if (sighting.state !== "deleted" || !this.isNew) this.report(sighting);
+    if (sighting.state !== "deleted") return this;
+    throw refusal(
+      "NOT_FOUND",
+      `The ${this.kind} ${this.id} does not exist. It was deleted, or it expired.`,
+    );
+  }
+
+  /** Reads until no transition is under way, and gives the state that the first read found. */
+  async settle(signal: AbortSignal | undefined): Promise<State | "deleted"> {
+    const { caller, limits, settings } = this.runtime;
+    const found = (await this.refresh(signal)).state;
+    const seconds = found === "capturing" ? settings.captureSeconds : caller.timeouts.waitSeconds;
+    const deadline = new Deadline(seconds);
+    for (let attempt = 1; PASSING.has(this.state); attempt += 1) {
+      if (deadline.passed) {
+        throw refusal(
+          "TIMEOUT",
+          `The ${this.kind} ${this.id} is still ${this.state} after ${seconds} s.`,
+        );
+      }
+      await caller.sleep(backoffMs(attempt), signal);
+      await limits.poll(signal);
+      await this.refresh(signal);
+    }
+    return found;
+  }
+
+  /** Asks the chart. A state is only the last thing seen, so a refusal comes after a fresh read. */
+  async ensure(
+    request: string,
+    signal: AbortSignal | undefined,
+    { fresh = false } = {},
+  ): Promise<Native> {
+    if (fresh || !this.allows(request)) await this.settle(signal);
+    return this.recordFor(request);
+  }
+
+  /** The newest record, if the chart allows the request now. */
+  recordFor(request: string): Native {
+    if (this.record && this.allows(request)) return this.record;
+    throw this.refuse(request);
+  }
+
+  waitFor(states: readonly State[], signal?: AbortSignal): Promise<State> {
+    const ends: readonly string[] = states;
+    return waitForState(this.runtime, this, states, {
+      signal,
+      seconds: this.runtime.settings.captureSeconds,
+      isHopeless: () =>
+        this.isOver || (this.state === "failed" && !ends.some((end) => end.startsWith("delet"))),
+      check: (checking) => this.runtime.limits.poll(checking).then(() => this.refresh(checking)),
+    });
+  }
+
+  /** Links an operation to this chart. Without `request`, it only follows what is under way. */
+  subject(submission: string, request?: string): Subject {
+    let begunAt = this.#clock;
+    const isOurs = (): boolean =>
+      (this.queue.current?.plan.submission ?? submission) === submission;
+    return {
+      begin: () => {
+        if (request && !this.send(request)) throw this.refuse(request);
+        begunAt = this.#newest = ++this.#clock;
+      },
+      lost: (cause) => isOurs() && this.send("lost", cause),
+      rest: (cause) => {
+        if (!isOurs()) return;
+        const seen = this.#lastSeen;
+        if (cause.error?.effect === "none") this.send("refused", cause);
+        else if (cause.error?.code === "OUTCOME_UNKNOWN" && cause.error.effect === "unknown")
+          this.send("lost", cause);
+        else if (seen && seen.stamp > begunAt) this.#conclude(seen.state);
+        else if (cause.error) this.send("lost", cause);
+        this.#newest = ++this.#clock;
+      },
+    };
+  }
+
+  /** An answer the request cannot explain first casts doubt. The request is over, so it then stands. */
+  #conclude(state: string): void {
+    this.send(`seen.${state}`);
+    if (this.state !== state) this.send(`seen.${state}`);
+  }
+
+  protected remember(record: Native): void {
+    this.record = record;
+    this.id = record.id;
+    this.identified = true;
+  }
+
+  protected override changed(event: TransitionEvent): void {
+    this.queue.current?.trace?.record(event);
+  }
+}

@@ -1,0 +1,98 @@
+import { EventEmitter } from "eventemitter3";
+import type { Declaration } from "../contract/declaration.js";
+import { UnsupportedFeatureError } from "../contract/errors.js";
+import type { ActorState, Tracer, TransitionEvent } from "../contract/events.js";
+import type { Origin, RecoveryReference } from "../contract/references.js";
+import type { AdapterSession } from "../contract/session.js";
+import type { OperationKind } from "../contract/states.js";
+import type { Caller } from "./caller.js";
+import type { Chart } from "./chart.js";
+import { type CreateLimits, Limits } from "./limits.js";
+import { ignore } from "./notify.js";
+import type { CallQueue } from "./queue.js";
+import { Registry } from "./registry.js";
+import { Trace } from "./tracing.js";
+
+export interface RuntimeSettings {
+  readonly limits: CreateLimits;
+  readonly retryRefusals: boolean;
+  /** The budget of a capture or an image build, which take far longer than other transitions. */
+  readonly captureSeconds: number;
+  /** The longest that one request is held open for a command. */
+  readonly holdSeconds: number;
+  readonly onReference?: ((reference: RecoveryReference) => unknown) | undefined;
+  readonly tracer?: Tracer | undefined;
+}
+
+/** What all the actors of one client share. */
+export class Runtime {
+  readonly events = new EventEmitter<{ transition: [TransitionEvent] }>();
+  readonly actors = new Registry<Chart<ActorState>>();
+  readonly keyedCreates = new Registry<CallQueue>();
+  readonly limits: Limits;
+  /** Timers to stop at close, such as those that keep sandboxes alive. */
+  readonly timers = new Set<NodeJS.Timeout>();
+  readonly #cleanUps = new Set<Promise<unknown>>();
+  readonly #traces = new Set<Trace>();
+  #closing: Promise<void> | undefined;
+
+  constructor(
+    readonly caller: Caller,
+    readonly session: AdapterSession,
+    readonly declares: Declaration,
+    readonly origin: Origin,
+    readonly settings: RuntimeSettings,
+  ) {
+    this.limits = new Limits(caller, settings.limits, declares.pollsPerMinute);
+  }
+
+  /** True from the moment `close()` is called, while clean-ups may still be running. */
+  get closing(): boolean {
+    return this.#closing !== undefined;
+  }
+
+  /** The adapter's hook or declared feature, or `UNSUPPORTED` naming `what` is missing. */
+  require<Feature>(feature: Feature | undefined | false, what: string): Feature {
+    if (feature) return feature;
+    throw new UnsupportedFeatureError(
+      `The ${this.origin.provider} adapter does not support ${what}. capabilities() lists what it does.`,
+    );
+  }
+
+  trace(operation: OperationKind, submission: string): Trace | undefined {
+    const { tracer } = this.settings;
+    if (!tracer) return undefined;
+    return new Trace(tracer, this.#traces, `beachside.${operation}`, {
+      "beachside.provider": this.origin.provider,
+      "beachside.operation": operation,
+      "beachside.submission": submission,
+    });
+  }
+
+  /** Work that no caller waits for, and that `close()` lets finish. Its failure shows in events. */
+  cleanUp(work: () => Promise<unknown>): void {
+    const done: Promise<unknown> = work()
+      .catch(ignore)
+      .finally(() => this.#cleanUps.delete(done));
+    this.#cleanUps.add(done);
+  }
+
+  close(signal: AbortSignal | undefined): Promise<void> {
+    return (this.#closing ??= this.#close(signal));
+  }
+
+  async #close(signal: AbortSignal | undefined): Promise<void> {
+    for (const timer of this.timers) clearTimeout(timer);
+    if (this.#cleanUps.size > 0) {
+      await this.caller.scoped(signal, () => Promise.all(this.#cleanUps)).catch(ignore);
+    }
+    this.caller.close();
+    this.limits.close();
+    try {
+      await this.session.close?.();
+    } catch {
+      // Nothing is left for the caller to act on, and throwing would hide their own error.
+    }
+    for (const trace of this.#traces) trace.end();
+  }
+}

@@ -1,0 +1,151 @@
+import type { Call } from "../contract/call.js";
+import type { BeachsideError } from "../contract/errors.js";
+import type { ActorSummary, TransitionEvent } from "../contract/events.js";
+import type { Guest } from "../contract/guest.js";
+import { RESERVED_PREFIX } from "../contract/labels.js";
+import type { SandboxReference } from "../contract/references.js";
+import type { SandboxRecord } from "../contract/session.js";
+import type { SandboxState } from "../contract/states.js";
+import type { Labels } from "../contract/values.js";
+import { type CallOptions, type ReadOptions, UnansweredError } from "./caller.js";
+import { hasCode, isInterruption, refusal } from "./failures.js";
+import type { KeepAlive } from "./keep-alive.js";
+import { ignore } from "./notify.js";
+import { ResourceActor } from "./resource.js";
+import type { Runtime } from "./runtime.js";
+
+const VERBS: Readonly<Record<string, string>> = { capture: "snapshot" };
+
+export function sandboxStateOf({ declares }: Runtime, record: SandboxRecord): SandboxState {
+  const known = Object.hasOwn(declares.states, record.nativeState);
+  return (known && declares.states[record.nativeState]) || "outcome-unknown";
+}
+
+export function publicLabels(labels: Labels): Labels {
+  return Object.fromEntries(
+    Object.entries(labels).filter(([key]) => !key.startsWith(RESERVED_PREFIX)),
+  );
+}
+
+export class SandboxActor extends ResourceActor<SandboxState, SandboxRecord> {
+  keepAlive: KeepAlive | undefined;
+  /** Why it is coming up, since providers rarely say. */
+  #startingAs: "creating" | "restoring" | "resuming" = "creating";
+  #guest: Guest | undefined;
+
+  /** The client's one actor for this sandbox. */
+  static for(runtime: Runtime, id: string): SandboxActor {
+    return runtime.actors.obtain(
+      `sandbox:${id}`,
+      () => new SandboxActor(runtime, "sandbox", id, true),
+    );
+  }
+
+  /** An actor for a sandbox that the provider has not named yet. */
+  static unborn(runtime: Runtime, submission: string): SandboxActor {
+    const actor = new SandboxActor(runtime, "sandbox", submission, false);
+    runtime.actors.set(`sandbox:${submission}`, actor);
+    return actor;
+  }
+
+  get reference(): SandboxReference {
+    return { ...this.runtime.origin, kind: "sandbox", id: this.id };
+  }
+
+  override summary(): ActorSummary {
+    return { ...super.summary(), ...(this.record && { labels: publicLabels(this.record.labels) }) };
+  }
+
+  /** Waits out calls in line and transitions under way, and throws unless the sandbox then runs. */
+  async running(signal: AbortSignal | undefined): Promise<Guest> {
+    if (!this.queue.isEmpty) await this.queue.drain(signal);
+    const record = await this.ensure("use", signal);
+    return (this.#guest ??= this.runtime.session.sandboxes.guest(record));
+  }
+
+  async readGuest<T>(
+    work: (guest: Guest, call: Call, attempt: number) => Promise<T>,
+    options: ReadOptions,
+  ): Promise<T> {
+    const guest = await this.running(options.signal);
+    return this.runtime.caller
+      .read((call, attempt) => work(guest, call, attempt), this.#guarded(options))
+      .catch((error: unknown) => this.#doubt(error, options.signal));
+  }
+
+  async mutateGuest<T>(
+    work: (guest: Guest, call: Call) => Promise<T>,
+    options: CallOptions,
+  ): Promise<T> {
+    const guest = await this.running(options.signal);
+    return this.runtime.caller
+      .mutate((call) => work(guest, call), this.#guarded(options))
+      .catch((error: unknown) => this.#doubt(error, options.signal));
+  }
+
+  refuse(request: string): BeachsideError {
+    const cannot = `Cannot ${VERBS[request] ?? request} sandbox ${this.id}`;
+    const { state } = this;
+    if (state === "deleted") return refusal("NOT_FOUND", `${cannot}: ${this.fate}.`);
+    const needsCompute = request === "use" || request === "renew";
+    const fix = this.allows("resume") && needsCompute ? " Call resume() first." : "";
+    return refusal(
+      needsCompute ? "UNAVAILABLE" : "CONFLICT",
+      `${cannot}: ${this.fate}.${fix}${this.because}`,
+    );
+  }
+
+  /** The state in words, with the lifetime where that may be the cause. */
+  get fate(): string {
+    const { state, record } = this;
+    if (state === "outcome-unknown")
+      return `its state is unknown (the provider says "${record?.nativeState}")`;
+    const expiresAt = record?.expiresAt;
+    if (state !== this.runtime.declares.expiry || !expiresAt) return `it is ${state}`;
+    const cause =
+      Date.parse(expiresAt) <= Date.now() ? "it expired" : "by a call, or because it expired";
+    return `it is ${state} (${cause}; its lifetime ran until ${expiresAt})`;
+  }
+
+  protected fetch(call: Call): Promise<SandboxRecord | null> {
+    const { sandboxes } = this.runtime.session;
+    return this.identified ? sandboxes.get(this.id, call) : sandboxes.find(this.id, call);
+  }
+
+  protected stateOf(record: SandboxRecord): SandboxState {
+    const state = sandboxStateOf(this.runtime, record);
+    return state === "creating" ? this.#startingAs : state;
+  }
+
+  protected override remember(record: SandboxRecord): void {
+    if (!this.identified) this.runtime.actors.obtain(`sandbox:${record.id}`, () => this);
+    super.remember(record);
+  }
+
+  protected override changed(event: TransitionEvent): void {
+    super.changed(event);
+    if (event.to === "restoring") this.#startingAs = "restoring";
+    if (["running", "paused", "archived"].includes(event.to)) this.#startingAs = "resuming";
+    this.#guest = undefined;
+    this.keepAlive?.follow(event);
+  }
+
+  #guarded<Options extends CallOptions>(options: Options): Options {
+    return { ...options, secrets: [...this.secrets, ...(options.secrets ?? [])] };
+  }
+
+  /** A guest that turns a call away may only be stopped or gone, which its answer rarely says. */
+  async #doubt(error: unknown, signal: AbortSignal | undefined): Promise<never> {
+    const suspect = hasCode(error, "UNAVAILABLE", "NOT_FOUND", "UNAUTHENTICATED", "CONFLICT");
+    if (!suspect || error.effect !== "none" || error.reason || isInterruption(error)) throw error;
+    await this.refresh(signal).catch(ignore);
+    if (!this.allows("use")) throw this.refuse("use");
+    // The key has just read the sandbox, so neither it nor the sandbox is missing.
+    if (error instanceof UnansweredError || error.code !== "UNAUTHENTICATED") throw error;
+    await this.look(signal);
+    throw refusal(
+      "UNAVAILABLE",
+      `Sandbox ${this.id} is running, but turned the call away. ${error.message}`,
+    );
+  }
+}

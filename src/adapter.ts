@@ -1,0 +1,40 @@
+export { createGuest } from "./adapters/guest/index.js";
+export type { GuestTransport, TransportLimits } from "./adapters/guest/transport.js";
+export {
+  type AdapterDefinition,
+  bindAdapter,
+  type BoundAdapter,
+  defineAdapter,
+} from "./contract/adapter.js";
+export type { Call } from "./contract/call.js";
+export type { Declaration } from "./contract/declaration.js";
+export { AdapterError } from "./contract/errors.js";
+export type {
+  CommandPort,
+  CommandRequest,
+  CommandStatus,
+  FilePort,
+  Guest,
+  LogPage,
+  ProcessPort,
+  ProcessRequest,
+  ProcessStatus,
+} from "./contract/guest.js";
+export { pageOf, parseReply, refused, unconfirmed } from "./contract/results.js";
+export type {
+  AdapterSession,
+  BuildRequest,
+  CapturePlan,
+  CreateRequest,
+  ImagePort,
+  ImageRecord,
+  Mount,
+  SandboxPort,
+  SandboxRecord,
+  SnapshotPort,
+  SnapshotRecord,
+  StoredRecord,
+  VolumePort,
+  VolumeRequest,
+} from "./contract/session.js";
+export { apiKeySchema, endpointSchema } from "./contract/settings.js";

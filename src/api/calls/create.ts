@@ -1,0 +1,191 @@
+// From what a caller wrote to a create or restore that has begun.
+import { posix } from "node:path";
+import * as z from "zod";
+import { refusal } from "../../actors/failures.js";
+import { fingerprintOf, randomSubmission, submissionFor } from "../../actors/identity.js";
+import type { Operation } from "../../actors/operation.js";
+import type { Created } from "../../actors/operations/create.js";
+import { submitDestroy } from "../../actors/operations/destroy.js";
+import { type CreateOrder, submitCreate } from "../../actors/operations/submit-create.js";
+import type { Submission } from "../../actors/plan.js";
+import type { Runtime } from "../../actors/runtime.js";
+import { SandboxActor } from "../../actors/sandbox.js";
+import type { StoredActor } from "../../actors/stored.js";
+import { BeachsideError } from "../../contract/errors.js";
+import { Label } from "../../contract/labels.js";
+import { parse } from "../../contract/parse.js";
+import type { Mount } from "../../contract/session.js";
+import {
+  imageSourceSchema,
+  lifetimeSchema,
+  preserveSchema,
+  resourcesSchema,
+} from "../../contract/settings.js";
+import type { Begun, Context } from "../context.js";
+import * as schema from "../schemas.js";
+
+const isPlain = (path: string): boolean =>
+  path.split("/").every((part) => part !== "." && part !== "..");
+const tidy = (path: string): string => posix.normalize(path).replace(/(?<=.)\/$/, "");
+
+export const mountPlace = z.strictObject({
+  path: schema.path
+    .refine(
+      (path) => /^\/+[^/]/.test(path) && isPlain(path),
+      'expected an absolute path below "/", with no "." or ".." in it',
+    )
+    .transform(tidy),
+  access: z.enum(["read-write", "read-only"]).default("read-write"),
+  subpath: schema.path
+    .refine(
+      (path) => !path.startsWith("/") && isPlain(path),
+      'expected a relative path with no "." or ".." in it',
+    )
+    .transform(tidy)
+    .optional(),
+});
+
+export const snapshotRequest = z.strictObject({ preserve: preserveSchema.optional() });
+
+const shared = z.strictObject({
+  network: z.string().optional(),
+  networkPolicy: z.string().optional(),
+  labels: schema.labels.default({}),
+  env: schema.env.default({}),
+  mounts: z
+    .array(mountPlace.extend({ volume: z.unknown() }))
+    .max(64)
+    .refine(
+      (mounts) => new Set(mounts.map(({ path }) => path)).size === mounts.length,
+      "two mounts have the same path",
+    )
+    .default([]),
+  resources: resourcesSchema.optional(),
+  lifecycle: z
+    .strictObject({ lifetimeSeconds: lifetimeSchema.optional(), keepAlive: z.boolean().optional() })
+    .default({}),
+});
+const createInput = shared.extend({
+  environment: imageSourceSchema.optional(),
+  region: z.string().trim().min(1).optional(),
+  requirements: z.strictObject({ snapshot: snapshotRequest.optional() }).optional(),
+});
+const restoreInput = shared.extend({ requireIndependentLifecycle: z.boolean().optional() });
+const createOptions = schema.keyedOptions.extend({ onAbort: z.literal("destroy").optional() });
+
+export interface CreateCall {
+  readonly input: unknown;
+  /** Set for a restore. */
+  readonly snapshot?: StoredActor<"snapshot"> | undefined;
+  readonly key?: string | undefined;
+  readonly prepared?: Submission | undefined;
+  readonly signal?: AbortSignal | undefined;
+}
+
+/** Checks the input and resolves its defaults. Reads the snapshot, and changes nothing. */
+export async function orderCreate(
+  context: Context,
+  { input, snapshot, key, prepared, signal }: CreateCall,
+): Promise<CreateOrder> {
+  const { runtime } = context;
+  const { defaults } = runtime.session;
+  const given: z.output<typeof createInput> = snapshot
+    ? parse(restoreInput, input ?? {}, "restore input")
+    : parse(createInput, input ?? {}, "create input");
+  if (given.network !== undefined && given.networkPolicy !== undefined) {
+    throw refusal(
+      "INVALID_ARGUMENT",
+      "Set network or its deprecated alias networkPolicy, not both.",
+    );
+  }
+  const image = snapshot ? undefined : (given.environment ?? defaults.image);
+  if (image?.kind === "prepared" && image.reference) context.reference("image", image.reference);
+  const mounts = given.mounts.map(({ volume, ...place }): Mount => ({
+    volumeId: context.reference("volume", volume).id,
+    ...place,
+  }));
+  const required = given.requirements?.snapshot;
+  const { labels: keepsLabels, expiry, snapshots } = runtime.declares;
+  if (Object.keys(given.labels).length > 0) runtime.require(keepsLabels, "labels");
+  if (key !== undefined) runtime.require(keepsLabels, "keyed creates");
+  if (given.lifecycle.keepAlive) runtime.require(expiry, "keepAlive");
+
+  const wanted = {
+    network: given.network ?? given.networkPolicy ?? defaults.network,
+    region: given.region,
+    labels: given.labels,
+    env: given.env,
+    mounts,
+    resources: given.resources,
+    lifetimeSeconds: given.lifecycle.lifetimeSeconds ?? defaults.lifetimeSeconds,
+    requireSnapshot:
+      required && (required.preserve ?? runtime.require(snapshots, "snapshots").preserve[0]),
+  };
+  const origin = snapshot ? ["snapshot", snapshot.id] : [image?.kind, image?.value];
+  const fingerprint = key === undefined ? undefined : fingerprintOf(key, { ...wanted, origin });
+  const submission =
+    key === undefined
+      ? (prepared?.submission ?? randomSubmission())
+      : submissionFor(runtime.origin.scope, "create", key);
+  const own = {
+    [Label.managed]: "1",
+    [Label.submission]: submission,
+    [Label.input]: fingerprint ?? "-",
+    [Label.image]: "-",
+  };
+  return {
+    fingerprint,
+    keepAlive: given.lifecycle.keepAlive,
+    beforeSubmit: prepared?.beforeSubmit,
+    rehearsal: prepared?.rehearsal,
+    request: {
+      ...wanted,
+      submission,
+      keyed: key !== undefined,
+      image,
+      snapshot: await snapshot?.ensure("use", signal, { fresh: true }),
+      labels: keepsLabels ? { ...given.labels, ...own } : {},
+    },
+  };
+}
+
+/** Waits for an aborted create to show what it made, and removes that. */
+async function discard(runtime: Runtime, operation: Operation<Created>): Promise<void> {
+  const id = await operation.wait().then(
+    ({ sandbox }) => sandbox.id,
+    (error: unknown) => (error instanceof BeachsideError ? error.outcome?.sandbox?.id : undefined),
+  );
+  if (id === undefined) return;
+  const submission = { submission: randomSubmission() };
+  await (
+    await submitDestroy(
+      runtime,
+      SandboxActor.for(runtime, id),
+      "allow-unconfirmed",
+      submission,
+      undefined,
+    )
+  ).wait();
+}
+
+export async function beginCreate(
+  context: Context,
+  call: Omit<CreateCall, "key" | "signal">,
+  options: unknown,
+): Promise<Begun> {
+  const { runtime } = context;
+  const { signal, pollMs, idempotencyKey: key, onAbort } = context.options(createOptions, options);
+  const operation = await submitCreate(
+    runtime,
+    await orderCreate(context, { ...call, key, signal }),
+    signal,
+  );
+  // A keyed sandbox may already have been handed to someone else.
+  const discards = onAbort === "destroy" && key === undefined;
+  return {
+    operation,
+    signal,
+    pollMs,
+    onAbort: discards ? () => discard(runtime, operation) : undefined,
+  };
+}

@@ -1,0 +1,77 @@
+import type { Declaration } from "../contract/declaration.js";
+import type { CheckResult } from "../contract/reports.js";
+import type { SandboxState } from "../contract/states.js";
+import type { Preserve, Preview } from "../contract/values.js";
+
+export type Feature =
+  | "suspend"
+  | "renew"
+  | "labels"
+  | "env"
+  | "processes"
+  | "previews"
+  | "snapshots"
+  | "volumes"
+  | "readOnlyMounts"
+  | "mountSubpaths"
+  | "mountsAtRestore"
+  | "durableVolumes"
+  | "preparedImages"
+  | "ociImages"
+  | "imageManagement";
+
+/** What a connection offers. Commands and files work everywhere. Later releases may add members. */
+export interface Capabilities {
+  readonly provider: string;
+  /** `processes` covers terminals and `onOutput`. */
+  readonly supports: Readonly<Record<Feature, boolean>>;
+  readonly networks: readonly string[];
+  /** What a suspension can keep. */
+  readonly suspension: readonly Preserve[];
+  /** What a snapshot can keep. */
+  readonly snapshots: readonly Preserve[];
+  readonly previews: readonly Preview["access"][];
+  /** What becomes of a sandbox when its lifetime ends. */
+  readonly expiry: "deleted" | "archived" | "never";
+  /** `exact`: racing processes never get two sandboxes for one key. `best-effort`: they might. */
+  readonly getOrCreate: "exact" | "best-effort" | "unsupported";
+}
+
+export interface SandboxCapabilities extends Capabilities {
+  readonly state: SandboxState;
+  /** Whether each call would be accepted in that state. */
+  readonly eligibility: Readonly<
+    Record<"exec" | "renew" | "suspend" | "resume" | "snapshot", CheckResult>
+  >;
+}
+
+export function capabilitiesOf(provider: string, declares: Declaration): Capabilities {
+  const { suspension = [], previews = [], snapshots, volumes, images, labels = false } = declares;
+  const keyed = declares.uniqueSubmissions ? "exact" : "best-effort";
+  return {
+    provider,
+    supports: {
+      suspend: suspension.length > 0,
+      renew: declares.expiry !== undefined,
+      labels,
+      env: declares.env ?? false,
+      processes: declares.processes ?? false,
+      previews: previews.length > 0,
+      snapshots: snapshots !== undefined,
+      volumes: volumes !== undefined,
+      readOnlyMounts: volumes?.readOnly ?? false,
+      mountSubpaths: volumes?.subpaths ?? false,
+      mountsAtRestore: volumes?.atRestore ?? false,
+      durableVolumes: volumes?.durable ?? false,
+      preparedImages: images?.prepared ?? false,
+      ociImages: images?.oci !== undefined,
+      imageManagement: images?.states !== undefined,
+    },
+    networks: [...declares.networks],
+    suspension: [...suspension],
+    snapshots: [...(snapshots?.preserve ?? [])],
+    previews: [...previews],
+    expiry: declares.expiry ?? "never",
+    getOrCreate: labels ? keyed : "unsupported",
+  };
+}

@@ -1,0 +1,239 @@
+import * as z from "zod";
+import { hasCode, refusal } from "../actors/failures.js";
+import { ignore } from "../actors/notify.js";
+import { OutputReader, TextChunks } from "../actors/output-reader.js";
+import type { ProcessActor } from "../actors/process.js";
+import type { Call } from "../contract/call.js";
+import type { ProcessPort } from "../contract/guest.js";
+import { parse } from "../contract/parse.js";
+import type { ProcessReference } from "../contract/references.js";
+import type { ByteChunk, TextChunk } from "../contract/reports.js";
+import type { ProcessState } from "../contract/states.js";
+import type { TerminalSize } from "../contract/values.js";
+import type { Context } from "./context.js";
+import type { SignalOptions } from "./options.js";
+import * as schema from "./schemas.js";
+import { Stateful, type View } from "./stateful.js";
+
+const input = schema.textOrBytes.refine(
+  ({ length }) => length <= 16 * schema.MiB,
+  "is over 16 MiB; write it in pieces",
+);
+const signalName = z.enum(["SIGTERM", "SIGKILL"]);
+const size = z.strictObject(schema.terminalSize);
+
+export interface ProcessExit {
+  /** 128 plus the signal's number if one killed it. */
+  readonly exitCode: number;
+  /** False if this handle has missed, or will miss, some of the output. */
+  readonly outputComplete: boolean;
+}
+
+export interface ProcessInfo {
+  readonly state: ProcessState;
+  /** Null until it has exited. */
+  readonly exitCode: number | null;
+}
+
+/** Where a handle starts in the log, and how far it may go. */
+interface Reading {
+  readonly cursor: number;
+  readonly gap: boolean;
+  readonly limit: number;
+}
+
+type Control = (port: ProcessPort, id: string, call: Call) => Promise<void>;
+
+abstract class Running<Chunk> extends Stateful<ProcessState> {
+  readonly id: string;
+  readonly #context: Context;
+  readonly #actor: ProcessActor;
+  readonly #identity: Pick<ProcessReference, "kind" | "format">;
+  readonly #reader: OutputReader;
+  readonly #text = new TextChunks();
+  readonly #limit: number;
+  #connected = true;
+  /** Set while someone iterates `output()`. */
+  #consumer: AbortController | undefined;
+  #input: Promise<unknown> = Promise.resolve();
+
+  /** @internal */
+  protected constructor(
+    context: Context,
+    actor: ProcessActor,
+    reading: Reading,
+    identity: Pick<ProcessReference, "kind" | "format">,
+  ) {
+    super(context, actor);
+    this.id = actor.id;
+    this.#context = context;
+    this.#actor = actor;
+    this.#identity = identity;
+    this.#limit = reading.limit;
+    this.#reader = new OutputReader(context.runtime, actor, reading.cursor);
+    this.#reader.gap = reading.gap;
+    actor.connect();
+  }
+
+  /** True if output was, or may have been, written that this handle will never yield. */
+  get outputGap(): boolean {
+    return this.#reader.gap;
+  }
+
+  /** Plain JSON that reopens it from any process. Save all of it. */
+  reference(): ProcessReference {
+    return {
+      ...this.#context.runtime.origin,
+      ...this.#identity,
+      id: this.id,
+      sandboxId: this.#actor.sandbox.id,
+    };
+  }
+
+  /** Its output, until it exits or this handle disconnects. One consumer at a time; the next carries on. */
+  async *output(options?: SignalOptions): AsyncGenerator<Chunk> {
+    const signal = this.#signal(options);
+    if (!this.#connected) throw this.#actor.refuse("read", "disconnected");
+    if (this.#consumer)
+      throw refusal(
+        "CONFLICT",
+        "The output already has a consumer. Reopen the process for a second one.",
+      );
+    const consumer = (this.#consumer = new AbortController());
+    const forward = (): void => consumer.abort(signal?.reason);
+    const asText = this.#identity.format === "text";
+    signal?.addEventListener("abort", forward);
+    try {
+      for await (const chunk of this.#reader.chunks(consumer.signal)) {
+        const excess = Math.max(0, chunk.cursor - this.#limit);
+        const bytes = chunk.bytes.subarray(0, Math.max(0, chunk.bytes.length - excess));
+        yield* (
+          asText ? this.#text.decode({ ...chunk, bytes, cursor: chunk.cursor - excess }) : [chunk]
+        ) as Chunk[];
+        if (excess > 0) {
+          throw refusal(
+            "OUTPUT_CAPACITY",
+            `The process wrote more than ${this.#limit} bytes. Start it with output: { mode: "stream" } to have no limit.`,
+          );
+        }
+      }
+      if (asText) yield* this.#text.flush(this.#reader.cursor) as Chunk[];
+    } catch (error) {
+      if (this.#connected || !hasCode(error, "WAIT_ABORTED")) throw error;
+    } finally {
+      signal?.removeEventListener("abort", forward);
+      this.#consumer = undefined;
+      if (this.#connected) void this.#actor.attach(null).catch(ignore);
+    }
+  }
+
+  /** Waits for it to exit. A nonzero exit is an ordinary result; a deadline rejects with `TIMEOUT`. */
+  async wait(options?: SignalOptions): Promise<ProcessExit> {
+    const { exitCode, start, end } = await this.#actor.exit(this.#signal(options));
+    const { gap, cursor } = this.#reader;
+    return { exitCode, outputComplete: !gap && start <= cursor && end <= this.#limit };
+  }
+
+  /** Reads its state from the sandbox. */
+  async status(options?: SignalOptions): Promise<ProcessInfo> {
+    const { exitCode } = await this.#actor.status(0, this.#signal(options));
+    return { state: this.state, exitCode };
+  }
+
+  /** Sends input, in the order of the calls. A string goes as UTF-8. */
+  async write(data: string | Uint8Array, options?: SignalOptions): Promise<void> {
+    const bytes = new Uint8Array(parse(input, data, "input"));
+    await this.feed("write to", (port, id, call) => port.write(id, bytes, call), options);
+  }
+
+  /** Signals its whole process group. That it was delivered does not mean that it has exited. */
+  async signal(name: "SIGTERM" | "SIGKILL", options?: SignalOptions): Promise<void> {
+    const signal = this.#signal(options);
+    parse(signalName, name, "signal");
+    if (!this.#actor.isOver)
+      await this.#control("signal", (port, id, call) => port.signal(id, name, call), signal);
+  }
+
+  /** Ends its whole process group and waits for that: SIGTERM, and SIGKILL at most 5 seconds later. */
+  async terminate(options?: SignalOptions): Promise<void> {
+    await this.#actor.terminate(this.#signal(options));
+  }
+
+  /** Lets go, and leaves it running with its stdin open. `reopen` picks it up again. */
+  async disconnect(): Promise<void> {
+    if (!this.#connected) return;
+    this.#connected = false;
+    this.#consumer?.abort();
+    await this.#input;
+    this.#actor.disconnect();
+    // The guest lets a silent reader go anyway, a little later.
+    await this.#actor.attach(null).catch(ignore);
+  }
+
+  /** Lets go for good. It keeps running, and a process sees the end of its stdin. */
+  async detach(): Promise<void> {
+    if (this.#connected && this.#identity.kind === "process") {
+      await this.feed(
+        "close the stdin of",
+        (port, id, call) => port.closeStdin(id, call),
+        undefined,
+      ).catch(ignore);
+    }
+    await this.disconnect();
+  }
+
+  /** @internal Input and its end must arrive in order, so they go one at a time. */
+  protected async feed(verb: string, work: Control, options: unknown): Promise<void> {
+    const signal = this.#signal(options);
+    if (!this.#connected) throw this.#actor.refuse(verb, "disconnected");
+    const ahead = this.#input;
+    const done = this.#context.runtime.caller
+      .scoped(signal, () => ahead)
+      .then(() => this.#actor.control(verb, (port, call) => work(port, this.id, call), signal));
+    this.#input = ahead.then(() => done).catch(ignore);
+    await done;
+  }
+
+  #control(verb: string, work: Control, signal: AbortSignal | undefined): Promise<void> {
+    if (!this.#connected) throw this.#actor.refuse(verb, "disconnected");
+    return this.#actor.control(verb, (port, call) => work(port, this.id, call), signal);
+  }
+
+  #signal(options: unknown): AbortSignal | undefined {
+    return this.#context.options(schema.signalOptions, options).signal;
+  }
+}
+
+export class Process<Chunk = TextChunk> extends Running<Chunk> {
+  /** @internal */
+  constructor(context: Context, actor: ProcessActor, reading: Reading, format: "text" | "bytes") {
+    super(context, actor, reading, { kind: "process", format });
+  }
+
+  /** Ends its input, after all that was written. */
+  async closeStdin(options?: SignalOptions): Promise<void> {
+    if (this.state !== "exited")
+      await this.feed("close the stdin of", (port, id, call) => port.closeStdin(id, call), options);
+  }
+}
+
+export class Terminal extends Running<ByteChunk> {
+  /** @internal */
+  constructor(context: Context, actor: ProcessActor, reading: Reading) {
+    super(context, actor, reading, { kind: "terminal", format: "bytes" });
+  }
+
+  /** Changes its size, which the program sees as SIGWINCH. */
+  async resize(to: TerminalSize, options?: SignalOptions): Promise<void> {
+    const given = parse(size, to, "size");
+    await this.feed("resize", (port, id, call) => port.resize(id, given, call), options);
+  }
+}
+
+/** A command that keeps running, and survives its client. Its chunks hold `text` or `bytes`. */
+export interface ProcessHandle<Format extends "text" | "bytes" = "text"> extends View<
+  Process<Format extends "text" ? TextChunk : ByteChunk>
+> {}
+
+/** A process on a real terminal. All its output comes as bytes on `stdout`. */
+export interface TerminalHandle extends View<Terminal> {}

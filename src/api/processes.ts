@@ -1,0 +1,93 @@
+import * as z from "zod";
+import { refusal } from "../actors/failures.js";
+import { ProcessActor } from "../actors/process.js";
+import type { SandboxActor } from "../actors/sandbox.js";
+import type { ProcessReference } from "../contract/references.js";
+import { beginProcess, beginTerminal } from "./calls/launch.js";
+import type { Context } from "./context.js";
+import type { KeyedOptions, ProcessInput, ReopenOptions, TerminalInput } from "./options.js";
+import { Process, type ProcessHandle, Terminal, type TerminalHandle } from "./process.js";
+import { signalOptions } from "./schemas.js";
+
+const reopenOptions = signalOptions.extend({
+  from: z
+    .union([z.literal("start"), z.int().nonnegative()], {
+      error: 'expected "start" or a chunk\'s cursor',
+    })
+    .optional(),
+});
+
+export interface ProcessManager {
+  /** Starts a command, once, and gives its handle. Needs Python 3 in the sandbox. */
+  start<Format extends "text" | "bytes" = "text">(
+    input: ProcessInput<Format>,
+    options?: KeyedOptions,
+  ): Promise<ProcessHandle<Format>>;
+  /** Attaches to a process from its saved reference, in the format it was started with. Launches nothing. */
+  reopen<Format extends "text" | "bytes" = "text">(
+    reference: ProcessReference,
+    options?: ReopenOptions,
+  ): Promise<ProcessHandle<Format>>;
+}
+
+export interface TerminalManager {
+  /** Starts a command on a terminal of this size. Needs Python 3 in the sandbox. */
+  start(input: TerminalInput, options?: KeyedOptions): Promise<TerminalHandle>;
+  /** Attaches to a terminal from its saved reference. Launches nothing. */
+  reopen(reference: ProcessReference, options?: ReopenOptions): Promise<TerminalHandle>;
+}
+
+async function reopen(
+  context: Context,
+  sandbox: SandboxActor,
+  kind: ProcessReference["kind"],
+  given: unknown,
+  options: unknown,
+): Promise<Process<never> | Terminal> {
+  const { signal, from } = context.options(reopenOptions, options);
+  const { id, sandboxId, format } = context.reference(kind, given);
+  if (sandboxId !== sandbox.id) {
+    throw refusal(
+      "INVALID_ARGUMENT",
+      `This ${kind} belongs to sandbox ${sandboxId}, not ${sandbox.id}. Reopen it there.`,
+    );
+  }
+  const actor = ProcessActor.for(context.runtime, sandbox, id);
+  const { start, end } = await actor.status(0, signal);
+  const cursor = from === "start" ? 0 : (from ?? end);
+  if (cursor > end)
+    throw refusal(
+      "INVALID_ARGUMENT",
+      `The cursor ${cursor} is past the end of this ${kind}'s output, which is ${end}.`,
+    );
+  const reading = { cursor, gap: from === undefined || cursor < start, limit: Infinity };
+  return kind === "terminal"
+    ? new Terminal(context, actor, reading)
+    : new Process(context, actor, reading, format);
+}
+
+/** @internal */
+export function processManager(context: Context, sandbox: SandboxActor): ProcessManager {
+  return {
+    start: async (input, options) =>
+      context.completed(
+        "process.start",
+        await beginProcess(context, sandbox, input, options),
+      ) as never,
+    reopen: (reference, options) =>
+      reopen(context, sandbox, "process", reference, options) as never,
+  };
+}
+
+/** @internal */
+export function terminalManager(context: Context, sandbox: SandboxActor): TerminalManager {
+  return {
+    start: async (input, options) =>
+      context.completed(
+        "process.start",
+        await beginTerminal(context, sandbox, input, options),
+      ) as never,
+    reopen: (reference, options) =>
+      reopen(context, sandbox, "terminal", reference, options) as never,
+  };
+}

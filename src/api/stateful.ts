@@ -1,0 +1,38 @@
+import * as z from "zod";
+import type { Observable } from "../actors/chart.js";
+import { parse } from "../contract/parse.js";
+import type { Context } from "./context.js";
+import type { SignalOptions } from "./options.js";
+import { callback, signalOptions } from "./schemas.js";
+
+/** What every handle shows of its statechart. */
+export abstract class Stateful<State extends string> {
+  readonly #context: Context;
+  readonly #actor: Observable<State>;
+
+  /** @internal */
+  protected constructor(context: Context, actor: Observable<State>) {
+    this.#context = context;
+    this.#actor = actor;
+  }
+
+  /** The last state this client saw. Reading it sends no request. */
+  get state(): State {
+    return this.#actor.state;
+  }
+
+  /** Calls the listener at once and then on each change, and returns the function that stops that. */
+  subscribe(listener: (state: State) => unknown): () => void {
+    return this.#actor.subscribe(parse(callback<typeof listener>(), listener, "listener"));
+  }
+
+  /** Polls until it is in one of these states, and resolves with which. Rejects if it never can be. */
+  async waitFor(states: State | readonly State[], options?: SignalOptions): Promise<State> {
+    const { signal } = this.#context.options(signalOptions, options);
+    const wanted = parse(z.array(z.enum(this.#actor.states)).min(1), [states].flat(), "state");
+    return this.#actor.waitFor(wanted, signal);
+  }
+}
+
+/** A class's public members alone, which an application can implement or mock. */
+export type View<Handle> = Pick<Handle, keyof Handle>;
