@@ -1,0 +1,2 @@
+export { adapterSuite } from "./testing/adapter-suite.js";
+export type { SuiteOptions } from "./testing/rig.js";

@@ -1,0 +1,35 @@
+import { type Check, refusal } from "./conformance/check.js";
+import { commands } from "./conformance/commands.js";
+import { files } from "./conformance/files.js";
+import { lifecycle } from "./conformance/lifecycle.js";
+import { processes } from "./conformance/processes.js";
+import { storage } from "./conformance/storage.js";
+import { Rig, type SuiteOptions } from "./rig.js";
+import { afterAll, beforeAll, describe, test } from "./vitest.js";
+
+function verify(rig: Rig, { needs = [], run }: Check): Promise<void> {
+  const offered = needs.every((feature) => rig.offers.supports[feature]);
+  return offered ? run(rig) : refusal(run(rig), "UNSUPPORTED");
+}
+
+/**
+ * Registers the conformance tests with vitest. For each capability, they check either its behaviour
+ * or its clean `UNSUPPORTED`. They make real resources, and remove them even when a test fails.
+ */
+export function adapterSuite(options: SuiteOptions): void {
+  const timeout = (options.timeoutSeconds ?? 600) * 1000;
+  describe(options.name, () => {
+    let rig: Rig;
+    beforeAll(async () => void (rig = await Rig.open(options)), timeout);
+    afterAll(() => (rig as Rig | undefined)?.close(), timeout);
+
+    const group = (title: string, checks: readonly Check[], concurrent: boolean): unknown =>
+      describe(title, { concurrent, timeout }, () => {
+        for (const check of checks) test(check.title, () => verify(rig, check));
+      });
+    // These share one sandbox. The rest make their own, in turn, to stay within a small quota.
+    group("commands, files and processes", [...commands, ...processes, ...files], true);
+    group("lifecycle", lifecycle, false);
+    group("storage", storage, false);
+  });
+}

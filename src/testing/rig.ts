@@ -1,0 +1,119 @@
+import { randomUUID } from "node:crypto";
+import type { Capabilities } from "../api/capabilities.js";
+import type { BeachsideClient } from "../api/client.js";
+import { Beachside } from "../api/connect.js";
+import type { ConnectOptions, CreateInput } from "../api/options.js";
+import type { SandboxHandle } from "../api/sandbox.js";
+import type { BoundAdapter } from "../contract/adapter.js";
+import { BeachsideError, type Outcome } from "../contract/errors.js";
+import type { Labels } from "../contract/values.js";
+
+export interface SuiteOptions {
+  /** The title of the tests. */
+  readonly name: string;
+  /** Called for each new client. All must reach the same account. */
+  readonly connect: () => BoundAdapter | Promise<BoundAdapter>;
+  /** For each client. */
+  readonly options?: ConnectOptions | undefined;
+  /** An OCI reference to build, where the adapter builds images. Default `python:3.12-slim`. */
+  readonly ociImage?: string | undefined;
+  /** For each test, and for the clean-up. Default 600. */
+  readonly timeoutSeconds?: number | undefined;
+}
+
+/** Long enough for a run, and short enough that a killed run costs little. */
+const LIFETIME_SECONDS = 1800;
+
+/** The clients and resources of one run of a suite. It removes all that it made, whatever failed. */
+export class Rig {
+  readonly client: BeachsideClient<true>;
+  readonly offers: Capabilities;
+  readonly settings: SuiteOptions;
+  /** On every sandbox of this run, where the adapter keeps labels. */
+  readonly labels: Labels;
+  readonly #clients: BeachsideClient<true>[];
+  readonly #made: Outcome[] = [];
+  #shared: Promise<SandboxHandle<true>> | undefined;
+
+  static async open(settings: SuiteOptions): Promise<Rig> {
+    const client = await Beachside.connect(await settings.connect(), settings.options);
+    return new Rig(settings, client, await client.capabilities());
+  }
+
+  private constructor(settings: SuiteOptions, client: BeachsideClient<true>, offers: Capabilities) {
+    this.settings = settings;
+    this.client = client;
+    this.offers = offers;
+    this.labels = offers.supports.labels ? { "beachside-suite": randomUUID() } : {};
+    this.#clients = [client];
+  }
+
+  /** A client that shares nothing with the first but the account, as another process would. */
+  async otherClient(): Promise<BeachsideClient<true>> {
+    const client = await Beachside.connect(await this.settings.connect(), this.settings.options);
+    this.#clients.push(client);
+    return client;
+  }
+
+  /** The input, with this run's labels and a short lifetime. */
+  input(given: CreateInput = {}): CreateInput {
+    const labels = { ...this.labels, ...given.labels };
+    return { lifecycle: { lifetimeSeconds: LIFETIME_SECONDS }, ...given, labels };
+  }
+
+  create(input?: CreateInput): Promise<SandboxHandle<true>> {
+    return this.own(this.client.sandboxes.create(this.input(input)));
+  }
+
+  /** One running sandbox for the tests that only use it. Each works in a directory of its own. */
+  async workplace(): Promise<{ box: SandboxHandle<true>; dir: string }> {
+    const box = await (this.#shared ??= this.create());
+    const dir = `suite-${randomUUID()}`;
+    await box.exec(["mkdir", dir]);
+    return { box, dir };
+  }
+
+  /** Notes what a call makes, or leaves behind when it fails, for `close` to remove. */
+  async own<Made extends Owned | { snapshot: Owned }>(making: Promise<Made>): Promise<Made> {
+    try {
+      const made = await making;
+      const { reference } = "snapshot" in made ? made.snapshot : (made as Owned);
+      this.#made.push({ [reference.kind]: reference });
+      return made;
+    } catch (error) {
+      if (error instanceof BeachsideError && error.outcome) this.#made.push(error.outcome);
+      throw error;
+    }
+  }
+
+  /** Frees what tests have finished with, since accounts cap how much may exist at once. */
+  async release(...boxes: readonly SandboxHandle<true>[]): Promise<void> {
+    await Promise.all(boxes.map((box) => box.destroy({ storage: "allow-unconfirmed" })));
+  }
+
+  async close(): Promise<void> {
+    const { sandboxes, snapshots, volumes, images } = this.client;
+    const storage = "allow-unconfirmed";
+    const failures: unknown[] = [];
+    const attempt = (work: Promise<unknown> | undefined): Promise<unknown> | undefined =>
+      work?.catch((error: BeachsideError) => error.code === "NOT_FOUND" || failures.push(error));
+    const each = (remove: (made: Outcome) => Promise<unknown> | undefined): Promise<unknown> =>
+      Promise.all(this.#made.map(async (made) => attempt(remove(made))));
+
+    await each(
+      ({ sandbox }) => sandbox && sandboxes.get(sandbox).then((box) => box.destroy({ storage })),
+    );
+    // Finds the sandboxes whose create was never answered.
+    if (this.offers.supports.labels)
+      await attempt(sandboxes.reap({ labels: this.labels, storage }));
+    await each(({ snapshot }) => snapshot && snapshots.delete(snapshot));
+    await each(({ volume }) => volume && volumes.delete(volume));
+    await each(({ image }) => image && images.delete(image));
+    await Promise.all(this.#clients.map((client) => client.close()));
+    if (failures.length > 0) throw new AggregateError(failures, "Some resources were left behind.");
+  }
+}
+
+interface Owned {
+  readonly reference: NonNullable<Outcome[keyof Outcome]>;
+}
