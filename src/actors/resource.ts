@@ -158,12 +158,13 @@ export abstract class ResourceActor<
 
   /** Asks the chart. A state is only the last thing seen, so a refusal comes after a fresh read. */
   async ensure(
-    request: string,
+    request: "use" | "renew",
     signal: AbortSignal | undefined,
     { fresh = false } = {},
   ): Promise<Native> {
     if (fresh || !this.allows(request)) await this.settle(signal);
-    return this.recordFor(request);
+    if (this.record && this.send(request)) return this.record;
+    throw this.refuse(request);
   }
 
   /** The newest record, if the chart allows the request now. */

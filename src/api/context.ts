@@ -4,11 +4,11 @@ import { refusal, clientClosed } from "../actors/failures.js";
 import type { Operation } from "../actors/operation.js";
 import type { Runtime } from "../actors/runtime.js";
 import type { SandboxActor } from "../actors/sandbox.js";
-import type { StoredActor } from "../actors/stored.js";
+import { StoredActor, storedPort } from "../actors/stored.js";
 import { BeachsideError } from "../contract/errors.js";
 import { parse } from "../contract/parse.js";
 import { REFERENCE_VERSION, type References, referenceSchemas } from "../contract/references.js";
-import type { OperationKind } from "../contract/states.js";
+import type { OperationKind, StoredKind } from "../contract/states.js";
 import type { StoragePolicy } from "../contract/values.js";
 import type { OperationHandle, OperationResults } from "./operation.js";
 import type { SandboxHandle } from "./sandbox.js";
@@ -80,6 +80,12 @@ export class Context {
       );
     }
     return reference;
+  }
+
+  /** The actor behind a saved reference to a snapshot, volume or image. */
+  stored<Kind extends StoredKind>(kind: Kind, reference: unknown): StoredActor<Kind> {
+    storedPort(this.runtime, kind);
+    return StoredActor.for(this.runtime, kind, this.reference(kind, reference));
   }
 
   /** The `submit…` form of a call: resolves once the provider has answered the first request. */

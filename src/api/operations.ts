@@ -32,7 +32,7 @@ import type {
   SnapshotRequest,
 } from "./options.js";
 import { callback, key, signalOptions } from "./schemas.js";
-import { type ImageBuildInput, storedActor, type VolumeInput } from "./stored-managers.js";
+import { type ImageBuildInput, type VolumeInput } from "./stored-managers.js";
 
 interface OnSandbox {
   sandbox: SandboxReference;
@@ -100,12 +100,7 @@ const sandboxIn = (context: Context, reference: unknown): SandboxActor =>
 const deleting =
   (kind: "snapshot" | "volume" | "image"): Begin =>
   (context, { [kind]: reference, ...rest }, options, as) =>
-    lifecycle.beginDelete(
-      context,
-      storedActor(context, kind, reference),
-      { ...rest, ...options },
-      as,
-    );
+    lifecycle.beginDelete(context, context.stored(kind, reference), { ...rest, ...options }, as);
 
 const onSandbox =
   (begin: typeof lifecycle.beginSuspend): Begin =>
@@ -117,7 +112,7 @@ const BEGIN: Record<keyof OperationInputs, Begin> = {
   restore: (context, { snapshot, ...input }, options, prepared) =>
     beginCreate(
       context,
-      { input, prepared, snapshot: storedActor(context, "snapshot", snapshot) },
+      { input, prepared, snapshot: context.stored("snapshot", snapshot) },
       options,
     ),
   exec: (context, { sandbox, ...input }, options, prepared) =>

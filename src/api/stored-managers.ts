@@ -1,4 +1,4 @@
-import { StoredActor, storedPort } from "../actors/stored.js";
+import { type StoredActor, storedPort } from "../actors/stored.js";
 import type { StoredReference } from "../contract/references.js";
 import type { ImageInfo, Listing, SnapshotInfo, VolumeInfo } from "../contract/reports.js";
 import type { StoredKind } from "../contract/states.js";
@@ -59,16 +59,6 @@ export interface ImageManager extends StoredManager<"image", ImageHandle, ImageI
   ): Promise<OperationHandle<ImageBuildResult, "image.build">>;
 }
 
-/** @internal */
-export function storedActor<Kind extends StoredKind>(
-  context: Context,
-  kind: Kind,
-  reference: unknown,
-): StoredActor<Kind> {
-  storedPort(context.runtime, kind);
-  return StoredActor.for(context.runtime, kind, context.reference(kind, reference));
-}
-
 function storedManager<Kind extends StoredKind, Handle, Info>(
   context: Context,
   kind: Kind,
@@ -78,7 +68,7 @@ function storedManager<Kind extends StoredKind, Handle, Info>(
   return {
     async get(reference, options) {
       const { signal } = context.options(waitOptions, options);
-      return handle(await storedActor(context, kind, reference).open(signal));
+      return handle(await context.stored(kind, reference).open(signal));
     },
     async list(options) {
       const { signal, ...page } = context.options(listOptions, options);
@@ -99,11 +89,11 @@ function storedManager<Kind extends StoredKind, Handle, Info>(
     async delete(reference, options) {
       await context.completed(
         `${kind}.delete`,
-        await beginDelete(context, storedActor(context, kind, reference), options),
+        await beginDelete(context, context.stored(kind, reference), options),
       );
     },
     async submitDelete(reference, options) {
-      const begun = await beginDelete(context, storedActor(context, kind, reference), options);
+      const begun = await beginDelete(context, context.stored(kind, reference), options);
       return context.submitted(`${kind}.delete`, begun) as never;
     },
   };

@@ -21,6 +21,7 @@ import {
   preserveSchema,
   resourcesSchema,
 } from "../../contract/settings.js";
+import type { StoredKind } from "../../contract/states.js";
 import type { Begun, Context } from "../context.js";
 import * as schema from "../schemas.js";
 
@@ -82,7 +83,7 @@ export interface CreateCall {
   readonly signal?: AbortSignal | undefined;
 }
 
-/** Checks the input and resolves its defaults. Reads the snapshot, and changes nothing. */
+/** Checks the input and resolves its defaults. Reads what it names, and changes nothing. */
 export async function orderCreate(
   context: Context,
   { input, snapshot, key, prepared, signal }: CreateCall,
@@ -99,16 +100,20 @@ export async function orderCreate(
     );
   }
   const image = snapshot ? undefined : (given.environment ?? defaults.image);
-  if (image?.kind === "prepared" && image.reference) context.reference("image", image.reference);
-  const mounts = given.mounts.map(({ volume, ...place }): Mount => ({
-    volumeId: context.reference("volume", volume).id,
-    ...place,
-  }));
+  const built = image?.kind === "prepared" && image.reference;
+  const used: StoredActor<StoredKind>[] = built ? [context.stored("image", built)] : [];
+  const mounts = given.mounts.map(({ volume, ...place }): Mount => {
+    const actor = context.stored("volume", volume);
+    used.push(actor);
+    return { volumeId: actor.id, ...place };
+  });
   const required = given.requirements?.snapshot;
   const { labels: keepsLabels, expiry, snapshots } = runtime.declares;
   if (Object.keys(given.labels).length > 0) runtime.require(keepsLabels, "labels");
   if (key !== undefined) runtime.require(keepsLabels, "keyed creates");
   if (given.lifecycle.keepAlive) runtime.require(expiry, "keepAlive");
+
+  await Promise.all(used.map((actor) => actor.ensure("use", signal)));
 
   const wanted = {
     network: given.network ?? given.networkPolicy ?? defaults.network,
