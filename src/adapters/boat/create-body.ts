@@ -1,0 +1,111 @@
+// From a create or restore to Boat's body for it, refusing whatever Boat would not honour.
+import * as z from "zod";
+import { RESERVED_PREFIX } from "../../contract/labels.js";
+import { parse } from "../../contract/parse.js";
+import { refused } from "../../contract/results.js";
+import type { CreateRequest } from "../../contract/session.js";
+import type { Labels, Resources, Variables } from "../../contract/values.js";
+import type { CreateBody } from "./api.js";
+import { type Config, LIFETIME, STOCK_IMAGE } from "./settings.js";
+
+/** Boat overwrites the stored lifetime at each renewal, so the one to resume with is kept here. */
+export const LIFETIME_LABEL = `${RESERVED_PREFIX}lifetime`;
+
+/** Smallest first. */
+const SIZES = [
+  { type: "small", vcpus: 2, memoryMiB: 4096 },
+  { type: "default", vcpus: 4, memoryMiB: 8192 },
+  { type: "large", vcpus: 8, memoryMiB: 16_384 },
+  { type: "xlarge", vcpus: 16, memoryMiB: 32_768 },
+] as const;
+
+const MOST_LABELS = 20;
+export const LABEL_KEY = /^[A-Za-z0-9][\w./-]{0,62}$/;
+const labelsSchema = z.record(
+  z
+    .string()
+    .regex(LABEL_KEY, "a key is ASCII letters, digits and . _ / -, led by a letter or digit"),
+  z.string().refine((value) => Buffer.byteLength(value) <= 256, "a value is at most 256 bytes"),
+);
+
+const BOATS_OWN_VARIABLES = new Set([
+  "AGENT_ID",
+  "ASCII_API_URL",
+  "ASCII_TOKEN",
+  "BOAT_CLI_TOKEN",
+  "BOAT_ID",
+  "ENVIRONMENT_ID",
+  "PRODUCT_MODE",
+  "SERVICE_PREVIEW_TOKEN",
+]);
+const envSchema = z
+  .record(
+    z
+      .string()
+      .max(128, "a name is at most 128 characters")
+      .refine(
+        (name) => !BOATS_OWN_VARIABLES.has(name),
+        "Boat keeps this name for itself; set it on each command instead",
+      ),
+    z.string(),
+  )
+  .refine((all) => Object.keys(all).length <= 100, "expected at most 100 variables")
+  .refine(
+    (all) => Buffer.byteLength(Object.entries(all).flat().join("")) <= 64 * 1024,
+    "expected at most 64 KiB in all; put the rest in a file",
+  );
+
+/** Without an `env` of its own, a restored sandbox would get its source's, secrets and all. */
+const NOTHING_INHERITED: Variables = { BEACHSIDE_RESTORED: "1" };
+
+export function sizeFor(wanted: Resources | undefined): string | undefined {
+  if (wanted?.vcpus === undefined && wanted?.memoryMiB === undefined) return undefined;
+  const { vcpus = 0, memoryMiB = 0 } = wanted;
+  const size = SIZES.find((one) => one.vcpus >= vcpus && one.memoryMiB >= memoryMiB);
+  if (size) return size.type;
+  throw refused("UNSUPPORTED", "Boat's largest size is 16 vCPUs and 32768 MiB. Ask for less.");
+}
+
+export function checkLifetime(seconds: number): number {
+  if (seconds >= LIFETIME.min && seconds <= LIFETIME.max) return seconds;
+  throw refused("INVALID_ARGUMENT", `${LIFETIME.rule}, not ${seconds} seconds.`);
+}
+
+function labelsFor({ labels, lifetimeSeconds }: CreateRequest): Labels {
+  const all = { ...labels, [LIFETIME_LABEL]: String(lifetimeSeconds) };
+  const keys = Object.keys(all);
+  if (keys.length <= MOST_LABELS) return parse(labelsSchema, all, "labels for Boat");
+  const room = MOST_LABELS - keys.filter((key) => key.startsWith(RESERVED_PREFIX)).length;
+  throw refused("INVALID_ARGUMENT", `A Boat sandbox has room for ${room} labels. Use fewer.`);
+}
+
+function envFor({ env, snapshot }: CreateRequest): Variables | undefined {
+  if (Object.keys(env).length > 0) return parse(envSchema, env, "env for Boat");
+  return snapshot && NOTHING_INHERITED;
+}
+
+/** Boat compares the bodies sent under one key, so the order they were written in must not show. */
+function sorted(all: Readonly<Record<string, string>>): Record<string, string> {
+  return Object.fromEntries(Object.entries(all).sort(([a], [b]) => (a < b ? -1 : 1)));
+}
+
+export function createBody(request: CreateRequest, config: Config): CreateBody {
+  const { image, snapshot, region, resources, requireSnapshot } = request;
+  if (region !== undefined)
+    throw refused("UNSUPPORTED", "Boat runs in the EU and offers no choice of region. Omit it.");
+  const env = envFor(request);
+  return {
+    // A restore keeps the size it was saved with, unless it asks for another itself.
+    type: sizeFor(resources ?? (snapshot ? undefined : (config.resources ?? config.machine))),
+    from: snapshot?.id ?? (image?.value === STOCK_IMAGE ? undefined : image?.value),
+    ttlSeconds: checkLifetime(request.lifetimeSeconds),
+    labels: sorted(labelsFor(request)),
+    env: env && sorted(env),
+    // With neither of these, Boat attaches the account's default environment and its secrets.
+    noEnv: config.environment === undefined ? true : undefined,
+    environment: config.environment,
+    visibility: "private",
+    monitoring: config.commandHistory ? undefined : false,
+    snapshots: requireSnapshot && true,
+  };
+}
