@@ -1,0 +1,120 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { closeSync, writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
+import { Duplex, type Readable } from "node:stream";
+import type { Variables } from "../contract/values.js";
+import { embedded } from "./embedded.generated.js";
+import { accounts, HOSTNAME, storage } from "./guest-view.js";
+import { describeProcess, livePid, readIfPresent } from "./identity.js";
+import { launchBubblewrap, untilReady } from "./launch.js";
+import { collect, enter, errnoError } from "./process.js";
+import { locate, SYSTEM_PATH } from "./programs.js";
+import { markOf } from "./scripts.js";
+import { concealed, hiddenPrograms, systemDirectories, systemSettings } from "./system-view.js";
+import type { GuestProcess, Isolator, MachineOptions } from "./types.js";
+import { becomeGuest } from "./user.js";
+
+export const NAMESPACES = ["--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts"];
+
+/** One set of namespaces, held by a first process and entered with nsenter. */
+export class Bubblewrap implements Isolator {
+  readonly home: string;
+  readonly env: Variables;
+  readonly #options: MachineOptions;
+  readonly #initFile: string;
+  #nsenter: readonly string[] | undefined;
+
+  constructor(options: MachineOptions) {
+    this.#options = options;
+    this.#initFile = join(options.directory, "init");
+    this.home = options.home ?? "/home/user";
+    this.env = { HOME: this.home, PATH: SYSTEM_PATH, USER: basename(this.home), LANG: "C.UTF-8" };
+  }
+
+  async boot(): Promise<void> {
+    const { directory, mounts = [], hide = [], conceal = [], network } = this.#options;
+    const env = { BEACHSIDE_MACHINE: markOf(directory) };
+    const descriptors: number[] = [];
+    try {
+      const args = [
+        NAMESPACES,
+        ["--hostname", HOSTNAME, "--as-pid-1", "--cap-drop", "ALL"],
+        systemDirectories(),
+        concealed([directory, ...conceal]),
+        hiddenPrograms(hide),
+        systemSettings(),
+        accounts(directory, this.home),
+        ["--proc", "/proc", "--dev", "/dev", "--chmod", "1777", "/dev/shm"],
+        ["--dir", "/var", "--symlink", "/tmp", "/var/tmp"],
+        storage(join(directory, "disk"), this.home, mounts, descriptors),
+        ["--remount-ro", "/", "/bin/sh", "-c", embedded["init.sh"]],
+      ];
+      const onPid = (pid: number): void =>
+        writeFileSync(this.#initFile, `${describeProcess(pid)}\n`);
+      await launchBubblewrap(args.flat(), { env, descriptors, onPid });
+    } finally {
+      for (const descriptor of descriptors) closeSync(descriptor);
+    }
+    if (network === "internet") await this.#bringUpNetwork(env);
+  }
+
+  isAlive(): boolean {
+    return livePid(readIfPresent(this.#initFile)) !== undefined;
+  }
+
+  entrance(): readonly string[] {
+    const spaces = ["--user", "--mount", "--pid", "--net", "--ipc", "--uts", "--root", "--wd"];
+    this.#nsenter ??= [locate("nsenter"), ...spaces, ...becomeGuest(), "--no-fork"];
+    return [...this.#nsenter, `--target=${this.#initPid()}`, "--"];
+  }
+
+  /** From inside, where one call reaches every process and none can fork past it. */
+  async signalAll(signal: "STOP" | "CONT"): Promise<void> {
+    await collect(await this.#enter(["/bin/sh", "-c", `kill -s ${signal} -- -1`]));
+  }
+
+  async connect(port: number): Promise<Duplex> {
+    const relay = await this.#enter(["bash", "-c", embedded["relay.bash"], "relay", String(port)]);
+    relay.stderr.resume();
+    await once(relay.stdout, "readable");
+    if (relay.stdout.read(1) === null) {
+      relay.release();
+      throw errnoError("ECONNREFUSED", `Nothing in the guest accepts connections on port ${port}.`);
+    }
+    const socket = new Duplex({
+      read: () => void relay.stdout.resume(),
+      write: (chunk: Buffer, _encoding, done) => void relay.stdin.write(chunk, () => done()),
+      final: (done) => void relay.stdin.end(() => done()),
+      destroy(error, done) {
+        if (!relay.stdout.readableEnded) relay.kill("SIGTERM");
+        relay.release();
+        done(error);
+      },
+    });
+    relay.stdout.on("data", (chunk: Buffer) => socket.push(chunk) || relay.stdout.pause());
+    relay.stdout.on("end", () => socket.push(null));
+    return socket;
+  }
+
+  #enter(argv: readonly string[]): Promise<GuestProcess> {
+    return enter(this.entrance(), argv, "/", this.env);
+  }
+
+  #initPid(): number {
+    const pid = livePid(readIfPresent(this.#initFile));
+    if (pid === undefined) throw errnoError("ESRCH", "The guest is stopped.");
+    return pid;
+  }
+
+  async #bringUpNetwork(env: Variables): Promise<void> {
+    const options = ["--configure", "--mtu=65520", "--disable-host-loopback", "--ready-fd=3"];
+    const slirp = spawn(locate("slirp4netns"), [...options, String(this.#initPid()), "tap0"], {
+      cwd: "/",
+      env,
+      stdio: ["ignore", "ignore", "pipe", "pipe"],
+      detached: true,
+    });
+    await untilReady(slirp, slirp.stdio[3] as Readable);
+  }
+}

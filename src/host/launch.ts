@@ -1,0 +1,70 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
+import type { Readable, Writable } from "node:stream";
+import { json, text } from "node:stream/consumers";
+import * as z from "zod";
+import type { Variables } from "../contract/values.js";
+import { sendSignal } from "./identity.js";
+import { locate, SYSTEM_PATH } from "./programs.js";
+import { mapUsers } from "./user.js";
+
+/** The number in bubblewrap of the first of `descriptors`. */
+export const FIRST_DESCRIPTOR = 5;
+
+const info = z.object({ "child-pid": z.int() });
+
+interface Launch {
+  readonly env?: Variables;
+  readonly descriptors?: readonly number[];
+  /** Gets the host's id of the first process, before that has run anything. */
+  readonly onPid?: (pid: number) => void;
+}
+
+/** Resolves when a helper first writes to `ready`, and lets go of it. Rejects with its complaint. */
+export async function untilReady(child: ChildProcess, ready: Readable): Promise<void> {
+  const complaint = text(child.stderr as Readable).catch(() => "");
+  try {
+    await Promise.race([
+      once(ready, "data"),
+      once(child, "close").then(async () => {
+        throw new Error((await complaint).trim() || `${child.spawnfile} ended early`);
+      }),
+    ]);
+  } finally {
+    for (const stream of child.stdio) stream?.destroy();
+    child.unref();
+  }
+}
+
+/**
+ * Runs bubblewrap until its command writes something. The ids are mapped from here because
+ * bubblewrap would nest a second user namespace, through which nsenter cannot get in.
+ */
+export async function launchBubblewrap(
+  args: readonly string[],
+  { env, descriptors = [], onPid }: Launch = {},
+): Promise<void> {
+  const handshake = ["--unshare-user", "--info-fd", "3", "--userns-block-fd", "4"];
+  const child = spawn(locate("bwrap"), [...handshake, ...args], {
+    cwd: "/",
+    env: { PATH: SYSTEM_PATH, ...env },
+    stdio: ["ignore", "pipe", "pipe", "pipe", "pipe", ...descriptors],
+    detached: true,
+  });
+  if (child.pid === undefined) throw (await once(child, "error"))[0];
+  const group = -child.pid;
+  const admit = async (): Promise<void> => {
+    const said = info.safeParse(await json(child.stdio[3] as Readable).catch(() => null));
+    // Otherwise it has failed, and says why as it ends.
+    if (!said.success) return;
+    onPid?.(said.data["child-pid"]);
+    mapUsers(said.data["child-pid"]);
+    (child.stdio[4] as Writable).on("error", () => {}).end("\n");
+  };
+  try {
+    await Promise.all([untilReady(child, child.stdout as Readable), admit()]);
+  } catch (error) {
+    sendSignal(group, "SIGKILL");
+    throw error;
+  }
+}

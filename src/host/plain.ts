@@ -1,0 +1,53 @@
+import { once } from "node:events";
+import { mkdir } from "node:fs/promises";
+import { connect } from "node:net";
+import { join } from "node:path";
+import type { Duplex } from "node:stream";
+import type { Variables } from "../contract/values.js";
+import { SYSTEM_PATH } from "./programs.js";
+import { markOf, runScript } from "./scripts.js";
+import type { Isolator, MachineOptions } from "./types.js";
+
+/** No isolation: a directory, and the processes that inherit its mark. */
+export class PlainDirectory implements Isolator {
+  readonly home: string;
+  readonly env: Variables;
+  readonly #tmp: string;
+  readonly #mark: string;
+
+  constructor({ directory }: MachineOptions) {
+    this.home = join(directory, "disk", "home");
+    this.#tmp = join(directory, "disk", "tmp");
+    this.#mark = markOf(directory);
+    this.env = {
+      HOME: this.home,
+      TMPDIR: this.#tmp,
+      PATH: [process.env.PATH, SYSTEM_PATH].filter(Boolean).join(":"),
+      USER: process.env.USER ?? "user",
+      LANG: process.platform === "linux" ? "C.UTF-8" : "en_US.UTF-8",
+      BEACHSIDE_MACHINE: this.#mark,
+    };
+  }
+
+  async boot(): Promise<void> {
+    for (const path of [this.home, this.#tmp]) await mkdir(path, { recursive: true });
+  }
+
+  isAlive(): boolean {
+    return true;
+  }
+
+  entrance(): readonly string[] {
+    return [];
+  }
+
+  signalAll(signal: "STOP" | "CONT"): Promise<void> {
+    return runScript(["signal_all", this.#mark, signal]);
+  }
+
+  async connect(port: number): Promise<Duplex> {
+    const socket = connect({ host: "localhost", port, allowHalfOpen: true });
+    await once(socket, "connect");
+    return socket;
+  }
+}

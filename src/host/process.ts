@@ -1,0 +1,92 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
+import { constants } from "node:os";
+import { addAbortSignal, PassThrough, type Readable } from "node:stream";
+import type { Variables } from "../contract/values.js";
+import { embedded } from "./embedded.generated.js";
+import { sendSignal } from "./identity.js";
+import type { GuestProcess, RunOptions, RunResult } from "./types.js";
+
+const VARIABLE_NAME = /^[A-Za-z_]\w*$/;
+
+export function errnoError(code: string, message: string): NodeJS.ErrnoException {
+  return Object.assign(new Error(message), { code });
+}
+
+/** Starts a program behind an isolator's entrance, with exactly these variables. */
+export function enter(
+  entrance: readonly string[],
+  argv: readonly string[],
+  cwd: string,
+  env: Variables,
+): Promise<GuestProcess> {
+  const variables = Object.entries(env).filter(([name]) => VARIABLE_NAME.test(name));
+  const disguised = variables.map(([name, value], index): [string, string] => [
+    `BEACHSIDE_${index}`,
+    `${name}=${value}`,
+  ]);
+  const exports = disguised.map(([name]) => `export "$${name}"; unset ${name}`).join("\n");
+  const shell = ["/bin/sh", "-c", embedded["enter.sh"], "sh", cwd, ...argv];
+  const [program = "", ...args] = [...entrance, ...shell];
+  return watchProcess(
+    spawn(program, args, {
+      cwd: "/",
+      env: { ...Object.fromEntries(disguised), BEACHSIDE_EXPORTS: exports },
+      detached: true,
+    }),
+  );
+}
+
+/** Takes a child that was just spawned, detached and with three pipes. */
+export async function watchProcess(child: ChildProcess): Promise<GuestProcess> {
+  const { pid, stdin, stdout, stderr } = child;
+  if (pid === undefined || !stdin || !stdout || !stderr) throw (await once(child, "error"))[0];
+  stdin.on("error", () => {});
+  const exited = new Promise<number>((resolve) => {
+    child.once("exit", (code, signal) =>
+      resolve(signal ? 128 + constants.signals[signal] : (code ?? 0)),
+    );
+  });
+  // Node discards what nobody is reading when a child exits.
+  const kept = (stream: Readable): Readable => {
+    const copy = stream.pipe(new PassThrough());
+    stream.on("error", () => copy.end());
+    return copy.once("close", () => stream.destroy());
+  };
+  const streams = { stdin, stdout: kept(stdout), stderr: kept(stderr) };
+  return {
+    ...streams,
+    exited,
+    kill: (signal = "SIGKILL") => void sendSignal(-pid, signal),
+    release() {
+      for (const stream of Object.values(streams)) stream.destroy();
+      child.unref();
+    },
+  };
+}
+
+/** Feeds a program its input and gathers its output. */
+export async function collect(
+  program: GuestProcess,
+  { stdin, signal, maxBytes = 256 * 2 ** 20 }: RunOptions = {},
+): Promise<RunResult> {
+  const read = async (stream: Readable): Promise<Buffer> => {
+    const chunks: Buffer[] = [];
+    let size = 0;
+    for await (const chunk of (signal
+      ? addAbortSignal(signal, stream)
+      : stream) as AsyncIterable<Buffer>) {
+      size += chunk.length;
+      if (size > maxBytes) throw errnoError("EFBIG", `The output is over ${maxBytes} bytes.`);
+      chunks.push(chunk);
+    }
+    return Buffer.concat(chunks, size);
+  };
+  try {
+    program.stdin.end(stdin);
+    const [stdout, stderr] = await Promise.all([read(program.stdout), read(program.stderr)]);
+    return { exitCode: await program.exited, stdout, stderr };
+  } finally {
+    program.release();
+  }
+}

@@ -1,0 +1,41 @@
+import { accessSync, constants } from "node:fs";
+import { delimiter, isAbsolute, join } from "node:path";
+import { UnsupportedFeatureError } from "../contract/errors.js";
+
+export const SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
+const WITHOUT_ISOLATION = 'pass isolation: "none" to run trusted commands in a plain directory';
+
+const REMEDIES = {
+  bwrap: `Install it on Linux (apt install bubblewrap), or ${WITHOUT_ISOLATION}.`,
+  nsenter: `Install it (apt install util-linux), or ${WITHOUT_ISOLATION}.`,
+  slirp4netns: 'Install it (apt install slirp4netns), or use network: "blocked".',
+};
+
+export function isExecutable(path: string): boolean {
+  try {
+    accessSync(path, constants.X_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** Finds a host program on this process's `PATH`, which helpers do not inherit. */
+export function locate(name: keyof typeof REMEDIES): string {
+  const found = (process.env.PATH ?? SYSTEM_PATH)
+    .split(delimiter)
+    .map((directory) => join(directory, name))
+    .find((path) => isAbsolute(path) && isExecutable(path));
+  if (found) return found;
+  const known = name === "bwrap" ? "bubblewrap (bwrap)" : name;
+  throw new UnsupportedFeatureError(
+    `Local sandboxes need ${known}, which is not on the PATH. ${REMEDIES[name]}`,
+  );
+}
+
+export function namespacesRefused(detail: string): UnsupportedFeatureError {
+  return new UnsupportedFeatureError(
+    `bubblewrap is installed but cannot make a sandbox here (${detail}). Allow unprivileged user namespaces, which containers and AppArmor often forbid, or ${WITHOUT_ISOLATION}.`,
+  );
+}
