@@ -1,0 +1,17 @@
+export type {
+  Fault,
+  FaultSelector,
+  Outside,
+  RecordedMessage,
+  RequestFault,
+  SimulatedArtifact,
+  SimulatedResources,
+  SimulatedSandbox,
+  Simulator,
+  SimulatorAction,
+  SimulatorClock,
+  SimulatorEffect,
+  SimulatorOptions,
+  SimulatorRateLimit,
+  SimulatorRequest,
+} from "./simulators/kit/types.js";
