@@ -1,11 +1,12 @@
 import type { Call } from "../contract/call.js";
 import { BeachsideError, NoExitCodeError } from "../contract/errors.js";
 import type { ActorSummary } from "../contract/events.js";
-import type { LogPage, ProcessPort, ProcessStatus } from "../contract/guest.js";
+import type { LogPage, LogPosition, ProcessPort, ProcessStatus } from "../contract/guest.js";
 import type { ProcessState } from "../contract/states.js";
 import { Deadline } from "./backoff.js";
 import { Chart, type Observable } from "./chart.js";
 import { hasCode, refusal, restate } from "./failures.js";
+import { ignore } from "./notify.js";
 import type { Runtime } from "./runtime.js";
 import type { SandboxActor } from "./sandbox.js";
 import { waitForState } from "./wait-for.js";
@@ -31,8 +32,8 @@ export class ProcessActor extends Chart<ProcessState> implements Observable<Proc
   readonly id: string;
   /** The newest status. A final one is never replaced. */
   last: ProcessStatus | undefined;
-  /** Handles that have not disconnected. */
-  #connections = 0;
+  /** Handles that have not disconnected. Undefined until the first is made. */
+  #connections: number | undefined;
   #termination: Promise<void> | undefined;
 
   /** The client's one actor for this process. */
@@ -56,17 +57,18 @@ export class ProcessActor extends Chart<ProcessState> implements Observable<Proc
   report(status: ProcessStatus): ProcessStatus {
     if (!this.isOver) this.last = status;
     this.send(SEEN[status.state]);
+    this.#followHandles();
     return this.last ?? status;
   }
 
   connect(): void {
-    this.#connections += 1;
-    this.send("reopen");
+    this.#connections = (this.#connections ?? 0) + 1;
+    this.#followHandles();
   }
 
   disconnect(): void {
-    this.#connections -= 1;
-    if (this.#connections === 0) this.send("disconnect");
+    this.#connections = (this.#connections ?? 1) - 1;
+    this.#followHandles();
   }
 
   /** Null when the guest has no such process. */
@@ -89,9 +91,9 @@ export class ProcessActor extends Chart<ProcessState> implements Observable<Proc
     );
   }
 
-  async page(cursor: number, signal: AbortSignal | undefined): Promise<LogPage> {
+  async page(from: LogPosition, signal: AbortSignal | undefined): Promise<LogPage> {
     const page = await this.#read(
-      (port, call, attempt) => port.read(this.id, cursor, holdFor(attempt), call),
+      (port, call, attempt) => port.read(this.id, from, holdFor(attempt), call),
       signal,
       PATIENCE_SECONDS,
     );
@@ -99,10 +101,10 @@ export class ProcessActor extends Chart<ProcessState> implements Observable<Proc
     return page;
   }
 
-  /** Keeps a reader attached at the cursor, or with null lets it go. Wakes no sandbox. */
-  async attach(cursor: number | null): Promise<void> {
+  /** Tells the guest about a reader. It wakes no sandbox, and may fail: readers expire anyway. */
+  async advise(work: (port: ProcessPort, call: Call) => Promise<void>): Promise<void> {
     if (this.isOver || !this.sandbox.allows("use")) return;
-    await this.#read((port, call) => port.attach(this.id, cursor, call), undefined, 0);
+    await this.#read(work, undefined, 0).catch(ignore);
   }
 
   /** The final status, which has an exit code. */
@@ -187,8 +189,14 @@ export class ProcessActor extends Chart<ProcessState> implements Observable<Proc
         ? restate(thrown as BeachsideError, { effect: "unknown" })
         : (thrown as BeachsideError);
       this.send(error.effect === "none" ? "refused" : "lost", { error });
+      this.#followHandles();
       throw error;
     }
+  }
+
+  /** Handles may have come or gone while the chart was busy with something else. */
+  #followHandles(): void {
+    if (this.#connections !== undefined) this.send(this.#connections > 0 ? "reopen" : "disconnect");
   }
 
   /** Waits for the end, and gives the last status even if that has not come. */

@@ -197,12 +197,12 @@ export abstract class ResourceActor<
       lost: (cause) => isOurs() && this.send("lost", cause),
       rest: (cause) => {
         if (!isOurs()) return;
+        const { code, effect } = cause.error ?? {};
         const seen = this.#lastSeen;
-        if (cause.error?.effect === "none") this.send("refused", cause);
-        else if (cause.error?.code === "OUTCOME_UNKNOWN" && cause.error.effect === "unknown")
-          this.send("lost", cause);
-        else if (seen && seen.stamp > begunAt) this.#conclude(seen.state);
-        else if (cause.error) this.send("lost", cause);
+        const gaveUp = code === "OUTCOME_UNKNOWN" && effect === "unknown";
+        if (effect === "none") this.send("refused", cause);
+        if (seen && seen.stamp > begunAt && !gaveUp) this.#conclude(seen.state);
+        else if (effect && effect !== "none") this.send("lost", cause);
         this.#newest = ++this.#clock;
       },
     };

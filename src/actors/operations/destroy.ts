@@ -5,6 +5,7 @@ import type { DestroyResult } from "../../contract/reports.js";
 import type { Mount, SandboxRecord } from "../../contract/session.js";
 import type { StoragePolicy } from "../../contract/values.js";
 import { hasCode } from "../failures.js";
+import { ignore } from "../notify.js";
 import { Operation } from "../operation.js";
 import type { Evidence, Plan, Submission, Token } from "../plan.js";
 import type { Runtime } from "../runtime.js";
@@ -20,7 +21,8 @@ export function planDestroy(
   sends: boolean,
 ): Plan<DestroyResult> {
   const { caller, session, origin, declares } = runtime;
-  const wasSound = !sandbox.isNew && sandbox.state !== "failed";
+  const before = sandbox.state;
+  const wasSound = !sandbox.isNew && before !== "failed";
 
   const isTornDown = async (signal: AbortSignal | undefined): Promise<boolean> => {
     const { receipt } = token;
@@ -41,6 +43,7 @@ export function planDestroy(
       sandbox.report({ ...sighting, state: "deleting" }, submission);
       return "pending";
     }
+    if (state === "outcome-unknown" && state !== before) sandbox.report(sighting, submission);
     if (state !== "failed" || !wasSound) return "absent";
     const message = `Sandbox ${sandbox.id} failed while being destroyed. Call destroy() again.${sandbox.because}`;
     return { failed: new BeachsideError("UNAVAILABLE", message, { effect: "unknown" }) };
@@ -111,6 +114,8 @@ export function submitDestroy(
 ): Promise<Operation<DestroyResult>> {
   return sandbox.queue.join(`destroy ${storage}`, signal, async (preparing) => {
     if (sandbox.isNew || sandbox.state === "deleting") await sandbox.refresh(preparing);
+    // An earlier destroy may have gone through. If that cannot be read, this one is still worth sending.
+    else if (sandbox.state === "outcome-unknown") await sandbox.refresh(preparing).catch(ignore);
     const mounts = await mountsOf(runtime, sandbox.record, preparing);
     const sends = sandbox.allows("destroy");
     const mayLoseWrites = mounts.length > 0 && !runtime.declares.volumes?.durable;

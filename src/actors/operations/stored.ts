@@ -85,7 +85,8 @@ export function planDelete(
   const observe = async (signal: AbortSignal | undefined): Promise<Evidence> => {
     const sighting = await actor.poll(signal);
     const { state } = sighting;
-    if (state === "deleted" || state === "deleting") actor.report(sighting, submission);
+    const isNews = state.startsWith("delet") || (state === "outcome-unknown" && state !== before);
+    if (isNews) actor.report(sighting, submission);
     if (state === "deleted") return "done";
     if (state !== "failed" || before === "failed" || actor.isNew)
       return state === "deleting" ? "pending" : "absent";
