@@ -1,0 +1,120 @@
+// Runs shell source in a sandbox and brings back a checked answer.
+import { randomBytes } from "node:crypto";
+import type { Call } from "../../contract/call.js";
+import { unconfirmed } from "../../contract/results.js";
+import { embedded } from "./embedded.generated.js";
+import { type Attachment, parseFrame } from "./frame.js";
+import { compact, invoke } from "./quote.js";
+import { repeatable } from "./retry.js";
+import type { GuestTransport } from "./transport.js";
+
+export const MiB = 1024 * 1024;
+/** How long a script that waits for nothing and moves little may take. */
+export const BRIEF_SECONDS = 20;
+/** Room for the default output limit, and within the least `outputBytes` once it is base64. */
+const INLINE_BYTES = MiB + 4096;
+const LARGEST_PIECE = 16 * MiB;
+
+const PRELUDE = compact(embedded["prelude.sh"]);
+
+export interface Answer {
+  readonly words: readonly string[];
+  readonly attachments: readonly Buffer[];
+}
+
+export const randomId = (): string => randomBytes(12).toString("hex");
+
+/** Every provider can transfer files in /tmp. Those left for a day are swept with the claims. */
+export const scratchPath = (name = randomId()): string => `/tmp/.beachside-${name}`;
+
+/** The most that one upload or download moves. */
+export const pieceBytes = ({ limits }: GuestTransport): number =>
+  Math.min(limits.transferBytes, LARGEST_PIECE);
+
+/**
+ * Sends `body` once, after embedded/prelude.sh. It must print one line of words, and may then call
+ * `bs_attach`. An answer that is not whole throws with `effect: "unknown"`.
+ */
+export async function runScript(
+  transport: GuestTransport,
+  body: string,
+  seconds: number,
+  call: Call,
+): Promise<Answer> {
+  const tag = randomId();
+  const scratch = scratchPath(tag);
+  const sandbox = encodeURIComponent(transport.sandboxId).replaceAll(".", "%2E");
+  const hour = Math.floor(Date.now() / 3_600_000);
+  // One compound command, so that a script cut short runs nothing and nothing reads it as input.
+  const script = [
+    `{ printf '\\n<%s\\n' ${tag}; (`,
+    PRELUDE + invoke("bs_begin", sandbox, hour, scratch, INLINE_BYTES, pieceBytes(transport)),
+    body,
+    `exit 0) && printf '>%s\\n' ${tag}; } </dev/null 2>/dev/null\n`,
+  ].join("\n");
+  const output = await transport.run(script, Math.min(seconds, transport.limits.seconds), call);
+  const { words, attachments } = parseFrame(output, tag);
+  if (attachments.every((each) => Buffer.isBuffer(each))) return { words, attachments };
+  try {
+    const fetched: Buffer[] = [];
+    for (const each of attachments) fetched.push(await fetchStored(transport, scratch, each, call));
+    return { words, attachments: fetched };
+  } finally {
+    await tidy(transport, `rm -f ${scratch}*`, call);
+  }
+}
+
+async function fetchStored(
+  transport: GuestTransport,
+  scratch: string,
+  attachment: Attachment,
+  call: Call,
+): Promise<Buffer> {
+  if (Buffer.isBuffer(attachment)) return attachment;
+  const { size, name } = attachment;
+  const most = pieceBytes(transport);
+  const pieces: Buffer[] = [];
+  for (let index = 0; index * most < size; index += 1) {
+    const download = async (): Promise<Buffer> => {
+      const piece = await transport.download(`${scratch}.${name}.${index}`, call);
+      if (piece.length !== Math.min(most, size - index * most))
+        throw unconfirmed("A download from the sandbox had the wrong length.");
+      return Buffer.from(piece.buffer, piece.byteOffset, piece.length);
+    };
+    // The script has run by now, so even a refused download must not read as "no effect".
+    const piece = await repeatable(download, call).catch((error: Error) => {
+      throw unconfirmed(`The sandbox's answer could not be fetched. ${error.message}`);
+    });
+    pieces.push(piece);
+  }
+  return pieces.length === 1 && pieces[0] ? pieces[0] : Buffer.concat(pieces);
+}
+
+/** Removes leftovers if it can. What it misses, the daily sweep takes. */
+export async function tidy(transport: GuestTransport, body: string, call: Call): Promise<void> {
+  if (call.signal.aborted) return;
+  await runScript(transport, `${body}\necho ok`, BRIEF_SECONDS, call).catch(() => undefined);
+}
+
+/** Uploads bytes of any size, and gives the scratch files that hold them, in order. */
+export async function uploadScratch(
+  transport: GuestTransport,
+  bytes: Uint8Array,
+  call: Call,
+): Promise<string[]> {
+  const most = pieceBytes(transport);
+  const paths: string[] = [];
+  for (let start = 0; start < bytes.length; start += most) {
+    const path = scratchPath();
+    await repeatable(() => transport.upload(path, bytes.subarray(start, start + most), call), call);
+    paths.push(path);
+  }
+  return paths;
+}
+
+/** The longest that a script may wait for news and still answer in time, in whole seconds. */
+export function holdWithin({ limits }: GuestTransport, holdSeconds: number): number {
+  return Math.ceil(
+    Math.min(holdSeconds, Math.max(limits.seconds - BRIEF_SECONDS, limits.seconds / 2)),
+  );
+}
