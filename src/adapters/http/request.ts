@@ -25,7 +25,7 @@ export interface HttpRequest {
 }
 
 /** A template tag that keeps each value one path segment, whatever it holds. */
-export function path(parts: TemplateStringsArray, ...values: readonly (string | number)[]): string {
+export function path(parts: TemplateStringsArray, ...values: readonly QueryValue[]): string {
   // Through UTF-8, because `encodeURIComponent` throws on half a surrogate pair.
   const segments = values.map((value) => encodeURIComponent(Buffer.from(`${value}`).toString()));
   return String.raw(parts, ...segments);

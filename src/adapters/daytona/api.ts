@@ -1,0 +1,67 @@
+import type * as z from "zod";
+import type { Call } from "../../contract/call.js";
+import { AdapterError } from "../../contract/errors.js";
+import { refused } from "../../contract/results.js";
+import { type Http, type HttpReply, type HttpRequest, isOk, readJson } from "../http/index.js";
+import { apiFailure, type Classify } from "./errors.js";
+
+export interface ApiRequest extends Pick<HttpRequest, "method" | "query" | "holdSeconds"> {
+  readonly path: string;
+  readonly json?: object;
+  readonly classify?: Classify;
+}
+
+/** Sends requests with the key: to the API by path, and to the toolbox by address. */
+export class Api {
+  readonly #http: Http;
+  readonly #endpoint: string;
+  readonly #headers: Readonly<Record<string, string>>;
+
+  constructor(http: Http, endpoint: string, apiKey: string) {
+    this.#http = http;
+    this.#endpoint = endpoint;
+    this.#headers = { authorization: `Bearer ${apiKey}`, "user-agent": "beachside" };
+  }
+
+  /** The caller vouches for the address. */
+  sendTo(request: HttpRequest, call: Call): Promise<HttpReply> {
+    return this.#http.send({ ...request, headers: this.#headers }, call);
+  }
+
+  /** Throws unless Daytona accepts it. */
+  async send({ path, json, classify, ...request }: ApiRequest, call: Call): Promise<HttpReply> {
+    const what = `Daytona's ${request.method} ${path}`;
+    const url = this.#endpoint + path;
+    const reply = await this.sendTo({ ...request, what, url, body: json && { json } }, call);
+    if (!isOk(reply)) throw (classify ?? apiFailure)(reply);
+    return reply;
+  }
+
+  /** A read changes nothing even when it is lost, so a mutation may begin with one. */
+  async read<Output>(
+    path: string,
+    schema: z.ZodType<Output>,
+    call: Call,
+    query?: HttpRequest["query"],
+  ): Promise<Output> {
+    try {
+      return readJson(await this.send({ method: "GET", path, query }, call), schema);
+    } catch (error) {
+      if (!(error instanceof AdapterError) || error.effect === "none") throw error;
+      throw refused("UNAVAILABLE", error.message, { retryable: true });
+    }
+  }
+
+  /** Null when Daytona has no such thing. */
+  lookUp<Output>(path: string, schema: z.ZodType<Output>, call: Call): Promise<Output | null> {
+    return this.read(path, schema, call).catch(nullOn("NOT_FOUND"));
+  }
+}
+
+/** A `catch` handler that turns refusals with these codes into null. */
+export function nullOn(...codes: readonly AdapterError["code"][]): (error: unknown) => null {
+  return (error) => {
+    if (error instanceof AdapterError && codes.includes(error.code)) return null;
+    throw error;
+  };
+}

@@ -1,0 +1,122 @@
+// Daytona's snapshots: the one native resource behind both Beachside's snapshots and its images.
+import type { Call } from "../../contract/call.js";
+import { refused } from "../../contract/results.js";
+import type { StoredRecord } from "../../contract/session.js";
+import { path } from "../http/index.js";
+import type { Api } from "./api.js";
+import { stateFailure } from "./errors.js";
+import { replies, type WireSnapshot, type WireWarmPool } from "./wire.js";
+
+const PAGE_SIZE = 200;
+const MOST_PAGES = 50;
+const REMEMBER_MS = 60_000;
+
+export interface CatalogRecord extends StoredRecord {
+  readonly native: WireSnapshot;
+}
+
+export function catalogRecord(native: WireSnapshot): CatalogRecord {
+  return {
+    id: native.id,
+    nativeState: native.state,
+    name: native.name,
+    createdAt: native.createdAt ?? undefined,
+    reason: native.errorReason ?? undefined,
+    native,
+  };
+}
+
+/** Older servers name no source, and a capture shows only by having been built from nothing. */
+export function isCapture(snapshot: WireSnapshot): boolean {
+  const { sourceSandboxId, general, imageName, buildInfo } = snapshot;
+  return Boolean(sourceSandboxId) || !(general || imageName || buildInfo);
+}
+
+export function isInRegion({ regionIds }: WireSnapshot, region: string): boolean {
+  return !regionIds?.length || regionIds.includes(region);
+}
+
+/** A pool holds its snapshot's name or its id, whichever it was made with. */
+export function poolsUsing({ id, name }: WireSnapshot, pools: readonly WireWarmPool[]): string[] {
+  return pools.filter(({ snapshot }) => snapshot === id || snapshot === name).map(({ id }) => id);
+}
+
+export class Catalog {
+  readonly #api: Api;
+  readonly #organization: string;
+  readonly #recent = new Map<string, Promise<WireSnapshot | null>>();
+
+  constructor(api: Api, organization: string) {
+    this.#api = api;
+    this.#organization = organization;
+  }
+
+  get(idOrName: string, call: Call): Promise<WireSnapshot | null> {
+    return this.#api.lookUp(path`/snapshots/${idOrName}`, replies.snapshot, call);
+  }
+
+  /** Like `get`, but a run of creates shares one read of an active snapshot for a minute. */
+  recall(idOrName: string, call: Call): Promise<WireSnapshot | null> {
+    const known = this.#recent.get(idOrName);
+    if (known) return known;
+    // Others wait on this read too, so the first caller's abort must not end it.
+    const reading = this.get(idOrName, { ...call, signal: new AbortController().signal });
+    const forget = (): void => this.forget(idOrName);
+    reading.then((snapshot) => {
+      if (snapshot?.state === "active") setTimeout(forget, REMEMBER_MS).unref();
+      else forget();
+    }, forget);
+    this.#recent.set(idOrName, reading);
+    return reading;
+  }
+
+  forget(idOrName: string): void {
+    this.#recent.delete(idOrName);
+  }
+
+  /**
+   * All whose name holds `name`. Read whole, because Daytona pages by number, and a caller who
+   * deleted as they paged would skip some.
+   */
+  async search(name: string | undefined, call: Call): Promise<WireSnapshot[]> {
+    const found = new Map<string, WireSnapshot>();
+    for (let page = 1; page <= MOST_PAGES; page += 1) {
+      const query = { name, page, limit: PAGE_SIZE, sort: "createdAt", order: "asc" };
+      const reply = await this.#api.read("/snapshots", replies.snapshots, call, query);
+      for (const snapshot of reply.items) found.set(snapshot.id, snapshot);
+      if (page >= reply.totalPages) return [...found.values()];
+    }
+    const message = `This organization has over ${PAGE_SIZE * MOST_PAGES} snapshots, which is too many to list.`;
+    throw refused("OUTPUT_CAPACITY", message);
+  }
+
+  warmPools(call: Call): Promise<WireWarmPool[]> {
+    return this.#api.read("/warm-pools", replies.warmPools, call);
+  }
+
+  /** Daytona would delete a snapshot's warm pools along with it, so it must be shown to have none. */
+  async delete(snapshot: WireSnapshot, call: Call): Promise<void> {
+    const { id, name, general, organizationId } = snapshot;
+    if (general || (organizationId ?? this.#organization) !== this.#organization) {
+      const owner = general ? "is public" : "belongs to another organization";
+      throw refused("FORBIDDEN", `Cannot delete "${name}": it ${owner}.`);
+    }
+    const pools = await this.warmPools(call).catch(({ message }: Error) => {
+      throw refused(
+        "UNAVAILABLE",
+        `Cannot delete "${name}": a warm pool that uses it would go too, and the pools cannot be read. ${message}`,
+      );
+    });
+    const users = poolsUsing(snapshot, pools).join(", ");
+    if (users) {
+      const message = `Cannot delete "${name}": warm pools use it (${users}). Delete those first.`;
+      throw refused("CONFLICT", message);
+    }
+    this.forget(id);
+    this.forget(name);
+    await this.#api.send(
+      { method: "DELETE", path: path`/snapshots/${id}`, classify: stateFailure },
+      call,
+    );
+  }
+}

@@ -1,0 +1,167 @@
+// What a create is refused for, and the request that it becomes.
+import type { Call } from "../../contract/call.js";
+import { AdapterError } from "../../contract/errors.js";
+import { refused } from "../../contract/results.js";
+import type { CreateRequest, Mount } from "../../contract/session.js";
+import { Preserve } from "../../contract/values.js";
+import { readJson } from "../http/index.js";
+import type { Account } from "./account.js";
+import { type Catalog, isInRegion } from "./catalog.js";
+import { createFailure } from "./errors.js";
+import { checkOciReference, sizeFor, shortfallOf } from "./images.js";
+import { LINUX_VM, OwnLabel, type Sandbox, sandboxRecord } from "./records.js";
+import { minutesOf } from "./settings.js";
+import { type Snapshot, wasMounted } from "./snapshots.js";
+import { replies, type WireSnapshot } from "./wire.js";
+
+type Request = CreateRequest<Snapshot>;
+
+/** Daytona holds the reply to a create or a start for this long, hoping to see it running. */
+export const START_HOLD_SECONDS = 30;
+/** Daytona's default for a VM. It lapses once the idle stop is turned off, unless it is sent. */
+const VM_PAUSE_MINUTES = 60;
+const SYSTEM_PATH = /^\/(proc|sys|dev|boot|etc|bin|sbin|lib|lib64)(\/|$)/;
+
+/** Names are unique among live sandboxes, which is what finds a lost create and joins a keyed one. */
+export function nameFor(submission: string): string {
+  return `beachside-${submission}`;
+}
+
+export async function checkCreate(
+  account: Account,
+  catalog: Catalog,
+  request: Request,
+  call: Call,
+): Promise<void> {
+  const { region, networkObstacle } = account;
+  if (networkObstacle) {
+    throw refused(
+      "UNAVAILABLE",
+      `Cannot create a sandbox with network "${request.network}": ${networkObstacle}. Connect with network "daytona-default" to accept the organization's rules.`,
+    );
+  }
+  if (request.region && request.region !== region.id && request.region !== region.name) {
+    throw refused(
+      "UNSUPPORTED",
+      `This connection is confined to the region "${region.id}". Open another with target "${request.region}".`,
+    );
+  }
+  request.mounts.forEach(checkMount);
+  if (request.image?.kind !== "oci") return void (await sourceOf(account, catalog, request, call));
+  checkOciReference(request.image.value);
+  checkClass("container", request);
+}
+
+export async function create(
+  account: Account,
+  catalog: Catalog,
+  request: Request,
+  call: Call,
+): Promise<Sandbox> {
+  const source = await sourceOf(account, catalog, request, call);
+  const json = bodyFor(account, request, source);
+  try {
+    const reply = await account.api.send(
+      {
+        method: "POST",
+        path: "/sandbox",
+        json,
+        holdSeconds: START_HOLD_SECONDS,
+        classify: createFailure,
+      },
+      call,
+    );
+    return sandboxRecord(readJson(reply, replies.sandbox));
+  } catch (error) {
+    if (error instanceof AdapterError && error.code === "INVALID_ARGUMENT" && request.image) {
+      // The snapshot may have changed since it was read, which a fresh read says more exactly.
+      catalog.forget(request.image.value);
+      await sourceOf(account, catalog, request, call);
+    }
+    throw error;
+  }
+}
+
+function bodyFor({ config, region }: Account, request: Request, source: WireSnapshot): object {
+  const { submission, image, network, labels, env, mounts } = request;
+  const ttlMinutes = minutesOf(request.lifetimeSeconds);
+  const autoStopInterval = minutesOf(config.lifecycle.idleSeconds ?? 0);
+  const pauses = source.sandboxClass === LINUX_VM && autoStopInterval === 0;
+  return {
+    name: nameFor(submission),
+    snapshot: image?.value ?? source.id,
+    target: region.id,
+    labels: { ...labels, [OwnLabel.network]: network, [OwnLabel.lifetimeMinutes]: `${ttlMinutes}` },
+    env,
+    volumes: mounts.map(({ volumeId, path, subpath }) => ({ volumeId, mountPath: path, subpath })),
+    networkBlockAll: network === "daytona-default" ? undefined : network === "blocked",
+    ttlMinutes,
+    autoStopInterval,
+    autoPauseInterval: pauses ? VM_PAUSE_MINUTES : undefined,
+  };
+}
+
+/** The snapshot that the sandbox will boot from. Throws unless it gives all that was asked for. */
+async function sourceOf(
+  { config, region }: Account,
+  catalog: Catalog,
+  request: Request,
+  call: Call,
+): Promise<WireSnapshot> {
+  const source = request.snapshot?.native ?? (await imageOf(catalog, request, call));
+  const named = `Daytona's snapshot "${source.name}"`;
+  if (source.state !== "active") {
+    const fix = source.state === "inactive" ? " Activate it in Daytona's dashboard or API." : "";
+    throw refused("UNAVAILABLE", `${named} is ${source.state}, not active.${fix}`);
+  }
+  if (!isInRegion(source, region.id))
+    throw refused("UNAVAILABLE", `${named} is not in the region "${region.id}".`);
+  const shortfall = shortfallOf(source, sizeFor(config, request.resources));
+  if (shortfall)
+    throw refused("UNSUPPORTED", `${named} ${shortfall}. Use a larger one, or an OCI image.`);
+  checkClass(source.sandboxClass ?? "container", request);
+  if (request.snapshot && request.mounts.length > 0) checkMountsAtRestore(source);
+  return source;
+}
+
+async function imageOf(catalog: Catalog, { image }: Request, call: Call): Promise<WireSnapshot> {
+  if (!image) {
+    throw refused(
+      "INVALID_ARGUMENT",
+      'No image was given. Pass environment to create(), or connect with one, such as image: "daytona-small".',
+    );
+  }
+  const snapshot = await catalog.recall(image.value, call);
+  if (snapshot) return snapshot;
+  throw refused(
+    "NOT_FOUND",
+    `Daytona has no snapshot "${image.value}". See images.list(), or use Image.oci() for an OCI reference.`,
+  );
+}
+
+function checkClass(sandboxClass: string, { requireSnapshot }: Request): void {
+  if (sandboxClass === LINUX_VM) return;
+  if (sandboxClass !== "container") {
+    const message = `Only Linux containers and VMs are supported, and this image's class is "${sandboxClass}".`;
+    throw refused("UNSUPPORTED", message);
+  }
+  if (requireSnapshot === Preserve.FILESYSTEM_AND_MEMORY) {
+    const message = `A container's memory cannot be captured. Use a Linux VM, such as "daytona-vm-small".`;
+    throw refused("UNSUPPORTED", message);
+  }
+}
+
+function checkMount({ path, subpath }: Mount): void {
+  if (SYSTEM_PATH.test(path)) {
+    const message = `Daytona mounts nothing in a system directory such as ${path}. Try a path under /mnt.`;
+    throw refused("INVALID_ARGUMENT", message);
+  }
+  if (subpath?.includes(".."))
+    throw refused("INVALID_ARGUMENT", `Daytona takes no subpath with ".." anywhere in it.`);
+}
+
+function checkMountsAtRestore(source: WireSnapshot): void {
+  const cannot = "Volumes cannot be mounted when restoring a snapshot";
+  if (source.sandboxClass === LINUX_VM) throw refused("UNSUPPORTED", `${cannot} of a Linux VM.`);
+  if (wasMounted(source)) throw refused("UNSUPPORTED", `${cannot} whose source had mounts.`);
+}

@@ -1,0 +1,56 @@
+// Daytona's API has no error codes and answers 400 to most things, so each kind of request says
+// what a status means for it.
+import type { AdapterError } from "../../contract/errors.js";
+import { refused, unconfirmed } from "../../contract/results.js";
+import { failureOf, type HttpReply, jsonOf } from "../http/index.js";
+import { replies } from "./wire.js";
+
+export type Classify = (reply: HttpReply) => AdapterError;
+
+const NO_RUNNER = /no available runners/i;
+const OVER_QUOTA = /quota|limit exceeded/i;
+const FAILED_TO_START = /^Sandbox failed to start/i;
+
+/** The body is optional, and a proxy's may not be JSON. */
+function bodyOf(reply: HttpReply): { reason: string; code?: string | undefined } {
+  const { message, code, errors } = replies.error.safeParse(jsonOf(reply)).data ?? {};
+  return { reason: message ?? errors?.join("; ") ?? "", code };
+}
+
+export const apiFailure: Classify = (reply) => {
+  const { reason } = bodyOf(reply);
+  const error = failureOf(reply, reason);
+  if (reply.status !== 400) return error;
+  if (NO_RUNNER.test(reason)) return refused("CAPACITY", error.message, { retryable: true });
+  return OVER_QUOTA.test(reason) ? refused("CAPACITY", error.message) : error;
+};
+
+/** Two refusals mean that a sandbox has the name: it was taken, or ours was made and then failed. */
+export const createFailure: Classify = (reply) => {
+  const error = apiFailure(reply);
+  const exists = reply.status === 409 || FAILED_TO_START.test(bodyOf(reply).reason);
+  return exists ? unconfirmed(error.message) : error;
+};
+
+/** For a request whose only input is its target, a 400 can only be about that target's state. */
+export const stateFailure: Classify = (reply) => {
+  const error = apiFailure(reply);
+  return error.code === "INVALID_ARGUMENT" ? refused("CONFLICT", error.message) : error;
+};
+
+/** A sandbox answers 409 while it is changing state, which passes. */
+export const lifecycleFailure: Classify = (reply) => {
+  const error = stateFailure(reply);
+  return reply.status === 409 ? refused("CONFLICT", error.message, { retryable: true }) : error;
+};
+
+/**
+ * The toolbox answers 400, 401 or 404 for a sandbox that is stopped or gone. The actors follow each
+ * of the codes given here with a read of the sandbox, and report what that shows.
+ */
+export const toolboxFailure: Classify = (reply) => {
+  const { reason, code } = bodyOf(reply);
+  const error = failureOf(reply, reason);
+  const ambiguous = reply.status === 400 || (reply.status === 404 && code !== "FILE_NOT_FOUND");
+  return ambiguous ? refused("UNAVAILABLE", error.message) : error;
+};

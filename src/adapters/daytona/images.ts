@@ -1,0 +1,128 @@
+import type { Call } from "../../contract/call.js";
+import { pageOf, refused, unconfirmed } from "../../contract/results.js";
+import type { ImagePort, ImageRecord } from "../../contract/session.js";
+import type { Resources } from "../../contract/values.js";
+import { readJson } from "../http/index.js";
+import type { Account } from "./account.js";
+import { nullOn } from "./api.js";
+import {
+  type Catalog,
+  type CatalogRecord,
+  catalogRecord,
+  isCapture,
+  poolsUsing,
+} from "./catalog.js";
+import type { Config } from "./settings.js";
+import { replies, type WireSnapshot, type WireWarmPool } from "./wire.js";
+
+interface BuiltImage extends ImageRecord, CatalogRecord {}
+
+/** In Daytona's units: whole vCPUs and whole GiB. */
+interface Size {
+  readonly cpu: number | undefined;
+  readonly memory: number | undefined;
+}
+
+const DIGEST = /@sha256:[0-9a-f]{64}$/;
+/** A colon before the last slash starts a registry's port, not a tag. */
+const FIXED_TAG = /:(?!(latest|lts|stable)$)\w[\w.-]*$/;
+
+export function checkOciReference(reference: string): void {
+  if (DIGEST.test(reference) || (FIXED_TAG.test(reference) && !/[@\s]/.test(reference))) return;
+  throw refused(
+    "INVALID_ARGUMENT",
+    `Daytona builds only from a fixed tag or a sha256 digest, and "${reference}" has neither. Use one such as "python:3.12-slim", and not latest, lts or stable.`,
+  );
+}
+
+/** The call's resources over the connection's, rounded up. */
+export function sizeFor({ resources }: Config, wanted: Resources | undefined): Size {
+  const vcpus = wanted?.vcpus ?? resources?.vcpus;
+  const memoryMiB = wanted?.memoryMiB ?? resources?.memoryMiB;
+  return { cpu: vcpus && Math.ceil(vcpus), memory: memoryMiB && Math.ceil(memoryMiB / 1024) };
+}
+
+/** How a snapshot falls short of a size, if it does. */
+export function shortfallOf(
+  snapshot: WireSnapshot,
+  { cpu = 0, memory = 0 }: Size,
+): string | undefined {
+  if (snapshot.cpu < cpu) return `has ${snapshot.cpu} vCPU, not the ${cpu} asked for`;
+  if (snapshot.mem < memory)
+    return `has ${snapshot.mem} GiB of memory, not the ${memory} asked for`;
+  return undefined;
+}
+
+function nameFor(submission: string): string {
+  return `beachside-image-${submission}`;
+}
+
+function imageRecord(native: WireSnapshot, pools?: readonly WireWarmPool[]): BuiltImage {
+  return {
+    ...catalogRecord(native),
+    visibility: native.general ? "public" : "private",
+    source: native.imageName || undefined,
+    dependencies: pools && poolsUsing(native, pools),
+  };
+}
+
+export function imagePort(
+  { api, config, region }: Account,
+  catalog: Catalog,
+): ImagePort<BuiltImage> {
+  const poolsIfReadable = (call: Call): Promise<WireWarmPool[] | undefined> =>
+    catalog.warmPools(call).catch(() => undefined);
+
+  /** A keyed create names its image after the key, so an earlier one may have built it already. */
+  async function reuse(name: string, source: string, size: Size, call: Call): Promise<BuiltImage> {
+    const earlier = await catalog.get(name, call);
+    if (!earlier) throw unconfirmed(`Daytona says that "${name}" exists, but does not show it.`);
+    if (earlier.imageName === source && !shortfallOf(earlier, size)) return imageRecord(earlier);
+    throw refused(
+      "CONFLICT",
+      `This key has already built image ${earlier.id} from other input. Use another key, or delete that image.`,
+    );
+  }
+
+  return {
+    async build({ submission, source, resources }, call) {
+      checkOciReference(source);
+      const name = nameFor(submission);
+      const size = sizeFor(config, resources);
+      const json = { name, imageName: source, regionId: region.id, ...size };
+      const reply = await api
+        .send({ method: "POST", path: "/snapshots", json }, call)
+        .catch(nullOn("CONFLICT"));
+      return reply
+        ? imageRecord(readJson(reply, replies.snapshot))
+        : reuse(name, source, size, call);
+    },
+
+    async find(submission, call) {
+      const native = await catalog.get(nameFor(submission), call);
+      return native && imageRecord(native);
+    },
+
+    async get({ id }, call) {
+      const native = await catalog.get(id, call);
+      // Not while a build or a deletion is being polled, which would double its requests.
+      const atRest = native?.state === "active" || native?.state === "inactive";
+      return native && imageRecord(native, atRest ? await poolsIfReadable(call) : undefined);
+    },
+
+    async list(page, call) {
+      const [all, pools] = await Promise.all([
+        catalog.search(undefined, call),
+        poolsIfReadable(call),
+      ]);
+      const images = all.map((native) => imageRecord(native, pools));
+      return pageOf(images, page);
+    },
+
+    async delete({ native }, call) {
+      if (!isCapture(native)) return catalog.delete(native, call);
+      const message = `"${native.name}" was captured from a sandbox. Use snapshots.delete().`;
+      throw refused("INVALID_ARGUMENT", message);
+    },
+  };
+}

@@ -1,0 +1,79 @@
+// Daytona's replies, as far as the adapter reads them. Unknown members and states pass.
+import * as z from "zod";
+
+const id = z.string().min(1);
+const text = z.string().nullish();
+const amount = z.number().nullish();
+
+/** `env` is left unread, so that its values go no further than the reply. */
+const sandbox = z.object({
+  id,
+  organizationId: text,
+  target: text,
+  state: text,
+  desiredState: text,
+  errorReason: text,
+  sandboxClass: text,
+  labels: z.record(z.string(), z.string()).nullish(),
+  public: z.boolean().nullish(),
+  volumes: z.array(z.object({ volumeId: id, mountPath: z.string(), subpath: text })).nullish(),
+  createdAt: text,
+  autoDestroyAt: text,
+  autoStopInterval: amount,
+  autoPauseInterval: amount,
+  autoDeleteInterval: amount,
+  toolboxProxyUrl: text,
+});
+
+const snapshot = z.object({
+  id,
+  name: z.string(),
+  organizationId: text,
+  general: z.boolean(),
+  state: z.string(),
+  errorReason: text,
+  imageName: text,
+  buildInfo: z.object({}).nullish(),
+  sourceSandboxId: text,
+  sandboxClass: text,
+  regionIds: z.array(z.string()).nullish(),
+  cpu: z.number(),
+  mem: z.number(),
+  createdAt: text,
+});
+
+const volume = z.object({
+  id,
+  name: z.string(),
+  state: z.string(),
+  errorReason: text,
+  createdAt: text,
+});
+
+const warmPool = z.object({ id, snapshot: z.string() });
+
+export const replies = {
+  key: z.object({ organizationId: text }),
+  regions: z.array(z.object({ id, name: text })),
+  organization: z.object({ sandboxLimitedNetworkEgress: z.boolean().nullish() }),
+  sandbox,
+  sandboxes: z.object({ items: z.array(sandbox), nextCursor: text }),
+  preview: z.object({ url: z.url(), token: id }),
+  snapshot,
+  snapshots: z.object({ items: z.array(snapshot), totalPages: z.number() }),
+  warmPools: z.array(warmPool),
+  volume,
+  volumes: z.array(volume),
+  command: z.object({ result: z.string() }),
+  /** A bulk upload has `errors` in place of the rest. */
+  error: z.object({
+    message: z.string().optional().catch(undefined),
+    code: z.string().optional().catch(undefined),
+    errors: z.array(z.string()).optional().catch(undefined),
+  }),
+};
+
+export type WireSandbox = z.output<typeof sandbox>;
+export type WireSnapshot = z.output<typeof snapshot>;
+export type WireVolume = z.output<typeof volume>;
+export type WireWarmPool = z.output<typeof warmPool>;

@@ -1,0 +1,2 @@
+export { daytona, daytonaAdapter } from "./adapters/daytona/adapter.js";
+export type { DaytonaOptions } from "./adapters/daytona/settings.js";
