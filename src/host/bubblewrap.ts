@@ -1,4 +1,3 @@
-import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
@@ -11,6 +10,7 @@ import { launchBubblewrap, untilReady } from "./launch.js";
 import { collect, enter, errnoError } from "./process.js";
 import { locate, SYSTEM_PATH } from "./programs.js";
 import { markOf } from "./scripts.js";
+import { spawnClean } from "./spawn.js";
 import { concealed, hiddenPrograms, systemDirectories, systemSettings } from "./system-view.js";
 import type { GuestProcess, Isolator, MachineOptions } from "./types.js";
 import { becomeGuest } from "./user.js";
@@ -109,12 +109,8 @@ export class Bubblewrap implements Isolator {
 
   async #bringUpNetwork(env: Variables): Promise<void> {
     const options = ["--configure", "--mtu=65520", "--disable-host-loopback", "--ready-fd=3"];
-    const slirp = spawn(locate("slirp4netns"), [...options, String(this.#initPid()), "tap0"], {
-      cwd: "/",
-      env,
-      stdio: ["ignore", "ignore", "pipe", "pipe"],
-      detached: true,
-    });
+    const argv = [locate("slirp4netns"), ...options, String(this.#initPid()), "tap0"];
+    const slirp = spawnClean(argv, env, ["ignore", "ignore", "pipe", "pipe"]);
     await untilReady(slirp, slirp.stdio[3] as Readable);
   }
 }

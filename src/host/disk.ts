@@ -1,8 +1,7 @@
-import { spawn } from "node:child_process";
 import { mkdir } from "node:fs/promises";
 import { launchBubblewrap } from "./launch.js";
 import { collect, watchProcess } from "./process.js";
-import { SYSTEM_PATH } from "./programs.js";
+import { spawnClean } from "./spawn.js";
 import { systemDirectories } from "./system-view.js";
 import type { Isolation } from "./types.js";
 
@@ -14,8 +13,7 @@ export async function copyDisk(
 ): Promise<void> {
   for (const path of [source, destination]) await mkdir(path, { recursive: true });
   if (isolation === "none") {
-    const options = { env: { PATH: SYSTEM_PATH }, detached: true };
-    const copy = spawn("cp", ["-a", `${source}/.`, destination], options);
+    const copy = spawnClean(["cp", "-a", `${source}/.`, destination]);
     const { exitCode, stderr } = await collect(await watchProcess(copy));
     if (exitCode !== 0) throw new Error(stderr.toString().trim());
     return;
@@ -23,6 +21,7 @@ export async function copyDisk(
   // In a sandbox of its own, cp may read files of any mode, and no link can lead it to the host.
   const args = [
     systemDirectories(),
+    ["--unshare-pid", "--proc", "/proc"],
     ["--cap-add", "ALL", "--ro-bind", source, "/from", "--bind", destination, "/to"],
     ["/bin/sh", "-c", "cp -a /from/. /to && echo copied"],
   ];

@@ -1,11 +1,12 @@
-import { type ChildProcess, spawn } from "node:child_process";
+import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import type { Readable, Writable } from "node:stream";
 import { json, text } from "node:stream/consumers";
 import * as z from "zod";
 import type { Variables } from "../contract/values.js";
 import { sendSignal } from "./identity.js";
-import { locate, SYSTEM_PATH } from "./programs.js";
+import { locate } from "./programs.js";
+import { spawnClean } from "./spawn.js";
 import { mapUsers } from "./user.js";
 
 /** The number in bubblewrap of the first of `descriptors`. */
@@ -45,12 +46,8 @@ export async function launchBubblewrap(
   { env, descriptors = [], onPid }: Launch = {},
 ): Promise<void> {
   const handshake = ["--unshare-user", "--info-fd", "3", "--userns-block-fd", "4"];
-  const child = spawn(locate("bwrap"), [...handshake, ...args], {
-    cwd: "/",
-    env: { PATH: SYSTEM_PATH, ...env },
-    stdio: ["ignore", "pipe", "pipe", "pipe", "pipe", ...descriptors],
-    detached: true,
-  });
+  const stdio = ["ignore", "pipe", "pipe", "pipe", "pipe", ...descriptors] as const;
+  const child = spawnClean([locate("bwrap"), ...handshake, ...args], env, stdio);
   if (child.pid === undefined) throw (await once(child, "error"))[0];
   const group = -child.pid;
   const admit = async (): Promise<void> => {

@@ -1,10 +1,11 @@
-import { type ChildProcess, spawn } from "node:child_process";
+import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import { constants } from "node:os";
 import { addAbortSignal, PassThrough, type Readable } from "node:stream";
 import type { Variables } from "../contract/values.js";
 import { embedded } from "./embedded.generated.js";
 import { sendSignal } from "./identity.js";
+import { spawnClean } from "./spawn.js";
 import type { GuestProcess, RunOptions, RunResult } from "./types.js";
 
 const VARIABLE_NAME = /^[A-Za-z_]\w*$/;
@@ -27,14 +28,8 @@ export function enter(
   ]);
   const exports = disguised.map(([name]) => `export "$${name}"; unset ${name}`).join("\n");
   const shell = ["/bin/sh", "-c", embedded["enter.sh"], "sh", cwd, ...argv];
-  const [program = "", ...args] = [...entrance, ...shell];
-  return watchProcess(
-    spawn(program, args, {
-      cwd: "/",
-      env: { ...Object.fromEntries(disguised), BEACHSIDE_EXPORTS: exports },
-      detached: true,
-    }),
-  );
+  const passed = { ...Object.fromEntries(disguised), BEACHSIDE_EXPORTS: exports };
+  return watchProcess(spawnClean([...entrance, ...shell], passed));
 }
 
 /** Takes a child that was just spawned, detached and with three pipes. */

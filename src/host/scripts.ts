@@ -1,8 +1,8 @@
-import { type ChildProcess, spawn } from "node:child_process";
+import type { ChildProcess } from "node:child_process";
 import { createHash } from "node:crypto";
 import { embedded } from "./embedded.generated.js";
 import { collect, watchProcess } from "./process.js";
-import { SYSTEM_PATH } from "./programs.js";
+import { spawnClean, type Stdio } from "./spawn.js";
 
 /** The value of `BEACHSIDE_MACHINE` by which machine.sh finds a machine's processes. */
 export function markOf(directory: string): string {
@@ -10,23 +10,17 @@ export function markOf(directory: string): string {
 }
 
 /** Calls a function of machine.sh, or of `more` shell that builds on it, in a session of its own. */
-export function spawnScript(
-  call: readonly string[],
-  stdio: "pipe" | "ignore" | ["pipe", "ignore", "ignore"],
-  more = "",
-): ChildProcess {
+export function spawnScript(call: readonly string[], stdio: Stdio, more = ""): ChildProcess {
   const script = `eval "$BEACHSIDE_SCRIPT"; "$@"`;
-  return spawn("/bin/sh", ["-c", script, "beachside", ...call], {
-    cwd: "/",
-    env: { PATH: SYSTEM_PATH, BEACHSIDE_SCRIPT: embedded["machine.sh"] + more },
-    stdio,
-    detached: true,
-  });
+  const env = { BEACHSIDE_SCRIPT: embedded["machine.sh"] + more };
+  return spawnClean(["/bin/sh", "-c", script, "beachside", ...call], env, stdio);
 }
 
 /** Runs such a function to its end. It finishes even if this process dies meanwhile. */
 export async function runScript(call: readonly string[], more = ""): Promise<void> {
-  const { exitCode, stderr } = await collect(await watchProcess(spawnScript(call, "pipe", more)));
+  const { exitCode, stderr } = await collect(
+    await watchProcess(spawnScript(call, ["pipe", "pipe", "pipe"], more)),
+  );
   if (exitCode !== 0) throw new Error(`${call[0]} failed: ${stderr.toString().trim()}`);
 }
 
