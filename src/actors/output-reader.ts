@@ -1,9 +1,10 @@
 import { StringDecoder } from "node:string_decoder";
+import type { LogPosition } from "../contract/guest.js";
 import { plainBytes } from "../contract/output.js";
 import type { ByteChunk, TextChunk } from "../contract/reports.js";
 import type { OutputStream } from "../contract/values.js";
 import { Deadline } from "./backoff.js";
-import { ignore } from "./notify.js";
+import { randomSubmission } from "./identity.js";
 import type { ProcessActor } from "./process.js";
 import type { Runtime } from "./runtime.js";
 
@@ -17,6 +18,8 @@ export class OutputReader {
   gap = false;
   readonly #runtime: Runtime;
   readonly #process: ProcessActor;
+  /** New after each release, which then cannot overtake a later read and undo it. */
+  #name = randomSubmission();
 
   constructor(runtime: Runtime, process: ProcessActor, cursor: number) {
     this.#runtime = runtime;
@@ -28,15 +31,14 @@ export class OutputReader {
   async *chunks(signal: AbortSignal | undefined): AsyncGenerator<ByteChunk> {
     const { caller, timers } = this.#runtime;
     // A slow consumer sends no reads, and must still count as attached.
-    const heartbeat = setInterval(
-      () => void this.#process.attach(this.cursor).catch(ignore),
-      HEARTBEAT_MS,
-    ).unref();
+    const attach = (): Promise<void> =>
+      this.#process.advise((port, call) => port.attach(this.#process.id, this.#position, call));
+    const heartbeat = setInterval(() => void attach(), HEARTBEAT_MS).unref();
     timers.add(heartbeat);
     try {
       for (;;) {
         const early = new Deadline(0.05);
-        const { chunks, gap, status } = await this.#process.page(this.cursor, signal);
+        const { chunks, gap, status } = await this.#process.page(this.#position, signal);
         this.gap ||= gap;
         for (const [index, { stream, bytes, cursor }] of chunks.entries()) {
           caller.throwIfInterrupted(signal);
@@ -51,6 +53,17 @@ export class OutputReader {
       clearInterval(heartbeat);
       timers.delete(heartbeat);
     }
+  }
+
+  /** Stops the writer from waiting for this reader, until it reads again. */
+  release(): Promise<void> {
+    const name = this.#name;
+    this.#name = randomSubmission();
+    return this.#process.advise((port, call) => port.release(this.#process.id, name, call));
+  }
+
+  get #position(): LogPosition {
+    return { reader: this.#name, cursor: this.cursor };
   }
 }
 

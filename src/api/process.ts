@@ -123,7 +123,7 @@ abstract class Running<Chunk> extends Stateful<ProcessState> {
     } finally {
       signal?.removeEventListener("abort", forward);
       this.#consumer = undefined;
-      if (this.#connected) void this.#actor.attach(null).catch(ignore);
+      if (this.#connected) void this.#reader.release();
     }
   }
 
@@ -166,8 +166,7 @@ abstract class Running<Chunk> extends Stateful<ProcessState> {
     this.#consumer?.abort();
     await this.#input;
     this.#actor.disconnect();
-    // The guest lets a silent reader go anyway, a little later.
-    await this.#actor.attach(null).catch(ignore);
+    await this.#reader.release();
   }
 
   /** Lets go for good. It keeps running, and a process sees the end of its stdin. */

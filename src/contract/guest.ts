@@ -124,6 +124,8 @@ export interface ProcessRequest extends Launch {
   /** Runs it on a PTY of this size, with all output on `stdout`. */
   readonly terminal?: TerminalSize | undefined;
   readonly deadlineSeconds?: number | undefined;
+  /** Its log may be removed soon after it has been read to the end. */
+  readonly discardOutput?: boolean | undefined;
 }
 
 export interface ProcessStatus {
@@ -136,6 +138,13 @@ export interface ProcessStatus {
   readonly start: number;
   /** The cursor after the newest output. Final once the process is not `running`. */
   readonly end: number;
+}
+
+/** Where one of a process's readers has got to. */
+export interface LogPosition {
+  /** Hex digits that tell this reader from the others. */
+  readonly reader: string;
+  readonly cursor: number;
 }
 
 export interface LogPage {
@@ -156,10 +165,12 @@ export interface ProcessPort {
   start(request: ProcessRequest, call: Call): Promise<ProcessStatus>;
   /** Waits for the exit. Null when no such process has arrived. */
   status(id: string, holdSeconds: number, call: Call): Promise<ProcessStatus | null>;
-  /** A few MiB at most. Waits for output or the exit. Lets the log drop what precedes `cursor`. */
-  read(id: string, cursor: number, holdSeconds: number, call: Call): Promise<LogPage>;
-  /** Keeps a reader attached at `cursor`, or with null lets it go. */
-  attach(id: string, cursor: number | null, call: Call): Promise<void>;
+  /** A few MiB at most. Waits for output or the exit. Lets the log drop what precedes the cursor. */
+  read(id: string, from: LogPosition, holdSeconds: number, call: Call): Promise<LogPage>;
+  /** Keeps a reader attached. */
+  attach(id: string, at: LogPosition, call: Call): Promise<void>;
+  /** Lets a reader go, so that the writer no longer waits for it. */
+  release(id: string, reader: string, call: Call): Promise<void>;
   /** Resolves once the bytes are queued, in bounded space, for the process. */
   write(id: string, bytes: Uint8Array, call: Call): Promise<void>;
   closeStdin(id: string, call: Call): Promise<void>;

@@ -86,7 +86,7 @@ export function planLiveExec(
           const started = { id, fingerprint, command, cwd, env, deadlineSeconds, stdin };
           process.report(
             await process.mutate(
-              (port, call) => port.start(started, call),
+              (port, call) => port.start({ ...started, discardOutput: !fingerprint }, call),
               signal,
               Object.values(env),
             ),
