@@ -1,0 +1,62 @@
+// The only part of the model tests that looks at a chart: to pick inputs, and to count what fired.
+import type { AnyStateMachine, AnyStateNode, AnyTransitionDefinition } from "xstate";
+import type { ActorKind } from "../src/contract/states.js";
+import { machines } from "../src/machines/index.js";
+import { pathsOf } from "../src/machines/paths.js";
+import { type Story, Violation } from "./stories/story.js";
+
+/** Every vertex of the chart's graph, followed by every event that the story knows. */
+export function casesOf(kind: ActorKind, { events }: Story): string[][] {
+  return pathsOf(kind, { events }).map((path) => path.map(({ event }) => event));
+}
+
+function nameOf({ source, eventType, target }: AnyTransitionDefinition) {
+  return `${source.parent ? source.key : "*"} --${eventType}--> ${target?.[0]?.key ?? "(stays)"}`;
+}
+
+export function transitionsOf(machine: AnyStateMachine): string[] {
+  const nodes: AnyStateNode[] = [machine.root, ...Object.values(machine.states)];
+  return nodes.flatMap((node) => [...node.transitions.values()].flat().map(nameOf));
+}
+
+export interface Usage {
+  /** The transitions that were taken. */
+  readonly fired: Set<string>;
+  /** Each `state event` that the chart was sent or asked about. */
+  readonly consulted: Set<string>;
+}
+
+/** Runs `work` with `machine` as the kind's chart, and records how it was used. */
+export async function withChart(
+  kind: ActorKind,
+  machine: AnyStateMachine,
+  work: () => Promise<unknown>,
+): Promise<Usage> {
+  const usage: Usage = { fired: new Set(), consulted: new Set() };
+  const original = machines[kind];
+  const spied = machine as any;
+  const { transition, getTransitionData } = spied;
+  spied.getTransitionData = (snapshot: any, event: any) => {
+    usage.consulted.add(`${snapshot.value} ${event.type}`);
+    return getTransitionData.call(machine, snapshot, event);
+  };
+  let sentAtOnce = 0;
+  let spins = false;
+  spied.transition = (snapshot: any, event: any, scope: unknown) => {
+    // A broken chart can make its driver loop without ever yielding, which no timeout would stop.
+    if (sentAtOnce++ === 0) setImmediate(() => (sentAtOnce = 0));
+    spins ||= sentAtOnce > 1000;
+    if (spins) return { ...snapshot, status: "done" };
+    for (const taken of spied.getTransitionData(snapshot, event)) usage.fired.add(nameOf(taken));
+    return transition.call(machine, snapshot, event, scope);
+  };
+  Object.assign(machines, { [kind]: machine });
+  try {
+    await work();
+    if (spins) throw new Violation("The driver never yields.");
+    return usage;
+  } finally {
+    Object.assign(machines, { [kind]: original });
+    Object.assign(spied, { transition, getTransitionData });
+  }
+}

@@ -1,0 +1,178 @@
+// Holds what a client shows of one resource against what the provider was asked and has answered.
+import type { BeachsideError, TransitionEvent } from "beachside";
+import { BIRTHS, BROKEN, type Rule, UNKNOWN } from "./rules.js";
+import { BUDGETS, ending, Record } from "./story.js";
+
+export interface Call {
+  readonly request: string;
+  readonly madeAt: number;
+  /** The request that the provider got for it, which equal calls share. */
+  sent?: Sent;
+  settled?: boolean;
+}
+
+interface Sent {
+  readonly request: string;
+  readonly rule: Rule;
+  readonly before: string | undefined;
+  readonly caller: Call | undefined;
+  fate: "held" | "accepted" | "refused" | "lost";
+  tookEffect?: boolean;
+  /** Every state that the provider has reported since. */
+  readonly heard: string[];
+  /** The client has shown that it no longer knows how the request is going. */
+  doubted?: boolean;
+}
+
+export class Judge extends Record {
+  readonly calls: Call[] = [];
+  /** What the client last announced. */
+  shown: string | undefined;
+  /** What the provider last said. */
+  said: string | undefined;
+  readonly #rules: { [request: string]: Rule };
+  #sent: Sent | undefined;
+  /** The states that the client has grounds to announce in this step. */
+  #grounds = new Set<string | undefined>();
+
+  constructor(rules: { [request: string]: Rule }) {
+    super();
+    this.#rules = rules;
+  }
+
+  get open(): Call[] {
+    return this.calls.filter(({ settled }) => !settled);
+  }
+
+  /** The request whose caller still waits. */
+  get #underWay(): Sent | undefined {
+    return this.#sent?.caller?.settled ? undefined : this.#sent;
+  }
+
+  beginStep(event: string) {
+    this.note(`> ${event}`);
+    const busy = this.open.map(({ request }) => this.#rules[request]!.busy);
+    this.#grounds = new Set([this.said, ...busy]);
+    if (this.#inDoubt) this.#grounds.add(UNKNOWN);
+  }
+
+  called(request: string, promise: Promise<unknown>): Call {
+    // A call that shares an equal one's request also shares its budget.
+    const madeAt = this.open.find((other) => other.request === request)?.madeAt ?? Date.now();
+    const call: Call = { request, madeAt };
+    if (this.#underWay?.request === request) call.sent = this.#underWay;
+    this.calls.push(call);
+    this.#grounds.add(this.#rules[request]!.busy);
+    promise.then(
+      () => this.#settled(call, undefined),
+      (error: BeachsideError) => this.#settled(call, error),
+    );
+    return call;
+  }
+
+  arrived(request: string) {
+    this.note(`provider gets ${request}`);
+    const rule = this.#rules[request]!;
+    const caller = this.open.find((call) => call.request === request && call.sent?.caller !== call);
+    this.require(caller, "Each call is sent at most once.");
+    const known = rule.busy ? [this.said] : [this.said, this.shown];
+    const isLegal = BIRTHS.includes(request) || known.some((state) => rule.from.includes(state!));
+    this.require(isLegal, `${request} is sent only from ${rule.from.join(" or ")}.`);
+    const sent: Sent = { request, rule, caller, before: this.said, fate: "held", heard: [] };
+    if (caller) caller.sent = sent;
+    if (!rule.busy) return void (sent.fate = "accepted");
+    this.require(!this.#underWay, "One lifecycle request is open at a time.");
+    this.#sent = sent;
+  }
+
+  answered(fate: Sent["fate"]) {
+    const sent = this.#sent!;
+    sent.fate = fate;
+    if (fate === "lost") this.#grounds.add(UNKNOWN);
+    if (fate === "refused") this.#grounds.add(sent.before ?? "failed");
+  }
+
+  tookEffect() {
+    this.#sent!.tookEffect = true;
+  }
+
+  told(state: string) {
+    if (state !== this.said) this.note(`provider says ${state}`);
+    this.said = state;
+    this.#grounds.add(state);
+    this.#sent?.heard.push(state);
+    if (this.#inDoubt) this.#grounds.add(UNKNOWN);
+  }
+
+  announced({ from, to, error }: TransitionEvent) {
+    this.note(`client shows ${to}`);
+    const sent = this.#underWay;
+    const gaveUp = to === UNKNOWN && error && this.open.some((call) => this.#isOverdue(call));
+    this.require(this.#grounds.has(to) || gaveUp, `Nothing gave grounds to show ${to}.`);
+    this.require(this.shown !== "deleted" || to === "deleted", "A deleted resource stays deleted.");
+    if (sent && from === sent.rule.busy && !sent.doubted && sent.fate !== "refused") {
+      this.require(
+        [...sent.rule.to, ...BROKEN, UNKNOWN].includes(to),
+        `An answer that ${sent.request} cannot explain casts doubt first.`,
+      );
+    }
+    if (sent && from === sent.rule.busy) sent.doubted = true;
+    this.shown = to;
+  }
+
+  /** The client has done all it can. `fresh`: it has just read the provider. */
+  endStep(fresh: boolean) {
+    const sent = this.#underWay;
+    if (sent) this.#judgeOpenRequest(sent);
+    else if (fresh) this.require(this.shown === this.said, "It shows what the provider last said.");
+    this.verdict();
+  }
+
+  #judgeOpenRequest({ request, rule, fate, heard, before, tookEffect }: Sent) {
+    const last = heard.at(-1);
+    const shows = (state: string | undefined, when: string) =>
+      this.require(this.shown === state, `It shows ${state} ${when}.`);
+    if (fate === "held") return shows(rule.busy, `while ${request} is unanswered`);
+    this.require(fate !== "refused", "A refusal ends the call.");
+    const isDone = tookEffect && rule.to.includes(last!);
+    this.require(!isDone, `${request} ends once the provider says ${last}.`);
+    if (last === rule.busy) return shows(rule.busy, "when the provider says so");
+    if (heard.every((state) => state === before))
+      shows(fate === "lost" ? UNKNOWN : rule.busy, `while a ${fate} ${request} leaves no trace`);
+  }
+
+  get #inDoubt(): boolean {
+    const sent = this.#underWay;
+    if (!sent) return false;
+    const { rule, fate, heard, before, caller } = sent;
+    const explained = [rule.busy, ...rule.to, ...BROKEN];
+    const lags = (state: string) => state === before && !this.#isOverdue(caller!, 6);
+    return fate === "lost" || heard.some((state) => !explained.includes(state) && !lags(state));
+  }
+
+  #isOverdue({ madeAt }: Call, leewaySeconds = 0): boolean {
+    return Date.now() - madeAt >= (BUDGETS.reconcileSeconds - leewaySeconds) * 1000;
+  }
+
+  #settled(call: Call, error: BeachsideError | undefined) {
+    const { request, sent } = call;
+    const { to, also = [], from } = this.#rules[request]!;
+    this.note(`${request} ${ending(error)}`);
+    call.settled = true;
+    const wasAccepted = sent?.caller === call && sent.fate !== "refused";
+    if (!error) {
+      const heard = [this.said, ...(sent?.heard ?? [])];
+      const done = heard.some((state) => [...to, ...also].includes(state!));
+      this.require(done, `${request} resolves only once the provider shows that it is done.`);
+      this.require(sent?.caller !== call || wasAccepted, "A refused call rejects.");
+    } else if (error.effect === "none") {
+      this.require(!wasAccepted, 'Effect "none" needs proof.');
+      const hadCause = sent || !from.includes(this.said!) || this.#isOverdue(call);
+      this.require(hadCause || this.open.length > 0, `${request} is legal in ${this.said}.`);
+    } else {
+      this.require(error.reference, "An error that may have had an effect can be recovered.");
+      const broke = [...BROKEN, "deleting"].includes(this.said!);
+      this.require(broke || this.#isOverdue(call), "A call gives up only after its budget.");
+    }
+  }
+}

@@ -1,0 +1,242 @@
+// Stories of one sandbox, snapshot, volume or image.
+import { type BeachsideClient, Image } from "beachside";
+import { type Entry, FakeProvider, type Mutation } from "../fake/provider.js";
+import { Judge } from "./judge.js";
+import * as rules from "./rules.js";
+import { BUDGETS, connect, quiesce, type Story, timePasses } from "./story.js";
+
+type Kind = "sandbox" | "snapshot" | "volume" | "image";
+type Client = BeachsideClient<true>;
+type Handle = any;
+
+interface Script {
+  birth(request: string, client: Client, helper: () => never): Promise<unknown>;
+  requests: Record<string, (handle: Handle, client: Client) => Promise<unknown>>;
+}
+
+const erase = (handle: Handle) => handle.delete();
+const SCRIPTS: Record<Kind, Script> = {
+  sandbox: {
+    birth: async (request, client, snapshot) =>
+      request === "create"
+        ? client.sandboxes.create()
+        : (await client.snapshots.get(snapshot())).restore(),
+    requests: {
+      use: (box) => box.exec(["true"]),
+      renew: (box) => box.renew(),
+      suspend: (box) => box.suspend(),
+      resume: (box) => box.resume(),
+      capture: (box) => box.snapshot(),
+      destroy: (box) => box.destroy(),
+    },
+  },
+  snapshot: {
+    birth: async (_, client, source) => (await client.sandboxes.get(source())).snapshot(),
+    requests: { use: (snapshot) => snapshot.restore(), delete: erase },
+  },
+  volume: {
+    birth: (_, client) => client.volumes.create(),
+    requests: {
+      use: (volume, client) => client.sandboxes.create({ mounts: [volume.at("/data")] }),
+      delete: erase,
+    },
+  },
+  image: {
+    birth: (_, client) => client.images.build({ source: Image.oci("debian:12") }),
+    requests: {
+      use: (image, client) => client.sandboxes.create({ environment: Image.prepared(image) }),
+      delete: erase,
+    },
+  },
+};
+
+class Telling {
+  readonly provider = new FakeProvider();
+  readonly judge: Judge;
+  client!: Client;
+  entry: Entry | undefined;
+  handle: Handle;
+  /** The newest lifecycle request, until it is answered or takes effect. */
+  #held: Mutation | undefined;
+  #lost: Mutation | undefined;
+  /** What "coming up" means for a sandbox with this past. */
+  #comingUp = "creating";
+  #delaysNextRead = false;
+  readonly #delayed: (() => void)[] = [];
+
+  constructor(
+    readonly kind: Kind,
+    readonly table: Record<string, rules.Rule>,
+  ) {
+    this.judge = new Judge(table);
+    this.provider.onMutation = (mutation) => this.#receive(mutation);
+    this.provider.onTell = (about, entry) =>
+      about === kind && entry ? this.#tell(entry) : undefined;
+  }
+
+  async open() {
+    this.client = await connect(this.provider, BUDGETS);
+    this.client.on("transition", (event) => {
+      if (event.kind !== this.kind) return;
+      if (event.to === "restoring") this.#comingUp = "restoring";
+      if (["running", "paused", "archived"].includes(event.to)) this.#comingUp = "resuming";
+      this.judge.announced(event);
+    });
+  }
+
+  async step(event: string) {
+    const [, verb, state] = /^([^.]+)\.?(.*)$/.exec(event)!;
+    this.judge.beginStep(event);
+    if (verb === "seen" || verb === "unseen") this.#become(state!, verb === "seen");
+    else if (verb === "refused" || verb === "lost") this.#fail(verb);
+    else if (verb === "slow-read") this.#readSlowly();
+    else if (verb === "late-answer") this.#delayed.shift()?.();
+    else if (verb === "time") await timePasses(BUDGETS);
+    else await this.#request(event);
+    await quiesce();
+    this.judge.endStep(false);
+    if (verb === "unseen" || verb === "slow-read") return;
+    const fresh = await this.#inspect();
+    this.judge.endStep(fresh);
+  }
+
+  /** The network heals, and the provider answers all that it is asked from here on. */
+  async finish() {
+    for (
+      let round = 0;
+      this.judge.open.length > 0 && round <= this.judge.calls.length;
+      round += 1
+    ) {
+      if (this.#held) await this.step("refused");
+      else await this.step("time");
+    }
+    this.judge.require(this.judge.open.length === 0, "Every promise settles.");
+    await this.client.close();
+    this.judge.verdict();
+  }
+
+  async #request(request: string) {
+    const { judge, kind, provider, client, handle } = this;
+    const script = SCRIPTS[kind];
+    if (rules.BIRTHS.includes(request)) {
+      if (this.entry || judge.calls.length > 0) return;
+      const helper = () =>
+        provider.reference(
+          kind === "sandbox"
+            ? provider.add("snapshot", "ready")
+            : provider.add("sandbox", "running"),
+        );
+      return void judge.called(request, script.birth(request, client, helper));
+    }
+    if (!handle) return;
+    const isIdle = judge.open.length === 0 && judge.shown === this.#truth;
+    const call = judge.called(request, script.requests[request]!(handle, client));
+    await quiesce();
+    if (isIdle && this.table[request]!.from.includes(this.#truth!))
+      judge.require(call.sent, `A legal ${request} reaches the provider.`);
+    else if (isIdle && ![...rules.PASSING, "deleting"].includes(this.#truth!))
+      judge.require(call.settled, `An illegal ${request} is answered at once.`);
+  }
+
+  #receive(mutation: Mutation) {
+    const { kind, request } = mutation;
+    const isUse = this.kind !== "sandbox" && kind === "sandbox";
+    const name = isUse ? "use" : kind === this.kind ? request : "capture";
+    this.judge.arrived(name);
+    if (this.table[name]!.busy) return void (this.#held = mutation);
+    mutation.apply();
+    mutation.accept();
+  }
+
+  #tell(entry: Entry): Promise<void> | void {
+    this.judge.told(this.#nameOf(entry));
+    if (!this.#delaysNextRead) return;
+    this.#delaysNextRead = false;
+    return new Promise((deliver) => this.#delayed.push(deliver));
+  }
+
+  #nameOf({ nativeState }: Entry) {
+    if (nativeState === "gibberish") return rules.UNKNOWN;
+    return nativeState === "creating" ? this.#comingUp : nativeState;
+  }
+
+  get #truth() {
+    return this.entry && this.#nameOf(this.entry);
+  }
+
+  /** The provider comes to be in this state, and first takes in a request that was on its way. */
+  #become(state: string, answers: boolean) {
+    const wasDeleted = this.entry?.nativeState === "deleted";
+    const arriving = answers ? (this.#held ?? this.#lost) : undefined;
+    const applied = arriving?.apply();
+    if (applied?.kind === this.kind) this.entry = applied;
+    if (this.judge.calls.length === 0) this.entry ??= this.provider.add(this.kind, state);
+    const native = state === rules.UNKNOWN ? "gibberish" : state;
+    if (this.entry) this.entry.nativeState = wasDeleted ? "deleted" : native;
+    if (!arriving) return;
+    this.judge.tookEffect();
+    if (this.#held) this.judge.answered("accepted");
+    this.#held?.accept();
+    this.#held = this.#lost = undefined;
+  }
+
+  #fail(fate: "refused" | "lost") {
+    if (!this.#held) return;
+    this.judge.answered(fate);
+    this.#lost = fate === "lost" ? this.#held : undefined;
+    if (fate === "lost") this.#held.lose();
+    else this.#held.refuse();
+    this.#held = undefined;
+  }
+
+  /** A read that the provider answers now, and whose answer arrives at `late-answer`. */
+  #readSlowly() {
+    if (!this.handle || this.judge.open.length > 0 || this.judge.shown !== this.#truth) return;
+    this.#delaysNextRead = true;
+    this.handle.inspect().catch(() => {});
+  }
+
+  /** Reads through the API, as far as a caller could know of the resource by now. */
+  async #inspect(): Promise<boolean> {
+    const { client, entry, judge, kind, provider } = this;
+    const isBeingMade = judge.open.some(({ request }) => rules.BIRTHS.includes(request));
+    if (!entry || isBeingMade) return false;
+    const manager = kind === "sandbox" ? client.sandboxes : client[`${kind}s`];
+    // A client that never heard back cannot tell that this sandbox is the one it restored.
+    if (judge.said === undefined) this.#comingUp = "creating";
+    const wasIdle = judge.open.length === 0;
+    let read = false;
+    const reading = this.handle
+      ? this.handle.inspect()
+      : manager.get(provider.reference(entry)).then((handle) => (this.handle = handle));
+    reading.then(
+      () => (read = true),
+      () => {},
+    );
+    await quiesce();
+    return read && wasIdle;
+  }
+}
+
+export function resourceStory(kind: Kind): Story {
+  const table = kind === "sandbox" ? rules.SANDBOX_RULES : rules.STORED_RULES;
+  const states = kind === "sandbox" ? rules.SANDBOX_STATES : rules.STORED_STATES;
+  return {
+    events: [...Object.keys(table), "refused", "lost", ...states.map((state) => `seen.${state}`)],
+    noise: [
+      ...["time", "slow-read", "slow-read", "late-answer", "late-answer"],
+      ...states.map((state) => `unseen.${state}`),
+    ],
+    async play(events) {
+      const telling = new Telling(kind, table);
+      await telling.open();
+      try {
+        for (const event of events) await telling.step(event);
+        await telling.finish();
+      } finally {
+        await telling.client.close();
+      }
+      return telling.judge.lines;
+    },
+  };
+}
