@@ -90,6 +90,12 @@ export interface CreateRequest<Snapshot extends SnapshotRecord = SnapshotRecord>
   readonly requireSnapshot?: Preserve | undefined;
 }
 
+export interface SetUpRequest {
+  readonly env: Variables;
+  /** What the create asked for. Unknown when it was recovered from a reference. */
+  readonly labels?: Labels | undefined;
+}
+
 export interface SandboxPort<
   Sandbox extends SandboxRecord = SandboxRecord,
   Snapshot extends SnapshotRecord = SnapshotRecord,
@@ -101,7 +107,7 @@ export interface SandboxPort<
   /** The live sandbox made by a submission. Null proves nothing, as the create may be in flight. */
   find(submission: string, call: Call): Promise<Sandbox | null>;
   /** Finishes a running sandbox that `needsSetUp`. Must be safe to repeat. */
-  setUp?(sandbox: Sandbox, request: Pick<CreateRequest, "env">, call: Call): Promise<void>;
+  setUp?(sandbox: Sandbox, request: SetUpRequest, call: Call): Promise<void>;
   /** Null when it is gone or outside the scope. */
   get(id: string, call: Call): Promise<Sandbox | null>;
   /** May lag behind `get`. With `labels`, only sandboxes that have them all. */

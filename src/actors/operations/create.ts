@@ -115,9 +115,10 @@ export function planCreate(
         );
       }
       const record = sandbox.record ?? neverSent();
+      const wanted = { env: request?.env ?? {}, labels: request?.labels };
       // Safe to repeat by contract, so it is retried like a read.
       await caller
-        .read((call) => session.sandboxes.setUp?.(record, { env: request?.env ?? {} }, call), {
+        .read((call) => session.sandboxes.setUp?.(record, wanted, call), {
           secrets,
         })
         .catch((error: BeachsideError) =>
