@@ -8,7 +8,8 @@ import { Rig, type SuiteOptions } from "./rig.js";
 import { afterAll, beforeAll, describe, test } from "./vitest.js";
 
 function verify(rig: Rig, { needs = [], run }: Check): Promise<void> {
-  const offered = needs.every((feature) => rig.offers.supports[feature]);
+  const { without = [] } = rig.settings;
+  const offered = needs.every((need) => rig.offers.supports[need] && !without.includes(need));
   return offered ? run(rig) : refusal(run(rig), "UNSUPPORTED");
 }
 

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import type { Capabilities } from "../api/capabilities.js";
+import type { Capabilities, Feature } from "../api/capabilities.js";
 import type { BeachsideClient } from "../api/client.js";
 import { Beachside } from "../api/connect.js";
 import type { ConnectOptions, CreateInput } from "../api/options.js";
@@ -17,6 +17,8 @@ export interface SuiteOptions {
   readonly options?: ConnectOptions | undefined;
   /** An OCI reference to build, where the adapter builds images. Default `python:3.12-slim`. */
   readonly ociImage?: string | undefined;
+  /** What the adapter offers, but not on this connection's image. Each must be cleanly refused. */
+  readonly without?: readonly Feature[] | undefined;
   /** For each test, and for the clean-up. Default 600. */
   readonly timeoutSeconds?: number | undefined;
 }
