@@ -17,17 +17,6 @@ bs_prepare() {
   echo "$1" >>"$bs_root/hours/$bs_hour"
 }
 
-# bs_create FILE WORD...: writes a line to a file, unless the file exists.
-bs_create() {
-  bs_file=$1
-  shift
-  set -C
-  echo "$*" >"$bs_file"
-  set -- $?
-  set +C
-  return "$1"
-}
-
 # Runs once an hour at most. A claim that is in use, or changed within the day, is listed afresh.
 bs_sweep() {
   cd "$bs_root" && touch -d "@$(($(date +%s) - 86400))" yesterday || return
