@@ -34,7 +34,13 @@ export class OutputReader {
     const attach = (): Promise<void> =>
       this.#process.advise((port, call) => port.attach(this.#process.id, this.#position, call));
     const heartbeat = setInterval(() => void attach(), HEARTBEAT_MS).unref();
+    const stopHeartbeat = (): void => {
+      clearInterval(heartbeat);
+      timers.delete(heartbeat);
+    };
     timers.add(heartbeat);
+    // A consumer that has been aborted may never resume this generator.
+    signal?.addEventListener("abort", stopHeartbeat);
     try {
       for (;;) {
         const early = new Deadline(0.05);
@@ -50,8 +56,8 @@ export class OutputReader {
         if (chunks.length === 0) await caller.sleep(early.remainingMs, signal);
       }
     } finally {
-      clearInterval(heartbeat);
-      timers.delete(heartbeat);
+      stopHeartbeat();
+      signal?.removeEventListener("abort", stopHeartbeat);
     }
   }
 

@@ -142,7 +142,7 @@ export class ProcessActor extends Chart<ProcessState> implements Observable<Proc
     caller.throwIfInterrupted(signal);
     if (this.state === "outcome-unknown") await this.status(0, signal);
     if (this.send("terminate")) this.#termination = this.#terminate();
-    if (this.isOver) return;
+    else if (this.isOver) this.#termination = this.#killLeftovers();
     await caller
       .scoped(signal, () => this.#termination)
       .catch((error: unknown) => {
@@ -197,6 +197,14 @@ export class ProcessActor extends Chart<ProcessState> implements Observable<Proc
   /** Handles may have come or gone while the chart was busy with something else. */
   #followHandles(): void {
     if (this.#connections !== undefined) this.send(this.#connections > 0 ? "reopen" : "disconnect");
+  }
+
+  /** A process that has exited may have left children behind. */
+  async #killLeftovers(): Promise<void> {
+    if (this.state !== "exited" || !this.sandbox.allows("use")) return;
+    await this.mutate((port, call) => port.signal(this.id, "SIGKILL", call), undefined).catch(
+      ignore,
+    );
   }
 
   /** Waits for the end, and gives the last status even if that has not come. */

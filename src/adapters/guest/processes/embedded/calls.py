@@ -77,31 +77,33 @@ def _start(home: bytes, umask: int, uploads: str, length: str, cwd: str,
 def _read(hold: str, reader: str, cursor: str, inline: str,
           download: str) -> None:
     channel.ask(["read", hold, reader, cursor])
-    while True:
-        status = Status()
-        first = max(int(cursor), status.start)
-        if first >= status.end:
-            _note_delivery(status, status.end)
-            return _reply("done", status=status.json())
-        try:
-            page = log.Page(first, status.end)
-            size = page.offset + page.length
-            # A file that still grows cannot be checked by its size.
-            is_final = (size == log.SEGMENT_BYTES or status.state != "running"
-                        and first + page.length == status.end)
-            if (is_final and size <= int(download)
-                    and page.length > max(int(inline) // 4, page.offset // 4)):
-                data, where = b"", {"path": _path(page.path),
-                                    "offset": str(page.offset)}
-            else:
-                page.length = min(page.length, int(inline))
-                data, where = page.read(), {}
-        except FileNotFoundError:
-            continue  # It was dropped just now.
-        _note_delivery(status, first + page.length)
-        return _reply("done", data, status=status.json(), cursor=str(first),
-                      stream=str(page.first_stream), runs=str(page.runs()),
-                      **where)
+    status = Status()
+    first = max(int(cursor), status.start)
+    if first >= status.end:
+        _note_delivery(status, status.end)
+        return _reply("done", status=status.json())
+    # If the segment is dropped just now, this fails and the client asks again.
+    page = log.Page(first, status.end)
+    if _is_worth_downloading(page, status, int(inline), int(download)):
+        data = b""
+        source = {"path": _path(page.path), "offset": str(page.offset)}
+    else:
+        page.length = min(page.length, int(inline))
+        data, source = page.read(), {}
+    _note_delivery(status, first + page.length)
+    _reply("done", data, status=status.json(), cursor=str(first),
+           stream=str(page.first_stream), runs=str(page.runs()), **source)
+
+
+def _is_worth_downloading(page: log.Page, status: Status, inline: int,
+                          download: int) -> bool:
+    """A download costs a second request, and brings the whole segment."""
+    size = page.offset + page.length
+    is_last = page.cursor + page.length == status.end
+    # A file that still grows could not be checked by its size.
+    is_final = (size == log.SEGMENT_BYTES
+                or is_last and status.state != "running")
+    return is_final and size <= download and page.length > inline
 
 
 def _note_delivery(status: Status, cursor: int) -> None:

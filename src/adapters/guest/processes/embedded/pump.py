@@ -88,7 +88,7 @@ class Pump:
             return len(data)
         except OSError:
             # A full disk is a full log.
-            self.log.trim(self._unread(), keep=0)
+            self.log.trim(self._unread(), keep=1)
             self._changed.wait(1)
             return 0
 

@@ -28,9 +28,14 @@ def run() -> None:
                 continue
         except FileNotFoundError:
             continue  # Another sweep got there first.
-        for file in _names_in(directory):
+        # Oldest first, and a segment before its turns, as when it is trimmed.
+        for file in sorted(_names_in(directory), key=_age):
             record.remove(f"{directory}/{file}")
         record.remove(note)
+
+
+def _age(file: str) -> tuple[int, str]:
+    return int(file.partition(".")[0]), file
 
 
 def _names_in(directory: str) -> list[str]:
