@@ -15,3 +15,9 @@ export type {
   SimulatorRateLimit,
   SimulatorRequest,
 } from "./simulators/kit/types.js";
+export {
+  type BoatSimulator,
+  type BoatSimulatorOptions,
+  startBoatSimulator,
+} from "./simulators/boat/index.js";
+export type { BoatSwitches } from "./simulators/boat/switches.js";
