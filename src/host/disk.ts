@@ -11,7 +11,7 @@ export async function copyDisk(
   destination: string,
   isolation: Isolation = "bubblewrap",
 ): Promise<void> {
-  for (const path of [source, destination]) await mkdir(path, { recursive: true });
+  await mkdir(destination, { recursive: true });
   if (isolation === "none") {
     const copy = spawnClean(["cp", "-a", `${source}/.`, destination]);
     const { exitCode, stderr } = await collect(await watchProcess(copy));

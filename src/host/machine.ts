@@ -89,7 +89,10 @@ export class Machine {
     await this.#fileCall(`${prepare}exec cat >"$1"`, path, { stdin: bytes, signal });
   }
 
-  /** Connects to a port on the guest's loopback, or rejects with `ECONNREFUSED`. */
+  /**
+   * Connects to a port on the guest's loopback, or rejects with `ECONNREFUSED`. Destroy the stream
+   * to close it: under bubblewrap the guest does not see `end()`.
+   */
   async connect(port: number): Promise<Duplex> {
     await this.#untilRunning();
     return this.#isolator.connect(port);
@@ -113,6 +116,7 @@ export class Machine {
   saveDisk(destination: string): Promise<void> {
     return this.#changes.add(async () => {
       const wasRunning = this.status() === "running";
+      await mkdir(this.#path("disk"), { recursive: true });
       await this.#freeze();
       try {
         await copyDisk(this.#path("disk"), destination, this.#options.isolation);

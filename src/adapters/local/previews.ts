@@ -1,0 +1,73 @@
+import { once } from "node:events";
+import { type AddressInfo, createServer, type Socket } from "node:net";
+import type { Preview } from "../../contract/values.js";
+import type { Isolation, Machine } from "../../host/index.js";
+import type { LocalSandbox } from "./sandbox.js";
+
+/** Each costs three processes in the guest. */
+const MAX_CONNECTIONS = 256;
+
+interface Forwarder {
+  readonly url: Promise<string>;
+  close(): void;
+}
+
+async function relay(socket: Socket, machine: Machine, port: number): Promise<void> {
+  const guest = await machine.connect(port);
+  if (socket.destroyed) return void guest.destroy();
+  guest.on("error", () => socket.destroy());
+  socket.on("close", () => guest.destroy());
+  socket.pipe(guest).pipe(socket);
+}
+
+function forward(machine: Machine, port: number): Forwarder {
+  const sockets = new Set<Socket>();
+  const server = createServer({ noDelay: true }, (socket) => {
+    sockets.add(socket);
+    socket.on("error", () => {}).on("close", () => sockets.delete(socket));
+    relay(socket, machine, port).catch(() => socket.destroy());
+  });
+  server.maxConnections = MAX_CONNECTIONS;
+  server.listen(0, "127.0.0.1").unref();
+  return {
+    url: once(server, "listening").then(
+      () => `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
+    ),
+    close() {
+      server.close();
+      for (const socket of sockets) socket.destroy();
+    },
+  };
+}
+
+/** Loopback ports of this process that lead to guests' ports. They close with the client. */
+export class Previews {
+  readonly #isolation: Isolation;
+  readonly #forwarders = new Map<string, Forwarder>();
+
+  constructor(isolation: Isolation) {
+    this.#isolation = isolation;
+  }
+
+  async open(sandbox: LocalSandbox, port: number): Promise<Preview> {
+    if (this.#isolation === "none") return { access: "public", url: `http://localhost:${port}` };
+    const key = `${sandbox.id}:${port}`;
+    const forwarder = this.#forwarders.get(key) ?? forward(sandbox.machine(), port);
+    this.#forwarders.set(key, forwarder);
+    try {
+      return { access: "public", url: await forwarder.url };
+    } catch (error) {
+      this.#forwarders.delete(key);
+      throw error;
+    }
+  }
+
+  /** One sandbox's, or all. */
+  close(sandboxId = ""): void {
+    for (const [key, forwarder] of this.#forwarders) {
+      if (!key.startsWith(sandboxId)) continue;
+      forwarder.close();
+      this.#forwarders.delete(key);
+    }
+  }
+}

@@ -1,0 +1,152 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { refused } from "../../contract/results.js";
+import type { SandboxRecord } from "../../contract/session.js";
+import { Machine } from "../../host/index.js";
+import { Lifetime } from "./lifetime.js";
+import { acquire, type Activity, activityOf, prepareLock, release } from "./lock.js";
+import { Damage, readRecord, type SandboxFile, sandboxFile } from "./records.js";
+import { entriesOf, type Store } from "./store.js";
+
+export const HOME = "/home/user";
+/** Off the disk, so that snapshots hold no variables. */
+export const SETTINGS = "/run/beachside";
+
+/** What a sandbox's directory holds, beside its machine's own files. */
+export const Entry = {
+  record: "sandbox.json",
+  lock: "lock",
+  /** There until the create has finished. */
+  unfinished: "unfinished",
+  env: `${SETTINGS}/env`,
+} as const;
+
+const ID = /^[0-9a-f]{24}-[0-9a-f]{8}$/;
+
+/**
+ * A sandbox's directory, `sandboxes/<submission>/<suffix>`. The outer name lets one create win a
+ * key, and the inner one keeps an old reference from reaching the key's next sandbox.
+ */
+export class LocalSandbox {
+  readonly id: string;
+  readonly directory: string;
+  readonly lock: string;
+  readonly lifetime: Lifetime;
+  readonly #store: Store;
+
+  static withId(store: Store, id: string): LocalSandbox | undefined {
+    return ID.test(id) ? new LocalSandbox(store, id) : undefined;
+  }
+
+  static withSubmission(store: Store, submission: string): LocalSandbox | undefined {
+    const ids = entriesOf(store.path("sandboxes", submission)).map(
+      (suffix) => `${submission}-${suffix}`,
+    );
+    return LocalSandbox.withId(store, ids.find((id) => ID.test(id)) ?? "");
+  }
+
+  static async readAll(store: Store): Promise<SandboxRecord[]> {
+    const records: SandboxRecord[] = [];
+    for (const submission of store.submissions("sandboxes")) {
+      const record = await LocalSandbox.withSubmission(store, submission)?.read();
+      if (record) records.push(record);
+    }
+    return records;
+  }
+
+  constructor(store: Store, id: string) {
+    this.id = id;
+    this.directory = store.path("sandboxes", ...id.split("-"));
+    this.lock = join(this.directory, Entry.lock);
+    this.lifetime = new Lifetime(store, this.directory);
+    this.#store = store;
+  }
+
+  /** Enough of the machine for anything but starting it, which needs the record. */
+  machine(file?: SandboxFile): Machine {
+    const volumes = (file?.mounts ?? []).map(({ volumeId, path, subpath, access }) => ({
+      source: this.#store.path("volumes", volumeId, "data"),
+      subpath,
+      path,
+      readOnly: access === "read-only",
+    }));
+    const settings = { source: join(this.directory, SETTINGS), path: SETTINGS, readOnly: true };
+    return new Machine({
+      directory: this.directory,
+      isolation: this.#store.isolation,
+      home: HOME,
+      network: file?.network,
+      mounts: [settings, ...volumes],
+      conceal: [this.#store.root],
+      detached: true,
+    });
+  }
+
+  /** Null when it is gone. One that has expired, or whose creator died half way, goes now. */
+  async read(): Promise<SandboxRecord | null> {
+    const { id } = this;
+    const file = this.#file();
+    const deadline = this.lifetime.deadline();
+    const activity = activityOf(this.lock);
+    const status = this.machine().status();
+    const abandoned = !activity && existsSync(join(this.directory, Entry.unfinished));
+    // Asked again, because a change that began meanwhile shows a passing status.
+    const nativeState = activity ?? activityOf(this.lock) ?? status;
+    if (!existsSync(this.directory)) return null;
+
+    if (file instanceof Damage)
+      return { id, nativeState: "damaged", labels: {}, reason: file.reason };
+    const { labels, createdAt, mounts } = file;
+    const known = { id, labels, createdAt, mounts };
+    if (deadline instanceof Damage)
+      return { ...known, nativeState: "damaged", reason: deadline.reason };
+    if (deadline > Date.now() && !abandoned)
+      return { ...known, nativeState, expiresAt: new Date(deadline).toISOString() };
+    await this.lifetime.discard();
+    return null;
+  }
+
+  /** Throws `NOT_FOUND` where `read` gives null. */
+  async current(): Promise<SandboxRecord> {
+    const record = await this.read();
+    if (!record) throw refused("NOT_FOUND", `Sandbox ${this.id} no longer exists.`);
+    return record;
+  }
+
+  /** Changes the machine while no other client does. */
+  async change(
+    activity: Activity,
+    signal: AbortSignal,
+    work: (machine: Machine) => Promise<void>,
+  ): Promise<void> {
+    const holder = await this.#store
+      .withDraft(async (draft) => {
+        const name = await prepareLock(draft, activity);
+        await acquire(draft, this.lock, signal);
+        return name;
+      })
+      .catch(async (error: unknown) => {
+        await this.current();
+        throw error;
+      });
+    await this.holding(holder, work);
+  }
+
+  /** Runs `work` under a lock that is already held, and then lets go of it. */
+  async holding(holder: string, work: (machine: Machine) => Promise<void>): Promise<void> {
+    try {
+      const file = this.#file();
+      if (file instanceof Damage) throw refused("UNAVAILABLE", file.reason);
+      await this.lifetime.watch();
+      await work(this.machine(file));
+    } finally {
+      await release(this.lock, holder);
+      // Expiry waits for no lock, so the work may have brought back part of what it removed.
+      if (!existsSync(join(this.directory, "deadline"))) await this.lifetime.discard();
+    }
+  }
+
+  #file(): SandboxFile | Damage {
+    return readRecord(join(this.directory, Entry.record), sandboxFile);
+  }
+}

@@ -1,0 +1,9 @@
+import { adapterSuite } from "beachside/adapter/testing";
+import { localSetup } from "../support/local.js";
+
+const setup = localSetup({
+  isolation: "none",
+  lifecycle: { suspension: { preserve: "filesystem" } },
+});
+
+adapterSuite({ name: "local, without isolation", connect: () => setup });
