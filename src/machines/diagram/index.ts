@@ -1,0 +1,43 @@
+import * as z from "zod";
+import type { Declaration } from "../../contract/declaration.js";
+import { UnsupportedFeatureError } from "../../contract/errors.js";
+import { parse } from "../../contract/parse.js";
+import type { ActorKind } from "../../contract/states.js";
+import { offers } from "../offered.js";
+import { layouts } from "./layouts.js";
+import { mermaid } from "./mermaid.js";
+import { KINDS, outlineOf } from "./outline.js";
+import { titledSvg } from "./svg.js";
+
+export interface DiagramOptions {
+  /** Defaults to `svg`. */
+  readonly format?: "svg" | "mermaid" | undefined;
+  /** A definition, such as `daytonaAdapter`. What it lacks is faded in SVG and left out of Mermaid. */
+  readonly adapter?: { readonly name: string; readonly declares: Declaration } | undefined;
+}
+
+const optionsSchema = z.strictObject({
+  format: z.enum(["svg", "mermaid"]).default("svg"),
+  adapter: z
+    .custom<NonNullable<DiagramOptions["adapter"]>>(
+      (value) => typeof value === "object" && value !== null && "declares" in value,
+      "expected an adapter's definition, such as daytonaAdapter, or the .adapter of a factory's result",
+    )
+    .optional(),
+});
+
+/** A picture of one kind's statechart, as the text of an SVG file or of a Mermaid diagram. */
+export function diagramOf(kind: ActorKind, options: DiagramOptions = {}): string {
+  const outline = outlineOf(parse(z.enum(KINDS), kind, "kind"));
+  const { format, adapter } = parse(optionsSchema, options, "diagram options");
+  const offer = adapter && offers(adapter.declares, kind);
+  if (adapter && !offer) {
+    throw new UnsupportedFeatureError(
+      `The ${adapter.name} adapter has no ${kind} lifecycle to draw.`,
+    );
+  }
+  const title = adapter ? `${kind} on ${adapter.name}` : kind;
+  return format === "svg"
+    ? titledSvg(title, outline, layouts[kind], offer)
+    : mermaid(title, outline, offer);
+}
