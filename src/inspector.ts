@@ -1,0 +1,6 @@
+export {
+  type Inspector,
+  type InspectorOptions,
+  openHistory,
+  startInspector,
+} from "./inspector/index.js";
