@@ -1,3 +1,5 @@
+export { startBoxdSimulator } from "./simulators/boxd/index.js";
+export type { BoxdSimulatorOptions } from "./simulators/boxd/options.js";
 export type {
   Fault,
   FaultSelector,

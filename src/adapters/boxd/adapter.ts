@@ -1,0 +1,83 @@
+import type * as z from "zod";
+import {
+  type AdapterDefinition,
+  bindAdapter,
+  type BoundAdapter,
+  defineAdapter,
+} from "../../contract/adapter.js";
+import type { Call } from "../../contract/call.js";
+import { refused } from "../../contract/results.js";
+import type { AdapterSession } from "../../contract/session.js";
+import { Api } from "./api.js";
+import { declaration } from "./declaration.js";
+import { sandboxPort } from "./sandboxes.js";
+import {
+  type BoxdConfig,
+  type BoxdCredentials,
+  configSchema,
+  credentialsSchema,
+  resolveSettings,
+  type Settings,
+} from "./settings.js";
+import { snapshotPort } from "./snapshots.js";
+import { volumePort } from "./volumes.js";
+import { clusterSchema, orgsSchema } from "./wire.js";
+
+async function openSession(api: Api, settings: Settings, call: Call): Promise<AdapterSession> {
+  if ((await api.signIn(call)).userId === "")
+    throw refused("UNSUPPORTED", "This boxd key belongs to no user. Use a member's API key.");
+  const [orgs, { zone }] = await Promise.all([
+    api.read("list orgs", orgsSchema, call, (sdk) => sdk.orgs.list()),
+    api.read("read the cluster's settings", clusterSchema, call, (sdk) => sdk.account.config()),
+  ]);
+  // Disk calls take no org, so only the default one can hold everything that a client makes.
+  const org = orgs.find(({ isDefault }) => isDefault);
+  if (!org || ![org.id, org.slug].includes(settings.org)) {
+    const fix = org ? `Set org to "${org.slug || org.id}", or use` : "Use";
+    throw refused(
+      "FORBIDDEN",
+      `"${settings.org}" is not this key's default org. ${fix} a key of that org.`,
+    );
+  }
+
+  const connection = { api, settings, org: org.id };
+  const { image, lifetimeSeconds, previewAccess } = settings;
+  return {
+    scope: { org: org.id, zone },
+    defaults: { network: "internet", image, lifetimeSeconds },
+    declares: previewAccess === "protected" ? { previews: [] } : {},
+    sandboxes: sandboxPort(connection),
+    snapshots: snapshotPort(connection),
+    volumes: volumePort(connection),
+    close: () => api.close(),
+  };
+}
+
+/** Sandboxes on boxd microVMs. Needs the package `@boxd-sh/sdk`, which is loaded at connect. */
+export const boxdAdapter: AdapterDefinition<
+  z.ZodType<BoxdCredentials, BoxdCredentials>,
+  z.ZodType<BoxdConfig, BoxdConfig>
+> = defineAdapter({
+  name: "boxd",
+  apiGeneration: "v1",
+  declares: declaration,
+  credentials: credentialsSchema,
+  config: configSchema,
+  async connect({ credentials, config }, call) {
+    const settings = resolveSettings(config);
+    const api = await Api.load(credentials.apiKey, settings.endpoint, call);
+    try {
+      return await openSession(api, settings, call);
+    } catch (error) {
+      await api.close();
+      throw error;
+    }
+  },
+});
+
+export interface BoxdOptions extends BoxdCredentials, BoxdConfig {}
+
+/** The adapter with its key and settings, for `Beachside.connect`. Does no IO. */
+export function boxd({ apiKey, ...config }: BoxdOptions): BoundAdapter {
+  return bindAdapter(boxdAdapter, { apiKey }, config);
+}

@@ -1,0 +1,57 @@
+import { pageOf, refused } from "../../contract/results.js";
+import type { SandboxPort } from "../../contract/session.js";
+import type { Connection } from "./connection.js";
+import { checkCreate, createMachine } from "./create.js";
+import { isRefusal } from "./errors.js";
+import { guestOf } from "./guest.js";
+import { findMachine, getMachine, listMachines, type MachineRecord } from "./machines.js";
+import { findPreview } from "./previews.js";
+import { setUpMachine } from "./set-up.js";
+import { clampLifetime } from "./settings.js";
+import type { CaptureRecord } from "./snapshots.js";
+import { mountsOf } from "./volumes.js";
+import { deadlineSchema } from "./wire.js";
+
+export function sandboxPort(connection: Connection): SandboxPort<MachineRecord, CaptureRecord> {
+  const { api } = connection;
+  return {
+    check: (request, call) => checkCreate(connection, request, call),
+    create: (request, call) => createMachine(connection, request, call),
+    setUp: (machine, request, call) => setUpMachine(connection, machine, request, call),
+    find: (submission, call) => findMachine(connection, submission, call),
+    get: (id, call) => getMachine(connection, id, call),
+    list: async (page, call) => pageOf(await listMachines(connection, page.labels, call), page),
+    mounts: ({ id }, call) => mountsOf(connection, id, call),
+    preview: ({ id }, port, call) => findPreview(connection, id, port, call),
+    guest: (machine) => guestOf(connection, machine),
+
+    async suspend({ id }, _preserve, call) {
+      await api.send(`pause machine ${id}`, call, ({ machines }) => machines.pause(id));
+    },
+
+    async resume({ id, nativeState }, call) {
+      await api.send(`resume machine ${id}`, call, async ({ machines }) => {
+        if (nativeState === "hibernated") await machines.wake(id);
+        else if (nativeState === "stopped") await machines.start(id);
+        else await machines.resume(id);
+      });
+    },
+
+    async renew(machine, seconds, call) {
+      const { id } = machine;
+      const expiresAt = await api.read(`renew machine ${id}`, deadlineSchema, call, (sdk) =>
+        sdk.machines.setDeleteAfter(id, clampLifetime(seconds)),
+      );
+      return { ...machine, expiresAt };
+    },
+
+    async destroy({ id }, call) {
+      try {
+        await api.send(`destroy machine ${id}`, call, ({ machines }) => machines.delete(id));
+      } catch (error) {
+        if (!isRefusal(error, "CONFLICT")) throw error;
+        throw refused("CONFLICT", error.message, { retryable: true });
+      }
+    },
+  };
+}
