@@ -173,6 +173,7 @@ export async function checkCapture(
 ): Promise<CapturePlan> {
   const offered = runtime.require(runtime.declares.snapshots, "snapshots");
   const snapshots = runtime.require(runtime.session.snapshots, "snapshots");
+  runtime.require(offered.preserve[0], "taking snapshots");
   runtime.require(
     !preserve || offered.preserve.includes(preserve),
     `snapshots that preserve "${preserve}"`,

@@ -124,7 +124,7 @@ export async function orderCreate(
     resources: given.resources,
     lifetimeSeconds: given.lifecycle.lifetimeSeconds ?? defaults.lifetimeSeconds,
     requireSnapshot:
-      required && (required.preserve ?? runtime.require(snapshots, "snapshots").preserve[0]),
+      required && (required.preserve ?? runtime.require(snapshots?.preserve[0], "snapshots")),
   };
   const origin = snapshot ? ["snapshot", snapshot.id] : [image?.kind, image?.value];
   const fingerprint = key === undefined ? undefined : fingerprintOf(key, { ...wanted, origin });
