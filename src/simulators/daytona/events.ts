@@ -1,0 +1,77 @@
+import type { Server } from "node:http";
+import { type WebSocket, WebSocketServer } from "ws";
+import * as z from "zod";
+import type { Cloud } from "./cloud.js";
+
+const PING_MS = 25_000;
+const MAX_PAYLOAD = 1_000_000;
+
+// Socket.IO frames open with a digit for the transport, and another for the kind of message.
+const OPEN = "0";
+const PING = "2";
+const CONNECT = "40";
+const EVENT = "42";
+
+const helloSchema = z.object({ token: z.string() });
+
+/** Pushes every change in the organization to each client that has shown a key. */
+export function serveEvents(server: Server, { kit, account, sandboxes }: Cloud): void {
+  const sockets = new WebSocketServer({ noServer: true, maxPayload: MAX_PAYLOAD });
+  /** With the origin by which each client reached the API. */
+  const listeners = new Map<WebSocket, string>();
+  const push = (name: string, payload: (origin: string) => object): void => {
+    if (listeners.size === 0) return;
+    const frames = Array.from(listeners, ([socket, origin]) => ({
+      socket,
+      frame: EVENT + JSON.stringify([name, payload(origin)]),
+    }));
+    // An event travels one leg, as a reply does.
+    void kit.travel("after", undefined).then(() => {
+      for (const { socket, frame } of frames) socket.send(frame);
+    });
+  };
+
+  sandboxes.on("created", ({ record }) => {
+    push("sandbox.created", (origin) => sandboxes.show(record, origin));
+  });
+  sandboxes.on("moved", ({ record }, oldState) => {
+    push("sandbox.state.updated", (origin) => ({
+      sandbox: sandboxes.show(record, origin),
+      oldState,
+      newState: record.state,
+    }));
+  });
+
+  server.on("upgrade", (request, connection, head) => {
+    if (!account.switches.eventSocket || !request.url?.startsWith("/api/socket.io/")) {
+      connection.on("error", () => {}).end("HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n");
+      return;
+    }
+    sockets.handleUpgrade(request, connection, head, (socket) => {
+      const sid = crypto.randomUUID();
+      const pings = setInterval(() => socket.send(PING), PING_MS).unref();
+      socket.on("error", () => socket.terminate());
+      socket.on("close", () => {
+        clearInterval(pings);
+        listeners.delete(socket);
+      });
+      socket.on("message", (data: Buffer) => {
+        const frame = data.toString();
+        if (!frame.startsWith(CONNECT)) return;
+        if (!account.accepts(`Bearer ${tokenIn(frame)}`)) return socket.close();
+        listeners.set(socket, `http://${request.headers.host}`);
+        socket.send(CONNECT + JSON.stringify({ sid }));
+      });
+      const timing = { pingInterval: PING_MS, pingTimeout: 20_000 };
+      socket.send(OPEN + JSON.stringify({ sid, upgrades: [], ...timing, maxPayload: MAX_PAYLOAD }));
+    });
+  });
+}
+
+function tokenIn(frame: string): string {
+  try {
+    return helloSchema.parse(JSON.parse(frame.slice(CONNECT.length))).token;
+  } catch {
+    return "";
+  }
+}
