@@ -1,15 +1,15 @@
-import { BeachsideError, type Effect } from "../contract/errors.js";
+import { BeachsideError } from "../contract/errors.js";
 import type { ActorSummary, TransitionEvent } from "../contract/events.js";
 import type { RecoveryReference } from "../contract/references.js";
-import { unconfirmed } from "../contract/results.js";
 import type { OperationState } from "../contract/states.js";
 import { backoffMs, Deadline } from "./backoff.js";
 import { UnansweredError } from "./caller.js";
 import { Chart, type Observable } from "./chart.js";
 import { Checkpoints } from "./checkpoints.js";
-import { isInterruption, isRetryable, refusal, restate, sanitize } from "./failures.js";
+import { isInterruption, isRetryable, refusal, sanitize } from "./failures.js";
 import { ignore } from "./notify.js";
 import type { Evidence, Plan, Stage, Submission } from "./plan.js";
+import { Progress } from "./progress.js";
 import type { Runtime } from "./runtime.js";
 import type { Trace } from "./tracing.js";
 import { Waiters } from "./waiters.js";
@@ -32,8 +32,8 @@ export class Operation<Result> extends Chart<OperationState> implements Observab
   trace: Trace | undefined;
   readonly #waiters = new Waiters();
   readonly #checkpoints: Checkpoints;
+  readonly #progress: Progress;
   #beforeSubmit: Submission["beforeSubmit"];
-  #index = 0;
   /** False for a recovered operation until `continue()`. */
   #maySend = false;
   /** Something has been accepted, or may have been. */
@@ -54,10 +54,11 @@ export class Operation<Result> extends Chart<OperationState> implements Observab
     this.#beforeSubmit = as?.beforeSubmit;
     this.atRest = as?.rehearsal ?? false;
     this.#checkpoints = new Checkpoints(runtime);
+    this.#progress = new Progress(runtime.origin, plan);
   }
 
   get reference(): RecoveryReference {
-    return this.#reference(this.state !== "prepared");
+    return this.#progress.reference(this.state !== "prepared");
   }
 
   summary(): ActorSummary {
@@ -80,9 +81,7 @@ export class Operation<Result> extends Chart<OperationState> implements Observab
 
   /** Picks up from a saved reference, sending nothing. */
   recover({ stage, sent }: RecoveryReference): this {
-    this.#index = this.plan.stages.findIndex(({ name }) => name === stage);
-    if (this.#index < 0)
-      throw refusal("INVALID_ARGUMENT", `The reference names no stage of a ${this.plan.kind}.`);
+    this.#progress.resumeAt(stage);
     this.#underWay = true;
     this.#enter(sent ? "recover" : "prepare");
     this.atRest = true;
@@ -111,11 +110,11 @@ export class Operation<Result> extends Chart<OperationState> implements Observab
 
   /** Lets a recovered operation send the stages that are proven not to have been sent. */
   async continue(signal: AbortSignal | undefined): Promise<void> {
-    let index: number;
+    let stage: Stage;
     do {
-      index = this.#index;
+      stage = this.#progress.stage;
       await this.observe(signal);
-    } while (index !== this.#index);
+    } while (stage !== this.#progress.stage);
     this.#maySend = true;
     await this.#until(() => this.state !== "prepared" && this.state !== "sending", { signal });
     this.#settled();
@@ -133,16 +132,6 @@ export class Operation<Result> extends Chart<OperationState> implements Observab
   protected override changed(event: TransitionEvent): void {
     this.trace ??= this.runtime.trace(this.plan.kind, this.plan.submission);
     this.trace?.record(event);
-  }
-
-  get #stage(): Stage {
-    return this.plan.stages[this.#index] ?? this.plan.stages[0];
-  }
-
-  #reference(sent: boolean): RecoveryReference {
-    const { kind: operation, submission, token } = this.plan;
-    const progress = { stage: this.#stage.name, sent, token: { ...token } };
-    return { ...this.runtime.origin, kind: "operation", operation, submission, ...progress };
   }
 
   #settled(): Result | null {
@@ -171,7 +160,7 @@ export class Operation<Result> extends Chart<OperationState> implements Observab
   #abandoned(interruption: BeachsideError): BeachsideError {
     const alone = !this.#waiters.any;
     const unsent = alone && !this.#underWay && this.state === "prepared";
-    const error = this.#explain(interruption, unsent ? "none" : "unknown");
+    const error = this.#progress.explain(interruption, unsent ? "none" : "unknown", this.state);
     if (unsent) this.#finish({ error });
     else if (alone) this.#setAside(error);
     if (alone && !this.#wanted) this.#interrupt.abort(interruption);
@@ -182,11 +171,7 @@ export class Operation<Result> extends Chart<OperationState> implements Observab
   get #wanted(): boolean {
     if (this.isOver || this.runtime.caller.closed) return false;
     if (this.#waiters.any) return true;
-    return this.#maySend && !this.atRest && (this.state === "prepared" || this.#nextIndex >= 0);
-  }
-
-  get #nextIndex(): number {
-    return this.plan.stages.findIndex(({ skip }, index) => index > this.#index && !skip?.());
+    return this.#maySend && !this.atRest && (this.state === "prepared" || !this.#progress.isAtLast);
   }
 
   async #drive(): Promise<void> {
@@ -211,11 +196,11 @@ export class Operation<Result> extends Chart<OperationState> implements Observab
   }
 
   async #submit(): Promise<void> {
-    const stage = this.#stage;
+    const stage = this.#progress.stage;
     const { caller, settings } = this.runtime;
     try {
-      await this.#checkpoints.save(() => this.#reference(true));
-      await this.#beforeSubmit?.(this.#reference(true));
+      await this.#checkpoints.save(() => this.#progress.reference(true));
+      await this.#beforeSubmit?.(this.#progress.reference(true));
       this.#beforeSubmit = undefined;
     } catch (error) {
       return this.#fail(error as BeachsideError);
@@ -242,7 +227,7 @@ export class Operation<Result> extends Chart<OperationState> implements Observab
     if (!this.send("poll")) return;
     const asked = new Deadline(0.5);
     try {
-      this.#weigh(await this.#stage.observe(signal, this.state === "accepted"));
+      this.#weigh(await this.#progress.stage.observe(signal, this.state === "accepted"));
     } catch (error) {
       if (isInterruption(error) || !(error instanceof BeachsideError)) throw error;
       this.#doubt = error;
@@ -251,14 +236,14 @@ export class Operation<Result> extends Chart<OperationState> implements Observab
       return;
     }
     // A read that the provider held open has done the pausing already.
-    if (asked.passed && this.#stage.held) this.#attempts = 0;
+    if (asked.passed && this.#progress.stage.held) this.#attempts = 0;
   }
 
   #weigh(evidence: Evidence): void {
     if (typeof evidence === "object") return this.#fail(evidence.failed);
     if (evidence === "absent") {
       this.#attempts += 1;
-      const { silence } = this.#stage;
+      const { silence } = this.#progress.stage;
       if (!silence || this.state !== "accepted") return;
       this.#silence ??= new Deadline(Math.min(LAG_SECONDS, this.#deadline.remainingMs / 2000));
       if (this.#silence.passed) this.#fail(silence());
@@ -272,27 +257,27 @@ export class Operation<Result> extends Chart<OperationState> implements Observab
   }
 
   #advance(): void {
-    if (this.#nextIndex >= 0) {
-      this.#index = this.#nextIndex;
+    if (!this.#progress.isAtLast) {
+      this.#progress.advance();
       return this.#enter("advanced");
     }
     try {
       this.#finish({ result: this.plan.result() });
     } catch (error) {
       if (!(error instanceof BeachsideError)) throw error;
-      this.#finish({ error: this.#explain(error, error.effect) });
+      this.#finish({ error: this.#progress.explain(error, error.effect, this.state) });
     }
   }
 
   #enter(event: string, error?: BeachsideError): void {
-    this.send(event, error && { error, reference: this.#reference(true) });
+    this.send(event, error && { error, reference: this.#progress.reference(true) });
     this.#restartClock();
   }
 
   #restartClock(): void {
     const { waitSeconds, reconcileSeconds } = this.runtime.caller.timeouts;
     const budget =
-      this.state === "accepted" ? (this.#stage.budgetSeconds ?? waitSeconds) : waitSeconds;
+      this.state === "accepted" ? (this.#progress.stage.budgetSeconds ?? waitSeconds) : waitSeconds;
     this.#deadline = new Deadline(this.#lacksEvidence ? reconcileSeconds : budget);
     this.#attempts = 0;
   }
@@ -314,11 +299,11 @@ export class Operation<Result> extends Chart<OperationState> implements Observab
   }
 
   #fail(error: BeachsideError): void {
-    const rescued = this.#stage.rescue?.(error) ?? { failed: error };
+    const rescued = this.#progress.stage.rescue?.(error) ?? { failed: error };
     if (typeof rescued !== "object") return this.#weigh(rescued);
     const { effect } = rescued.failed;
-    const afterEarlierStage = effect === "none" && this.#index > 0;
-    this.#finish({ error: this.#explain(rescued.failed, afterEarlierStage ? "partial" : effect) });
+    const overall = effect === "none" && !this.#progress.isAtFirst ? "partial" : effect;
+    this.#finish({ error: this.#progress.explain(rescued.failed, overall, this.state) });
   }
 
   #finish(end: { result: Result } | { error: BeachsideError }, { moved = true } = {}): void {
@@ -334,13 +319,7 @@ export class Operation<Result> extends Chart<OperationState> implements Observab
 
   /** Not the end: a later wait, here or in another process, may still find evidence. */
   #giveUp(): void {
-    const what = `The ${this.plan.kind}'s "${this.#stage.name}" step`;
-    const why = this.#doubt ? ` ${this.#doubt.message}` : "";
-    const unsent = this.state === "prepared";
-    const message = unsent
-      ? `${what} has not been sent. Call continue() on the recovered operation to send it.`
-      : `${what} ${this.state === "accepted" ? "was accepted but did not end in time" : "was not confirmed"}, and was not sent again.${why} Pass error.reference to recover() to learn how it ended.`;
-    const error = this.#explain(unconfirmed(message), unsent ? "partial" : "unknown");
+    const error = this.#progress.stalled(this.state, this.#doubt);
     this.send("lost", { error, reference: error.reference });
     this.plan.subject?.rest({ error, reference: error.reference });
     this.atRest = true;
@@ -353,12 +332,5 @@ export class Operation<Result> extends Chart<OperationState> implements Observab
     this.runtime.actors.set(`${this.plan.kind}:${this.plan.submission}`, this);
     this.trace?.end(error);
     this.trace = undefined;
-  }
-
-  #explain(error: BeachsideError, effect: Effect): BeachsideError {
-    if (effect === "none" && !isInterruption(error)) return restate(error, { effect });
-    const outcome = this.plan.outcome?.() ?? {};
-    const allocated = Object.keys(outcome).length > 0;
-    return restate(error, { effect, reference: this.reference, ...(allocated && { outcome }) });
   }
 }
