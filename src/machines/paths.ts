@@ -37,7 +37,7 @@ export function pathsOf(kind: ActorKind, { adapter, events }: PathOptions = {}):
   const machine = machines[kind];
   const offer = adapter && offers(adapter.declares, kind);
   if (adapter && !offer) return [];
-  const names = events ?? machine.events.filter((event) => !event.endsWith("*"));
+  const names = events ?? (machine.events as string[]).filter((event) => !event.endsWith("*"));
   const serializeState = ({ value, context }: AnyMachineSnapshot): string =>
     JSON.stringify([value, context]);
   const graph = getAdjacencyMap(machine, {
@@ -47,7 +47,7 @@ export function pathsOf(kind: ActorKind, { adapter, events }: PathOptions = {}):
   });
 
   // Breadth first: a Map is iterated in the order it grows, and the graph starts with its root.
-  const vertices = new Map(Object.entries<Vertex>(graph));
+  const vertices = new Map(Object.entries(graph as unknown as Record<string, Vertex>));
   const shortest = new Map<string, Path>(
     Object.keys(graph)
       .slice(0, 1)

@@ -1,10 +1,11 @@
+import type { BoundAdapter } from "../contract/adapter.js";
 import { type Check, refusal } from "./conformance/check.js";
 import { commands } from "./conformance/commands.js";
 import { files } from "./conformance/files.js";
 import { lifecycle } from "./conformance/lifecycle.js";
 import { processes } from "./conformance/processes.js";
 import { storage } from "./conformance/storage.js";
-import { Rig, type SuiteOptions } from "./rig.js";
+import { Rig, type SuiteOptions, suiteOptions } from "./rig.js";
 import { afterAll, beforeAll, describe, test } from "./vitest.js";
 
 function verify(rig: Rig, { needs = [], run }: Check): Promise<void> {
@@ -17,12 +18,13 @@ function verify(rig: Rig, { needs = [], run }: Check): Promise<void> {
  * Registers the conformance tests with vitest. For each capability, they check either its behaviour
  * or its clean `UNSUPPORTED`. They make real resources, and remove them even when a test fails.
  */
-export function adapterSuite(options: SuiteOptions): void {
+export function adapterSuite(adapter: BoundAdapter | SuiteOptions): void {
+  const options = suiteOptions(adapter);
   const timeout = (options.timeoutSeconds ?? 600) * 1000;
   describe(options.name, () => {
     let rig: Rig;
     beforeAll(async () => void (rig = await Rig.open(options)), timeout);
-    afterAll(() => (rig as Rig | undefined)?.close(), timeout);
+    afterAll(() => (rig as Rig | undefined)?.[Symbol.asyncDispose](), timeout);
 
     const group = (title: string, checks: readonly Check[], concurrent: boolean): unknown =>
       describe(title, { concurrent, timeout }, () => {

@@ -19,8 +19,12 @@ export interface SuiteOptions {
   readonly ociImage?: string | undefined;
   /** What the adapter offers, but not on this connection's image. Each must be cleanly refused. */
   readonly without?: readonly Feature[] | undefined;
-  /** For each test, and for the clean-up. Default 600. */
+  /** For each test. Default 600, and 3,600 in `modelSuite`, where one test takes many paths. */
   readonly timeoutSeconds?: number | undefined;
+}
+
+export function suiteOptions(given: BoundAdapter | SuiteOptions): SuiteOptions {
+  return "adapter" in given ? { name: given.adapter.name, connect: () => given } : given;
 }
 
 /** Long enough for a run, and short enough that a killed run costs little. */
@@ -51,10 +55,15 @@ export class Rig {
   }
 
   /** A client that shares nothing with the first but the account, as another process would. */
-  async otherClient(): Promise<BeachsideClient<true>> {
-    const client = await Beachside.connect(await this.settings.connect(), this.settings.options);
+  async otherClient(wrap = (setup: BoundAdapter) => setup): Promise<BeachsideClient<true>> {
+    const { connect, options } = this.settings;
+    const client = await Beachside.connect(wrap(await connect()), options);
     this.#clients.push(client);
     return client;
+  }
+
+  get ociImage(): string {
+    return this.settings.ociImage ?? "python:3.12-slim";
   }
 
   /** The input, with this run's labels and a short lifetime. */
@@ -75,11 +84,11 @@ export class Rig {
     return { box, dir };
   }
 
-  /** Notes what a call makes, or leaves behind when it fails, for `close` to remove. */
+  /** Notes what a call makes, or leaves behind when it fails, to be removed at the end. */
   async own<Made extends Owned | { snapshot: Owned }>(making: Promise<Made>): Promise<Made> {
     try {
       const made = await making;
-      const { reference } = "snapshot" in made ? made.snapshot : (made as Owned);
+      const { reference } = "reference" in made ? made : made.snapshot;
       this.#made.push({ [reference.kind]: reference });
       return made;
     } catch (error) {
@@ -93,7 +102,7 @@ export class Rig {
     await Promise.all(boxes.map((box) => box.destroy({ storage: "allow-unconfirmed" })));
   }
 
-  async close(): Promise<void> {
+  async [Symbol.asyncDispose](): Promise<void> {
     const { sandboxes, snapshots, volumes, images } = this.client;
     const storage = "allow-unconfirmed";
     const failures: unknown[] = [];

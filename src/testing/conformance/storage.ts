@@ -6,7 +6,6 @@ import { type Check, eventually, refusal, saved, sh } from "./check.js";
 
 /** Not under the home, where a provider's snapshots would pick it up. */
 const MOUNT = "/mnt/data";
-const OCI_IMAGE = "python:3.12-slim";
 
 async function isListed(
   manager: { list(options: ListOptions): Promise<Listing<{ id: string }>> },
@@ -110,7 +109,7 @@ export const storage: readonly Check[] = [
     needs: ["imageManagement"],
     async run(rig) {
       const { images } = rig.client;
-      const source = Image.oci(rig.settings.ociImage ?? OCI_IMAGE);
+      const source = Image.oci(rig.ociImage);
       const { prepared, reference } = await rig.own(images.build({ source }));
       expect(reference.ownership).toBe("verified-created");
       await eventually(() => isListed(images, prepared.id), true);
