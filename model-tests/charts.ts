@@ -26,6 +26,14 @@ export interface Usage {
   readonly consulted: Set<string>;
 }
 
+/** What an actor calls on its machine, to ask about an event and to take it. */
+interface Internals {
+  getTransitionData: (snapshot: Snapshot, event: Event) => AnyTransitionDefinition[];
+  transition: (snapshot: Snapshot, event: Event, scope: unknown) => unknown;
+}
+type Snapshot = { value: string };
+type Event = { type: string };
+
 /** Runs `work` with `machine` as the kind's chart, and records how it was used. */
 export async function withChart(
   kind: ActorKind,
@@ -34,15 +42,15 @@ export async function withChart(
 ): Promise<Usage> {
   const usage: Usage = { fired: new Set(), consulted: new Set() };
   const original = machines[kind];
-  const spied = machine as any;
+  const spied = machine as unknown as Internals;
   const { transition, getTransitionData } = spied;
-  spied.getTransitionData = (snapshot: any, event: any) => {
+  spied.getTransitionData = (snapshot, event) => {
     usage.consulted.add(`${snapshot.value} ${event.type}`);
     return getTransitionData.call(machine, snapshot, event);
   };
   let sentAtOnce = 0;
   let spins = false;
-  spied.transition = (snapshot: any, event: any, scope: unknown) => {
+  spied.transition = (snapshot, event, scope) => {
     // A broken chart can make its driver loop without ever yielding, which no timeout would stop.
     if (sentAtOnce++ === 0) setImmediate(() => (sentAtOnce = 0));
     spins ||= sentAtOnce > 1000;

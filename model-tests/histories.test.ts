@@ -7,7 +7,7 @@ import { useVirtualClock } from "./stories/story.js";
 beforeAll(useVirtualClock);
 
 test.for(STORIES)("the %s keeps its promises through random histories", async ([, story]) => {
-  const isJudgedSound = async (events: string[]) => void (await story.play(events));
+  const isJudgedSound = (events: string[]) => story.play(events).then(() => true);
   await fc.assert(fc.asyncProperty(histories(story), isJudgedSound), {
     seed: SEED,
     numRuns: Number(process.env.RUNS ?? 300),

@@ -8,6 +8,9 @@ import { mutantsOf } from "./mutants.js";
 import { STORIES } from "./stories/index.js";
 import { useVirtualClock, Violation } from "./stories/story.js";
 
+/** `npm run mutants` tries them all. Otherwise one in so many is, with fewer histories. */
+const ONE_IN = process.env.MUTANTS === "all" ? 1 : 13;
+
 beforeAll(useVirtualClock);
 
 test.for(STORIES)(
@@ -16,9 +19,9 @@ test.for(STORIES)(
   async ([kind, story]) => {
     const inputs = [
       ...casesOf(kind, story),
-      ...fc.sample(histories(story), { seed: SEED, numRuns: 100 }),
+      ...fc.sample(histories(story), { seed: SEED, numRuns: Math.ceil(100 / ONE_IN) }),
     ];
-    const runs = [];
+    const runs: { events: string[]; consulted: string[]; observed: string }[] = [];
     for (const events of inputs) {
       let lines: string[] = [];
       const play = async () => (lines = await story.play(events));
@@ -30,11 +33,12 @@ test.for(STORIES)(
     const tally = {
       caught: 0,
       neverAsked: 0,
-      sameBehaviour: [] as string[],
+      sameBehaviour: 0,
       survived: [] as string[],
     };
     const requests = story.events.filter((event) => !/^seen\.|^refused$|^lost$/.test(event));
-    for (const mutant of mutantsOf(machines[kind], story.events, requests)) {
+    const mutants = [...mutantsOf(machines[kind], story.events, requests)];
+    for (const mutant of mutants.filter((_, index) => (index + SEED) % ONE_IN === 0)) {
       // Until a chart is asked about the part that differs, a mutant is the same as the original.
       const touched = new Set(asked.filter((pair) => mutant.touches(pair)));
       if (touched.size === 0) {
@@ -47,12 +51,11 @@ test.for(STORIES)(
           for (const { events, consulted, observed } of runs) {
             if (!consulted.some((pair) => touched.has(pair))) continue;
             const lines = (await story.play(events)).join("\n");
-            if (lines !== observed)
-              differs ??= `${mutant.name}, on ${events.slice(0, 8).join(" ")}`;
+            if (lines !== observed) differs ??= `${mutant.name}, on ${events.join(" ")}`;
           }
         });
         if (differs) tally.survived.push(differs);
-        else tally.sameBehaviour.push(mutant.name);
+        else tally.sameBehaviour += 1;
       } catch (error) {
         if (!(error instanceof Violation)) throw error;
         tally.caught += 1;
@@ -60,9 +63,8 @@ test.for(STORIES)(
     }
     const { caught, neverAsked, sameBehaviour, survived } = tally;
     console.log(
-      `${kind}: ${caught} mutants caught, ${sameBehaviour.length} behave the same, ${neverAsked} differ only in events that no driver sends there`,
+      `${kind}: ${caught} mutants caught, ${sameBehaviour} behave the same, ${neverAsked} differ only in events that no driver sends there`,
     );
-    if (process.env.VERBOSE) console.log(sameBehaviour.join("\n"));
     expect(survived).toEqual([]);
     expect(caught).toBeGreaterThan(0);
   },

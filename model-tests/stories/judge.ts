@@ -32,6 +32,9 @@ export class Judge extends Record {
   said: string | undefined;
   readonly #rules: { [request: string]: Rule };
   #sent: Sent | undefined;
+  #shownBefore: string | undefined;
+  /** Where a refusal has yet to take the client back to. */
+  #undoneTo: string | undefined;
   /** The states that the client has grounds to announce in this step. */
   #grounds = new Set<string | undefined>();
 
@@ -89,7 +92,7 @@ export class Judge extends Record {
     const sent = this.#sent!;
     sent.fate = fate;
     if (fate === "lost") this.#grounds.add(UNKNOWN);
-    if (fate === "refused") this.#grounds.add(sent.before ?? "failed");
+    if (fate === "refused") this.#grounds.add((this.#undoneTo = this.#shownBefore ?? "failed"));
   }
 
   tookEffect() {
@@ -117,12 +120,14 @@ export class Judge extends Record {
       );
     }
     if (sent && from === sent.rule.busy) sent.doubted = true;
-    this.shown = to;
+    if (this.#undoneTo) this.require(to === this.#undoneTo && error, "A refusal undoes a request.");
+    [this.#shownBefore, this.shown, this.#undoneTo] = [this.shown, to, undefined];
   }
 
   /** The client has done all it can. `fresh`: it has just read the provider. */
   endStep(fresh: boolean) {
     const sent = this.#underWay;
+    this.require(!this.#undoneTo, "A refusal undoes a request.");
     if (sent) this.#judgeOpenRequest(sent);
     else if (fresh) this.require(this.shown === this.said, "It shows what the provider last said.");
     this.verdict();
@@ -137,6 +142,7 @@ export class Judge extends Record {
     const isDone = tookEffect && rule.to.includes(last!);
     this.require(!isDone, `${request} ends once the provider says ${last}.`);
     if (last === rule.busy) return shows(rule.busy, "when the provider says so");
+    if (last === UNKNOWN && before !== UNKNOWN) return shows(UNKNOWN, "for an unknown state");
     if (heard.every((state) => state === before))
       shows(fate === "lost" ? UNKNOWN : rule.busy, `while a ${fate} ${request} leaves no trace`);
   }

@@ -127,7 +127,11 @@ class Telling extends Record {
     if (!recovered) return this.#await(staged ? box.snapshot() : box.suspend());
     const { version, provider: name, apiGeneration, scope } = box.reference;
     const reference: RecoveryReference = {
-      ...{ version, provider: name, apiGeneration, scope, kind: "operation" },
+      version,
+      provider: name,
+      apiGeneration,
+      scope,
+      kind: "operation",
       ...(staged
         ? { operation: "capture", stage: "stop" }
         : { operation: "suspend", stage: "suspend" }),

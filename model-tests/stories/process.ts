@@ -162,7 +162,13 @@ class Telling extends Record {
 
 export const processStory: Story = {
   events: [
-    ...["start", "control", "terminate", "disconnect", "reopen", "refused", "lost"],
+    "start",
+    "control",
+    "terminate",
+    "disconnect",
+    "reopen",
+    "refused",
+    "lost",
     ...Object.keys(NATIVE).map((state) => `seen.${state}`),
   ],
   async play(events) {

@@ -1,5 +1,12 @@
 // Stories of one sandbox, snapshot, volume or image.
-import { type BeachsideClient, Image } from "beachside";
+import {
+  type BeachsideClient,
+  Image,
+  type PreparedImage,
+  type SandboxHandle,
+  type SnapshotHandle,
+  type VolumeHandle,
+} from "beachside";
 import { type Entry, FakeProvider, type Mutation } from "../fake/provider.js";
 import { Judge } from "./judge.js";
 import * as rules from "./rules.js";
@@ -7,7 +14,11 @@ import { BUDGETS, connect, quiesce, type Story, timePasses } from "./story.js";
 
 type Kind = "sandbox" | "snapshot" | "volume" | "image";
 type Client = BeachsideClient<true>;
-type Handle = any;
+/** Each kind's script uses only the calls of its own handle. */
+type Handle = Omit<SandboxHandle, "reference"> &
+  Pick<SnapshotHandle, "restore" | "delete"> &
+  Pick<VolumeHandle, "at"> &
+  PreparedImage;
 
 interface Script {
   birth(request: string, client: Client, helper: () => never): Promise<unknown>;
@@ -55,7 +66,7 @@ class Telling {
   readonly judge: Judge;
   client!: Client;
   entry: Entry | undefined;
-  handle: Handle;
+  handle: Handle | undefined;
   /** The newest lifecycle request, until it is answered or takes effect. */
   #held: Mutation | undefined;
   #lost: Mutation | undefined;
@@ -126,16 +137,22 @@ class Telling {
             ? provider.add("snapshot", "ready")
             : provider.add("sandbox", "running"),
         );
-      return void judge.called(request, script.birth(request, client, helper));
+      const { sent } = await this.#call(request, script.birth(request, client, helper));
+      return judge.require(sent, `A ${request} reaches the provider.`);
     }
     if (!handle) return;
     const isIdle = judge.open.length === 0 && judge.shown === this.#truth;
-    const call = judge.called(request, script.requests[request]!(handle, client));
-    await quiesce();
+    const call = await this.#call(request, script.requests[request]!(handle, client));
     if (isIdle && this.table[request]!.from.includes(this.#truth!))
       judge.require(call.sent, `A legal ${request} reaches the provider.`);
     else if (isIdle && ![...rules.PASSING, "deleting"].includes(this.#truth!))
       judge.require(call.settled, `An illegal ${request} is answered at once.`);
+  }
+
+  async #call(request: string, promise: Promise<unknown>) {
+    const call = this.judge.called(request, promise);
+    await quiesce();
+    return call;
   }
 
   #receive(mutation: Mutation) {
@@ -206,9 +223,9 @@ class Telling {
     if (judge.said === undefined) this.#comingUp = "creating";
     const wasIdle = judge.open.length === 0;
     let read = false;
-    const reading = this.handle
+    const reading: Promise<unknown> = this.handle
       ? this.handle.inspect()
-      : manager.get(provider.reference(entry)).then((handle) => (this.handle = handle));
+      : manager.get(provider.reference(entry)).then((handle) => (this.handle = handle as never));
     reading.then(
       () => (read = true),
       () => {},
@@ -224,7 +241,11 @@ export function resourceStory(kind: Kind): Story {
   return {
     events: [...Object.keys(table), "refused", "lost", ...states.map((state) => `seen.${state}`)],
     noise: [
-      ...["time", "slow-read", "slow-read", "late-answer", "late-answer"],
+      "time",
+      "slow-read",
+      "slow-read",
+      "late-answer",
+      "late-answer",
       ...states.map((state) => `unseen.${state}`),
     ],
     async play(events) {
