@@ -104,18 +104,14 @@ abstract class Running<Chunk> extends Stateful<ProcessState> {
     const asText = this.#identity.format === "text";
     signal?.addEventListener("abort", forward);
     try {
+      this.#checkLimit();
       for await (const chunk of this.#reader.chunks(consumer.signal)) {
         const excess = Math.max(0, chunk.cursor - this.#limit);
         const bytes = chunk.bytes.subarray(0, Math.max(0, chunk.bytes.length - excess));
         yield* (
           asText ? this.#text.decode({ ...chunk, bytes, cursor: chunk.cursor - excess }) : [chunk]
         ) as Chunk[];
-        if (excess > 0) {
-          throw refusal(
-            "OUTPUT_CAPACITY",
-            `The process wrote more than ${this.#limit} bytes. Start it with output: { mode: "stream" } to have no limit.`,
-          );
-        }
+        this.#checkLimit();
       }
       if (asText) yield* this.#text.flush(this.#reader.cursor) as Chunk[];
     } catch (error) {
@@ -191,6 +187,14 @@ abstract class Running<Chunk> extends Stateful<ProcessState> {
       .then(() => this.#actor.control(verb, (port, call) => work(port, this.id, call), signal));
     this.#input = ahead.then(() => done).catch(ignore);
     await done;
+  }
+
+  #checkLimit(): void {
+    if (this.#reader.cursor <= this.#limit) return;
+    throw refusal(
+      "OUTPUT_CAPACITY",
+      `The process wrote more than ${this.#limit} bytes. Reopen it from a cursor to read on, or start it with output: { mode: "stream" }.`,
+    );
   }
 
   #control(verb: string, work: Control, signal: AbortSignal | undefined): Promise<void> {

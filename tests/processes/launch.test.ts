@@ -83,6 +83,12 @@ describe("what a process starts with", () => {
     expect(scripts + decoded.join("\n")).not.toMatch(/hunter2|swordfish/);
   });
 
+  it("gets variables that mean something to a shell unchanged", async () => {
+    const command = { kind: "argv", argv: ["printenv", "IFS", "OPTIND"] } as const;
+    const { stdout } = await portRig().run("", { command, env: { IFS: "a", OPTIND: "b" } });
+    expect(stdout).toBe("a\nb\n");
+  });
+
   it("exits with 127 when the program is missing", async () => {
     const result = await portRig().run("", { command: { kind: "argv", argv: ["no-such-tool"] } });
     expect(result).toMatchObject({

@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import type { SandboxHandle } from "beachside";
 import { onTestFinished } from "vitest";
 import { createProcessPort } from "../../src/adapters/guest/processes/index.js";
 import type { ProcessRequest } from "../../src/contract/guest.js";
@@ -71,4 +72,15 @@ export function portRig(options?: TransportOptions) {
     finish(await start(script, more));
   const record = (id: string) => `${transport.home}/.beachside/box/claims/${id}`;
   return { transport, port, home: transport.home, start, exit, finish, run, record };
+}
+
+export async function textOf(chunks: AsyncIterable<{ text: string }>) {
+  return (await collect(chunks)).map(({ text }) => text).join("");
+}
+
+/** A fresh directory in the sandbox. `go` ends an `until("go")` that runs there. */
+export async function workplace(box: SandboxHandle) {
+  const cwd = newId();
+  await box.makeDirectory(cwd);
+  return { cwd, go: () => box.writeTextFile(`${cwd}/go`, "") };
 }

@@ -3,6 +3,7 @@ import type { Call } from "../../../contract/call.js";
 import { AdapterError } from "../../../contract/errors.js";
 import { refused } from "../../../contract/results.js";
 import { CLAIMS } from "../claims.js";
+import { homeUnwritable } from "../command-status.js";
 import { compact, invoke } from "../quote.js";
 import { BRIEF_SECONDS, holdWithin, runScript, uploadScratch } from "../script.js";
 import type { GuestTransport } from "../transport.js";
@@ -57,12 +58,7 @@ export class Helper {
         "Processes, terminals and onOutput need python3 (3.8 or later) in the sandbox. Install it or use an image that has it; plain exec works without.",
       );
     }
-    if (reply.answer === "unwritable") {
-      throw refused(
-        "CAPACITY",
-        "Cannot write to ~/.beachside in the sandbox. Its disk may be full, or its home read-only.",
-      );
-    }
+    if (reply.answer === "unwritable") throw homeUnwritable();
     if (reply.answer === "failed") {
       const message = `The process helper failed in the sandbox with ${reply.errno}.`;
       throw new AdapterError("INTERNAL", message, { effect: "unknown", reason: reply.errno });

@@ -10,6 +10,7 @@ import termios
 import log
 from launch import Launch
 
+SHELL = b"/bin/sh"
 # Linux refuses a single argument of 128 KiB.
 LONGEST_INLINE_SCRIPT = 100_000
 # Makes backspace erase a whole character. `termios` names it from 3.13 on.
@@ -33,10 +34,20 @@ class Child:
             our_stdout, stdout = os.pipe()
             our_stderr, stderr = os.pipe()
             self.outputs = {our_stdout: log.STDOUT, our_stderr: log.STDERR}
-        self._process = subprocess.Popen(
-            _argv(launch), cwd=launch.cwd, env=launch.env,
-            stdin=stdin, stdout=stdout, stderr=stderr,
-            start_new_session=True, preexec_fn=lambda: _prepare(launch))
+
+        def spawn(argv: list[bytes]) -> subprocess.Popen[bytes]:
+            return subprocess.Popen(
+                argv, cwd=launch.cwd, env=launch.env,
+                stdin=stdin, stdout=stdout, stderr=stderr,
+                start_new_session=True, preexec_fn=lambda: _prepare(launch))
+
+        argv = _argv(launch)
+        try:
+            self._process = spawn(argv)
+        except OSError:
+            # A shell runs a script that has no #! line, and otherwise
+            # gives the usual message and exit code.
+            self._process = spawn([SHELL, b"-c", b'exec "$@"', b"sh", *argv])
         for descriptor in {stdin, stdout, stderr}:
             os.close(descriptor)
 
@@ -88,11 +99,10 @@ def _prepare(launch: Launch) -> None:
 
 
 def _argv(launch: Launch) -> list[bytes]:
-    """The shell finds the program, so a missing one is the usual 127."""
     if launch.script is None:
-        return [b"/bin/sh", b"-c", b'exec "$@"', b"sh", *launch.argv]
+        return launch.argv
     if len(launch.script) <= LONGEST_INLINE_SCRIPT:
-        return [b"/bin/sh", b"-c", b"--", launch.script]
+        return [SHELL, b"-c", b"--", launch.script]
     with open("script", "wb") as file:
         file.write(launch.script)
-    return [b"/bin/sh", os.path.abspath(b"script")]
+    return [SHELL, os.path.abspath(b"script")]

@@ -18,6 +18,7 @@ class Launch:
         self.argv = words[split:]
         self.script = self.argv[0] if kind == b"shell" else None
         self.env = _inherited()
+        self.env[b"PWD"] = os.path.realpath(cwd)
         if self.size:
             self.env[b"TERM"] = b"xterm-256color"
         for variable in words[:split]:
