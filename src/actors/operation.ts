@@ -29,7 +29,7 @@ export class Operation<Result> extends Chart<OperationState> implements Observab
   atRest = false;
   /** The line it holds up, which must live as long as it does. */
   queue: object | undefined;
-  trace: Trace | undefined;
+  #trace: Trace | undefined;
   readonly #waiters = new Waiters();
   readonly #checkpoints: Checkpoints;
   readonly #progress: Progress;
@@ -130,8 +130,12 @@ export class Operation<Result> extends Chart<OperationState> implements Observab
   }
 
   protected override changed(event: TransitionEvent): void {
-    this.trace ??= this.runtime.trace(this.plan.kind, this.plan.submission);
-    this.trace?.record(event);
+    this.#openTrace()?.record(event);
+  }
+
+  #openTrace(): Trace | undefined {
+    const { plan, runtime } = this;
+    return (this.#trace ??= runtime.traces?.start(plan.kind, plan.submission, plan.resourceId()));
   }
 
   #settled(): Result | null {
@@ -178,6 +182,7 @@ export class Operation<Result> extends Chart<OperationState> implements Observab
     if (this.#driving) return;
     this.#driving = true;
     while (this.#wanted) {
+      this.#openTrace();
       if (this.#interrupt.signal.aborted) this.#interrupt = new AbortController();
       try {
         await (this.#maySend && this.allows("submit") ? this.#submit() : this.#poll());
@@ -313,7 +318,7 @@ export class Operation<Result> extends Chart<OperationState> implements Observab
     if (moved) this.plan.subject?.rest({ error, reference: error?.reference });
     this.atRest = true;
     this.send(error ? "failed" : "succeeded", { error });
-    this.trace?.end(error);
+    this.#trace?.end(error);
     this.#waiters.releaseSatisfied();
   }
 
@@ -330,7 +335,7 @@ export class Operation<Result> extends Chart<OperationState> implements Observab
   /** Leaves it where `recover()` on this client finds it, with whatever it still learns. */
   #setAside(error: BeachsideError): void {
     this.runtime.actors.set(`${this.plan.kind}:${this.plan.submission}`, this);
-    this.trace?.end(error);
-    this.trace = undefined;
+    this.#trace?.end(error);
+    this.#trace = undefined;
   }
 }

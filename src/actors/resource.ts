@@ -221,6 +221,6 @@ export abstract class ResourceActor<
   }
 
   protected override changed(event: TransitionEvent): void {
-    this.queue.current?.trace?.record(event);
+    this.runtime.traces?.record(event);
   }
 }

@@ -4,14 +4,13 @@ import { UnsupportedFeatureError } from "../contract/errors.js";
 import type { ActorState, Tracer, TransitionEvent } from "../contract/events.js";
 import type { Origin, RecoveryReference } from "../contract/references.js";
 import type { AdapterSession } from "../contract/session.js";
-import type { OperationKind } from "../contract/states.js";
 import type { Caller } from "./caller.js";
 import type { Chart } from "./chart.js";
 import { type CreateLimits, Limits } from "./limits.js";
 import { ignore } from "./notify.js";
 import type { CallQueue } from "./queue.js";
 import { Registry } from "./registry.js";
-import { Trace } from "./tracing.js";
+import { Traces } from "./tracing.js";
 
 export interface RuntimeSettings {
   readonly limits: CreateLimits;
@@ -30,10 +29,10 @@ export class Runtime {
   readonly actors = new Registry<Chart<ActorState>>();
   readonly keyedCreates = new Registry<CallQueue>();
   readonly limits: Limits;
+  readonly traces: Traces | undefined;
   /** Timers to stop at close, such as those that keep sandboxes alive. */
   readonly timers = new Set<NodeJS.Timeout>();
   readonly #cleanUps = new Set<Promise<unknown>>();
-  readonly #traces = new Set<Trace>();
   #closing: Promise<void> | undefined;
 
   constructor(
@@ -44,6 +43,7 @@ export class Runtime {
     readonly settings: RuntimeSettings,
   ) {
     this.limits = new Limits(caller, settings.limits, declares.pollsPerMinute);
+    this.traces = settings.tracer && new Traces(settings.tracer, origin.provider);
   }
 
   /** True from the moment `close()` is called, while clean-ups may still be running. */
@@ -57,16 +57,6 @@ export class Runtime {
     throw new UnsupportedFeatureError(
       `The ${this.origin.provider} adapter does not support ${what}. capabilities() lists what it does.`,
     );
-  }
-
-  trace(operation: OperationKind, submission: string): Trace | undefined {
-    const { tracer } = this.settings;
-    if (!tracer) return undefined;
-    return new Trace(tracer, this.#traces, `beachside.${operation}`, {
-      "beachside.provider": this.origin.provider,
-      "beachside.operation": operation,
-      "beachside.submission": submission,
-    });
   }
 
   /** Work that no caller waits for, and that `close()` lets finish. Its failure shows in events. */
@@ -93,6 +83,6 @@ export class Runtime {
     } catch {
       // Nothing is left for the caller to act on, and throwing would hide their own error.
     }
-    for (const trace of this.#traces) trace.end();
+    this.traces?.endAll();
   }
 }
