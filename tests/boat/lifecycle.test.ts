@@ -102,7 +102,9 @@ test("two clients that resume at once both succeed, with one resume", async () =
   await box.suspend();
   const release = sim.outside.hold();
   // The rival gets in between this client's read and its request.
-  const onReference = async () => void (await raw(`POST /sandboxes/${box.id}/resume`));
+  const onReference = async () => {
+    await raw(`POST /sandboxes/${box.id}/resume`);
+  };
   const same = await (await connect({}, { onReference })).sandboxes.get(box.reference);
   const resuming = same.resume();
   await until(() => expect(sent("POST /sandboxes/:id/resume")[1]?.status).toBe(409));

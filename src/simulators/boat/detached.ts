@@ -53,8 +53,10 @@ async function* frames(
       return [{ type, data, nextOffset: at[key] }];
     });
     yield* news;
-    if (exitCode !== null)
-      return yield { type: "exit", status: "exited", exitCode, signal: null, ...at };
+    if (exitCode !== null) {
+      yield { type: "exit", status: "exited", exitCode, signal: null, ...at };
+      return;
+    }
     if (news.length === 0 && run.exitCode === null && !(await changes(run, clock)))
       yield { type: "heartbeat" };
   }
