@@ -47,7 +47,7 @@ export async function daytonaRig(options: DaytonaSimulatorOptions = {}) {
     get: async (id: string) => (await api(`GET /sandbox/${id}`)).body,
     exec: (id: string, command: string, more = {}) =>
       toolbox(id, "POST /process/execute", { command, ...more }),
-    async create(body = {}): Promise<string> {
+    create: async (body = {}): Promise<string> => {
       const reply = await api("POST /sandbox", body);
       if (reply.status !== 200) throw new Error(JSON.stringify(reply.body));
       return reply.body.id;

@@ -117,7 +117,8 @@ class ApiDocument {
       if (place !== "query" && place !== "path") continue;
       const values = place === "query" ? url.searchParams.getAll(name) : [route.values[name]];
       if (values.length > 0) {
-        yield* this.#validate(this.#coercing, schema ?? inline, values, `request: ${name}`);
+        const value = values.length === 1 ? values[0] : values;
+        yield* this.#validate(this.#coercing, schema ?? inline, value, `request: ${name}`);
       } else if (required) yield `request: missing query parameter ${name}`;
     }
 

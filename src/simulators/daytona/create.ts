@@ -58,7 +58,10 @@ export const createSchema = z.object({
 type CreateBody = z.output<typeof createSchema>;
 
 /** Checks everything, then stores the sandbox. `boot` sets it on its way. */
-export function createSandbox(cloud: Cloud, body: CreateBody): { sandbox: Sandbox; boot(): void } {
+export function createSandbox(
+  cloud: Cloud,
+  body: CreateBody,
+): { sandbox: Sandbox; boot: () => void } {
   const { kit, account, sandboxes, snapshots } = cloud;
   const target = account.region(body.target);
   const snapshot = snapshotFor(cloud, body, target);
