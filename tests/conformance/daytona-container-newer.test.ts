@@ -1,0 +1,3 @@
+import { conformance } from "../daytona/support.js";
+
+await conformance("container", "newer");
