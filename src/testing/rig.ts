@@ -17,6 +17,8 @@ export interface SuiteOptions {
   readonly options?: ConnectOptions | undefined;
   /** An OCI reference to build, where the adapter builds images. Default `python:3.12-slim`. */
   readonly ociImage?: string | undefined;
+  /** The port to serve a preview on, where the adapter routes only some. Default: a random one. */
+  readonly previewPort?: number | undefined;
   /** What the adapter offers, but not on this connection's image. Each must be cleanly refused. */
   readonly without?: readonly Feature[] | undefined;
   /** For each test. Default 600, and 3,600 in `modelSuite`, where one test takes many paths. */

@@ -90,7 +90,8 @@ export const processes: readonly Check[] = [
     needs: ["previews"],
     async run(rig) {
       const { box, dir: cwd } = await rig.workplace();
-      const port = 20_000 + (Number.parseInt(cwd.slice(-4), 16) % 10_000);
+      const port =
+        rig.settings.previewPort ?? 20_000 + (Number.parseInt(cwd.slice(-4), 16) % 10_000);
       await box.exec(
         sh(`echo served >page; python3 -m http.server ${port} & echo $! >pid`, { cwd }),
       );
