@@ -11,7 +11,8 @@ export default defineConfig({
     ],
   },
   test: {
-    include: ["tests/**/*.test.ts", "model-tests/**/*.test.ts"],
+    include: ["tests/**/*.test.ts", "model-tests/**/*.test.ts", "examples/**/*.test.ts"],
+    exclude: ["examples/temporal/**", "**/node_modules/**"],
     globalSetup: "./tests/support/global-setup.ts",
     // Generous, because they only catch hangs: no test asserts on speed.
     testTimeout: 120_000,

@@ -1,0 +1,171 @@
+import { Image, OutcomeUnknownError, type RecoveryReference, WaitAbortedError } from "beachside";
+import { expect, test } from "vitest";
+import { applyAndLose, failureOf, fake, throughJson } from "./support.js";
+
+test("every submit form gives an operation whose result another client can also read", async () => {
+  const { client, connect, provider } = await fake();
+  const other = await connect();
+  const finish = async <Result>(
+    kind: string,
+    submitting: Promise<{ reference: RecoveryReference; wait(): Promise<Result> }>,
+  ) => {
+    const operation = await submitting;
+    expect(operation).toMatchObject({ kind, durability: "process" });
+    const result = await operation.wait();
+    const recovered = await other.recover(throughJson(operation.reference));
+    await recovered.wait();
+    expect(recovered.state).toBe("succeeded");
+    return result;
+  };
+  const box = await finish("create", client.sandboxes.submitCreate());
+  expect((await finish("renew", box.submitRenew({ forSeconds: 60 }))).expiresAt).toMatch(/^20/);
+  expect((await finish("suspend", box.submitSuspend())).state).toBe("archived");
+  expect((await finish("resume", box.submitResume())).execution).toBe("fresh");
+  const { snapshot } = await finish("capture", box.submitSnapshot());
+  expect((await finish("restore", snapshot.submitRestore())).state).toBe("running");
+  await finish("snapshot.delete", snapshot.submitDelete());
+  const volume = await finish("volume.create", client.volumes.submitCreate());
+  await finish("volume.delete", client.volumes.submitDelete(volume.reference));
+  const built = await finish(
+    "image.build",
+    client.images.submitBuild({ source: Image.oci("a:1") }),
+  );
+  await finish("image.delete", client.images.submitDelete(built.reference));
+  await finish("destroy", box.submitDestroy());
+  expect(provider.received).toHaveLength(12);
+});
+
+test("observe gives null until the provider is done, and sends nothing", async () => {
+  const { client, provider, intercept } = await fake();
+  const box = await client.sandboxes.create();
+  void intercept().then((mutation) => mutation.accept());
+  const operation = await box.submitSuspend();
+  expect([await operation.observe(), operation.state]).toEqual([null, "accepted"]);
+  provider.entries.get(box.id)!.nativeState = "paused";
+  expect(await operation.observe()).toEqual({ state: "paused", preserve: "filesystem+memory" });
+  expect(provider.received).toEqual(["sandbox.create", "sandbox.suspend"]);
+});
+
+test("with no evidence in time the error carries a reference, which later finds the sandbox", async () => {
+  const { client, connect, provider, intercept } = await fake({ reconcileSeconds: 0 });
+  const arrival = intercept();
+  const creating = failureOf(client.sandboxes.create({ env: { TOKEN: "hush-hush" } }));
+  const create = await arrival;
+  create.lose();
+  const error = await creating;
+  expect(error).toBeInstanceOf(OutcomeUnknownError);
+  expect(JSON.stringify(error)).not.toContain("hush");
+
+  const { id } = create.apply();
+  const recovered = await (await connect()).recover(throughJson(error.reference));
+  expect(recovered.kind === "create" && (await recovered.wait()).id).toBe(id);
+  expect(provider.received).toEqual(["sandbox.create"]);
+});
+
+test("an abort ends only the wait, unless onAbort says to destroy", async () => {
+  for (const onAbort of [undefined, "destroy"] as const) {
+    const { client, provider, intercept } = await fake();
+    const abort = new AbortController();
+    const arrival = intercept();
+    const creating = failureOf(client.sandboxes.create({}, { signal: abort.signal, onAbort }));
+    const create = await arrival;
+    abort.abort();
+    expect(await creating).toBeInstanceOf(WaitAbortedError);
+    create.accept();
+    await client.close();
+    expect(provider.live("sandbox")).toHaveLength(onAbort ? 0 : 1);
+  }
+});
+
+test("onReference is awaited before the request, and one that throws prevents it", async () => {
+  const sentBefore: number[] = [];
+  let broken = false;
+  const { client, provider } = await fake({
+    async onReference() {
+      await Promise.resolve();
+      if (broken) throw new Error("disk full");
+      sentBefore.push(provider.received.length);
+    },
+  });
+  const box = await client.sandboxes.create();
+  expect(sentBefore[0]).toBe(0);
+  broken = true;
+  const error = await failureOf(box.destroy());
+  expect(error).toMatchObject({ effect: "none", cause: { message: "disk full" } });
+  expect([box.state, provider.received]).toEqual(["running", ["sandbox.create"]]);
+});
+
+test("a recovered capture sends its remaining stages only once it is continued", async () => {
+  const saved: RecoveryReference[] = [];
+  const { client, connect, provider } = await fake({
+    onReference(reference) {
+      saved.push(reference);
+      if (reference.stage === "capture") return client.close();
+      return undefined;
+    },
+  });
+  provider.capturesStopped = true;
+  await failureOf((await client.sandboxes.create()).snapshot());
+  expect(saved.at(-1)).toMatchObject({ stage: "capture", sent: false });
+
+  const impatient = await connect({ reconcileSeconds: 0 });
+  const stalled = await failureOf((await impatient.recover(saved.at(-1))).wait());
+  expect(stalled).toMatchObject({
+    effect: "partial",
+    message: expect.stringContaining("continue()"),
+  });
+  expect(provider.received).toEqual(["sandbox.create", "sandbox.suspend"]);
+
+  const recovered = await (await connect()).recover(saved.at(-1));
+  await recovered.continue();
+  expect(await recovered.wait()).toMatchObject({ source: { state: "running", restarted: true } });
+  expect(provider.received.slice(2)).toEqual(["snapshot.create", "sandbox.resume"]);
+});
+
+test("a refusal is reported, and resent only under retryRefusals", async () => {
+  for (const retryRefusals of [false, true]) {
+    const { client, provider, intercept } = await fake({ retryRefusals });
+    void intercept().then((mutation) => mutation.refuse(true));
+    const outcome = await client.sandboxes.create().then(
+      ({ state }) => state,
+      ({ code, effect }) => `${code} ${effect}`,
+    );
+    expect(outcome).toBe(retryRefusals ? "running" : "CAPACITY none");
+    expect(provider.received).toHaveLength(retryRefusals ? 2 : 1);
+  }
+});
+
+test("a prepared attempt sends nothing until it is submitted, and only once", async () => {
+  const { client, connect, provider, intercept } = await fake();
+  const attempt = await client.operations.prepare("create", { labels: { a: "b" } });
+  expect(provider.received).toEqual([]);
+
+  let marker: RecoveryReference<"create"> | undefined;
+  void intercept().then(applyAndLose);
+  await attempt.submit("job-1", { beforeSubmit: (reference) => (marker = reference) });
+  expect(await failureOf(attempt.submit("job-1"))).toMatchObject({ code: "CONFLICT" });
+
+  const other = await connect();
+  const box = await other.operations.observe(throughJson(marker!));
+  expect((await other.operations.inventory({ limit: 5 })).items).toEqual([
+    { id: box?.id, state: "running" },
+  ]);
+  expect(provider.received).toEqual(["sandbox.create"]);
+});
+
+test("beforeSubmit stops an attempt by returning false or by throwing", async () => {
+  const { client, provider } = await fake();
+  const box = await client.sandboxes.create();
+  const prepare = () => client.operations.prepare("destroy", { sandbox: box.reference });
+  expect(await (await prepare()).submit("a", { beforeSubmit: () => false })).toBeNull();
+  const throwing = { beforeSubmit: () => Promise.reject(new Error("no")) };
+  expect(await failureOf((await prepare()).submit("b", throwing))).toMatchObject({
+    effect: "none",
+  });
+  expect([box.state, provider.received]).toEqual(["running", ["sandbox.create"]]);
+
+  const illegal = client.operations.prepare("resume", { sandbox: box.reference });
+  expect(await failureOf(illegal)).toMatchObject({ code: "CONFLICT", effect: "none" });
+  await (await (await prepare()).submit("c"))?.wait();
+  expect(box.state).toBe("deleted");
+});
