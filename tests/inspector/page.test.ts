@@ -96,7 +96,7 @@ it("follows a sandbox through create, a lost reply, recovery and destroy", async
   await texts(await visit(saved.url), "#timeline .row").toEqual(live);
 });
 
-it("shows one sandbox when a create's reply is lost and another call recovers it", async () => {
+it("lists each sandbox once, through a create's lost reply and a key that is used again", async () => {
   const { simulator, client, inspector } = await inspected();
   const page = await visit(inspector.url);
   simulator.inject({ kind: "drop-after", action: "create" });
@@ -107,13 +107,24 @@ it("shows one sandbox when a create's reply is lost and another call recovers it
     times: 99,
     when: () => simulator.effects.length > 0,
   });
-  const error = await client.sandboxes.create().catch((thrown) => thrown);
+  const keyed = { idempotencyKey: "user-1" };
+  const error = await client.sandboxes.create({}, keyed).catch((thrown) => thrown);
   await lit(page).toEqual(["outcome-unknown"]);
   simulator.heal();
   await (await client.recover(error.reference)).wait();
   await lit(page).toEqual(["running"]);
-  await texts(page, "#resources .id").toEqual([simulator.resources().sandboxes[0]!.id]);
+  const { id } = simulator.resources().sandboxes[0]!;
+  await texts(page, "#resources .id").toEqual([id]);
   await texts(page, "#doubts:visible").toEqual([]);
+
+  await (await client.sandboxes.create({}, keyed)).destroy();
+  const second = await client.sandboxes.create({}, keyed);
+  await texts(page, "#resources .id, #resources .badge").toEqual([
+    second.id,
+    "running",
+    id,
+    "deleted",
+  ]);
 });
 
 it("steps through a timeline by keyboard, with durations and errors", async () => {

@@ -20,11 +20,11 @@ function drawDetour(svg, from, to) {
   const [start, end] = [from.getBBox(), to.getBBox()];
   const [x1, x2] = [start.x + start.width / 2, end.x + end.width / 2];
   const [y1, y2] = [start.y + start.height, end.y + end.height];
-  const low = Math.max(y1, y2) + 45;
+  const low = Math.max(y1, y2) + 55;
   const path = document.createElementNS("http://www.w3.org/2000/svg", "path");
   path.classList.add("detour", "lit");
   const head = `M${x2 - 5} ${y2 + 9}L${x2} ${y2}l5 9`;
-  path.setAttribute("d", `M${x1} ${y1}C${x1} ${low} ${x2} ${low} ${x2} ${y2}${head}`);
+  path.setAttribute("d", `M${x1} ${y1}C${x1} ${low} ${x2} ${low} ${x2} ${y2 + 16}V${y2}${head}`);
   svg.append(path);
 }
 

@@ -6,11 +6,12 @@ import { pairs } from "./format.js";
 
 /** @param {Step | undefined} doubt */
 function showDoubt(doubt) {
-  const { reference } = doubt?.transition ?? {};
+  const { reference, error } = doubt?.transition ?? {};
   byId("doubt").hidden = !reference;
   const text = reference ? JSON.stringify(reference) : "";
   if (text !== byId("reference").textContent) setText("copy", "Copy reference");
   setText("reference", text);
+  setText("doubt-cause", error?.message ?? "");
   setText("doubt-title", `The outcome of this ${reference?.operation} is unknown.`);
 }
 
@@ -36,7 +37,8 @@ export function showDetails(resource, index) {
   const chips = pairs(resource.labels).map((pair) => element("span", "chip", pair));
   setChildren(byId("heading"), element("h2", "", resource.id), ...chips);
   showDoubt(doubt);
-  showError(resource.steps[index]);
+  const step = resource.steps[index];
+  showError(step === doubt ? undefined : step);
   showChart(byId("resource-chart"), resource.kind, own?.transition);
   byId("operation-chart").hidden = !operation;
   if (operation) showChart(byId("operation-chart"), "operation", operation.transition);

@@ -19,6 +19,11 @@ export function isEnd({ kind, to }) {
   return ENDS.has(to) || (to === "failed" && (kind === "operation" || kind === "process"));
 }
 
+/** @param {Step | undefined} step */
+function unended(step) {
+  return step && isEnd(step.transition) ? undefined : step;
+}
+
 export class Resource {
   /** @type {Step[]} */
   steps = [];
@@ -85,18 +90,21 @@ export class Model {
 
   /** @param {Entry} entry */
   add({ sequence, transition }) {
-    const { kind, id, operation = "", resourceId = id, previousId } = transition;
+    const { kind, id, operation = "", resourceId = id, previousId, from } = transition;
     const isOperation = kind === "operation";
-    const earlier = this.#operations.get(`${operation}:${id}`);
-    const resource = isOperation
-      ? this.#resource(
-          STORED.exec(operation)?.[0] ?? "sandbox",
-          resourceId,
-          earlier?.transition.resourceId,
-        )
-      : this.#resource(kind, id, previousId);
-    const last = isOperation ? earlier : resource.last;
-    const before = last && !isEnd(last.transition) ? last : undefined;
+    const earlier = unended(this.#operations.get(`${operation}:${id}`));
+    const owner = isOperation
+      ? {
+          kind: STORED.exec(operation)?.[0] ?? "sandbox",
+          id: resourceId,
+          formerId: earlier?.transition.resourceId,
+        }
+      : { kind, id, formerId: previousId };
+    // A keyed create has the same submission each time, but the sandbox it makes is another.
+    if (from === null && this.find(owner.kind, owner.id)?.id !== owner.id)
+      this.#names.delete(`${owner.kind}:${owner.id}`);
+    const resource = this.#resource(owner);
+    const before = isOperation ? earlier : unended(resource.last);
 
     /** @type {Step} */
     const step = { sequence, transition, began: before?.began ?? transition.at };
@@ -117,18 +125,12 @@ export class Model {
 
   /**
    * A new resource goes by its submission's id until the provider names it.
-   * @param {string} kind
-   * @param {string} id
-   * @param {string | undefined} formerId
+   * @param {{ kind: string, id: string, formerId: string | undefined }} names
    */
-  #resource(kind, id, formerId) {
+  #resource({ kind, id, formerId }) {
     const former = formerId === undefined ? undefined : this.find(kind, formerId);
     const isRenamed = former !== undefined && former.id === formerId && formerId !== id;
-    const known = this.find(kind, id);
-    // A keyed create has the same submission each time, but the sandbox it makes is another.
-    const isReused = known !== undefined && known.id !== id && known.isOver;
-    const resource =
-      (isReused ? undefined : known) ?? (isRenamed ? former : new Resource(kind, id));
+    const resource = this.find(kind, id) ?? (isRenamed ? former : new Resource(kind, id));
     if (isRenamed && resource === former) resource.id = id;
     else if (isRenamed) this.#merge(former, resource);
     this.#names.set(`${kind}:${id}`, resource);

@@ -3,15 +3,21 @@ import { badge, element } from "./dom.js";
 import { clock, duration, pairs } from "./format.js";
 import { isEnd } from "./model.js";
 
+/** @param {...Node} parts */
+function line(...parts) {
+  return element("div", "", ...parts);
+}
+
 /** @param {Resource} resource */
 export function resourceRow({ kind, id, state, labels, sandboxId, doubts, isOver }) {
   const about = [sandboxId ? `${kind} in ${sandboxId}` : kind, ...pairs(labels)].join(" · ");
+  const hidesDoubt = doubts.size > 0 && state !== "outcome-unknown";
+  const warning = hidesDoubt ? element("span", "warning", "unknown outcome · ") : undefined;
   const row = element(
     "div",
     "row",
-    element("span", "id", id),
-    badge(state),
-    element("span", "small wide", about),
+    line(element("span", "id", id), badge(state)),
+    line(element("span", "small", warning, about)),
   );
   row.title = `${id}\n${about}`;
   row.classList.toggle("in-doubt", doubts.size > 0);
@@ -34,10 +40,14 @@ export function stepRow(step) {
   const row = element(
     "div",
     operation ? "row operation" : "row",
-    element("span", "what", element("span", "actor", operation ?? kind), " ", badge(to)),
-    element("span", "lasted", lasted(step)),
-    element("span", "small", event, error && element("span", "code", ` ${error.code}`)),
-    element("time", "small", clock(at)),
+    line(
+      element("span", "", element("span", "actor", operation ?? kind), " ", badge(to)),
+      element("span", "lasted", lasted(step)),
+    ),
+    line(
+      element("span", "small", `on ${event}`, error && element("span", "code", ` ${error.code}`)),
+      element("time", "small", clock(at)),
+    ),
   );
   row.title = error?.message ?? "";
   return row;

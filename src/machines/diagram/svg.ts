@@ -18,7 +18,7 @@ const FRAME_FILL = "#f4f7fa";
 const DIMMED = 0.2;
 const MARGIN = 20;
 const LINE_HEIGHT = 17;
-const FONTS = "system-ui, 'Segoe UI', Helvetica, Arial, sans-serif";
+const FONTS = "-apple-system, 'Segoe UI', Helvetica, Arial, sans-serif";
 
 const PLAIN = { fill: "#ffffff", stroke: MUTED };
 const GOOD = { fill: "#e2f6ea", stroke: "#1a7f48" };
