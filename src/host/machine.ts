@@ -17,6 +17,7 @@ import type {
   RunOptions,
   RunResult,
   SpawnOptions,
+  WriteOptions,
 } from "./types.js";
 
 const ERRNO_TEXTS = {
@@ -79,14 +80,14 @@ export class Machine {
     return this.#fileCall('exec cat <"$1"', path, options);
   }
 
-  /** Overwrites in place, as the guest's user. `parents` makes missing directories. */
+  /** Overwrites in place, as the guest's user. */
   async writeFile(
     path: string,
     bytes: Uint8Array | string,
-    { parents, signal }: { parents?: boolean; signal?: AbortSignal } = {},
+    { parents, secret, signal }: WriteOptions = {},
   ): Promise<void> {
-    const prepare = parents ? 'mkdir -p "${1%/*}/" && ' : "";
-    await this.#fileCall(`${prepare}exec cat >"$1"`, path, { stdin: bytes, signal });
+    const steps = [parents && 'mkdir -p "${1%/*}/"', secret && "umask 077", 'exec cat >"$1"'];
+    await this.#fileCall(steps.filter(Boolean).join(" && "), path, { stdin: bytes, signal });
   }
 
   /**

@@ -1,10 +1,11 @@
 import { once } from "node:events";
-import { mkdir } from "node:fs/promises";
+import { mkdir, writeFile } from "node:fs/promises";
 import { connect } from "node:net";
 import { join } from "node:path";
 import type { Duplex } from "node:stream";
 import type { Variables } from "../contract/values.js";
-import { SYSTEM_PATH } from "./programs.js";
+import { embedded } from "./embedded.generated.js";
+import { isExecutable, SYSTEM_PATH } from "./programs.js";
 import { markOf, runScript } from "./scripts.js";
 import type { Isolator, MachineOptions } from "./types.js";
 
@@ -13,16 +14,18 @@ export class PlainDirectory implements Isolator {
   readonly home: string;
   readonly env: Variables;
   readonly #tmp: string;
+  readonly #bin: string;
   readonly #mark: string;
 
   constructor({ directory }: MachineOptions) {
     this.home = join(directory, "disk", "home");
     this.#tmp = join(directory, "disk", "tmp");
+    this.#bin = join(directory, "bin");
     this.#mark = markOf(directory);
     this.env = {
       HOME: this.home,
       TMPDIR: this.#tmp,
-      PATH: [process.env.PATH, SYSTEM_PATH].filter(Boolean).join(":"),
+      PATH: [process.env.PATH, SYSTEM_PATH, this.#bin].filter(Boolean).join(":"),
       USER: process.env.USER ?? "user",
       LANG: process.platform === "linux" ? "C.UTF-8" : "en_US.UTF-8",
       BEACHSIDE_MACHINE: this.#mark,
@@ -31,6 +34,9 @@ export class PlainDirectory implements Isolator {
 
   async boot(): Promise<void> {
     for (const path of [this.home, this.#tmp]) await mkdir(path, { recursive: true });
+    if (SYSTEM_PATH.split(":").some((path) => isExecutable(join(path, "setsid")))) return;
+    await mkdir(this.#bin, { recursive: true });
+    await writeFile(join(this.#bin, "setsid"), embedded["setsid.pl"], { mode: 0o755 });
   }
 
   isAlive(): boolean {

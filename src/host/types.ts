@@ -68,6 +68,14 @@ export interface RunOptions extends SpawnOptions {
   readonly maxBytes?: number | undefined;
 }
 
+export interface WriteOptions {
+  /** Makes missing directories. */
+  readonly parents?: boolean | undefined;
+  /** A new file is readable by its owner alone. */
+  readonly secret?: boolean | undefined;
+  readonly signal?: AbortSignal | undefined;
+}
+
 export interface RunResult {
   readonly exitCode: number;
   readonly stdout: Buffer;

@@ -47,8 +47,9 @@ export function transportTo(sandbox: LocalSandbox): GuestTransport {
         const options = { stdin: script, signal: call.signal, maxBytes: LIMITS.outputBytes };
         return (await machine.run(["/bin/sh"], options)).stdout.toString("latin1");
       }),
+    // Without isolation, scratch files are in the host's own /tmp.
     upload: (path, bytes, call) =>
-      inside(call, () => machine.writeFile(path, bytes, { signal: call.signal })),
+      inside(call, () => machine.writeFile(path, bytes, { secret: true, signal: call.signal })),
     download: (path, call) =>
       inside(call, () =>
         machine.readFile(path, { signal: call.signal, maxBytes: LIMITS.transferBytes }),
