@@ -60,7 +60,7 @@ describe("a new machine", () => {
   it("keeps its variables in a private file, and off its record", async () => {
     const { sdk, client } = await connected();
     const box = await client.sandboxes.create({ env: { TOKEN: "s3cret-é" } });
-    const output = await box.exec(sh('echo "$TOKEN"; stat -c %a .beachside-env'));
+    const output = await box.exec(sh('echo "$TOKEN"; stat -c %a .beachside/env'));
     expect(output.stdoutText()).toBe("s3cret-é\n600\n");
     expect(JSON.stringify(await sdk.machines.get(box.id))).not.toContain("s3cret");
   });

@@ -7,4 +7,4 @@ process.env.no_grpc_proxy = "127.0.0.1";
 const simulator = await startBoxdSimulator();
 afterAll(() => simulator.close());
 
-adapterSuite({ name: "boxd", connect: () => simulator.adapter() });
+adapterSuite({ name: "boxd", connect: () => simulator.adapter(), previewPort: 3000 });

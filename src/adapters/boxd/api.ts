@@ -21,6 +21,8 @@ type Work<Result> = (sdk: Namespaces) => Promise<Result>;
 export class Api {
   readonly #sdk: typeof Sdk;
   readonly #client: Sdk.Boxd;
+  readonly #requests = new Set<AbortController>();
+  #closed = false;
 
   /** Dials nothing yet. */
   static async load(apiKey: string, endpoint: URL, { requestSeconds }: Call): Promise<Api> {
@@ -61,7 +63,10 @@ export class Api {
     extraSeconds = 0,
   ): Promise<Result> {
     signal.throwIfAborted();
+    // The SDK would dial again.
+    if (this.#closed) throw refused("CLIENT_CLOSED", "The connection to boxd is closed.");
     const request = new AbortController();
+    this.#requests.add(request);
     const seconds = requestSeconds + extraSeconds;
     const timer = setTimeout(
       () =>
@@ -80,6 +85,7 @@ export class Api {
       throw classify(error, what);
     } finally {
       clearTimeout(timer);
+      this.#requests.delete(request);
       signal.removeEventListener("abort", forward);
     }
   }
@@ -95,6 +101,8 @@ export class Api {
   }
 
   close(): Promise<void> {
+    this.#closed = true;
+    for (const request of this.#requests) request.abort();
     return this.#client.close();
   }
 

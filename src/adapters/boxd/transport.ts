@@ -9,7 +9,7 @@ import { classify, isAgentUnreachable } from "./errors.js";
 import { getMachine, type MachineRecord } from "./machines.js";
 import { MiB } from "./sizes.js";
 
-export const ENV_FILE = ".beachside-env";
+export const ENV_FILE = ".beachside/env";
 
 const LIMITS: TransportLimits = {
   // The script is one argument of `sh -c`, which Linux holds to 128 KiB.

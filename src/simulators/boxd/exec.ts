@@ -42,7 +42,7 @@ export function serveExec({ rpc, kit, fleet, switches }: Cloud): void {
     const terminate = (): void => {
       if (ended) return;
       child.kill("SIGTERM");
-      kit.clock.after(KILL_GRACE_MS, () => void (ended || child.kill()));
+      kit.clock.after(KILL_GRACE_MS, () => (ended ? undefined : child.kill()));
     };
     if (switches.cancelKills) onCancel(terminate);
     feed(child, rest)

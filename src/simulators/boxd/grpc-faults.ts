@@ -70,21 +70,17 @@ export function deliveryFor(line: Line, fault: RequestFault | undefined): Delive
 /** gRPC delivers whole messages only, so just a stream of bytes can arrive in part. */
 function cutting(line: Line, afterBytes: number | undefined): Delivery {
   let left = afterBytes;
-  const hangUp = async (): Promise<void> => {
-    await new Promise(setImmediate);
-    line.drop();
-  };
   line.sendHeaders();
   return {
     async reply(message) {
-      if (!(message.data instanceof Uint8Array)) return;
+      if (!(message.data instanceof Uint8Array) || left === 0) return;
       left ??= message.data.length >>> 1;
       const data = message.data.subarray(0, left);
       left -= data.length;
       await line.send(line.encode({ ...message, data }));
-      if (left === 0) await hangUp();
     },
-    finish: hangUp,
+    // Not sooner, since a drop can kill the command, and this fault promises that it is applied.
+    finish: () => new Promise(setImmediate).then(() => line.drop()),
   };
 }
 

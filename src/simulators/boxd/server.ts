@@ -20,7 +20,7 @@ export interface Exchange<Request> {
   /** The messages after the first. Ends at a half-close, and throws if the client has gone. */
   readonly rest: AsyncIterable<Request>;
   /** Hears of a client that goes away from now on. */
-  onCancel(listener: () => void): void;
+  readonly onCancel: (listener: () => void) => void;
 }
 
 type Handler<Request, Result> = (first: Request, exchange: Exchange<Request>) => Result;
@@ -130,7 +130,7 @@ export class RpcServer {
       this.#admit(stream, fault, first);
       const exchange: Exchange<unknown> = {
         origin: `http://${stream.getHost()}`,
-        rest: messages,
+        rest: untilHalfClose(messages, stream),
         onCancel: (listener) => void stream.once("cancelled", listener),
       };
       for await (const message of handler(first.value, exchange)) {
@@ -178,4 +178,11 @@ export class RpcServer {
       },
     };
   }
+}
+
+/** Node ends a stream's input just before it reports a reset, which is no half-close. */
+async function* untilHalfClose(messages: AsyncIterable<unknown>, stream: Stream): AsyncGenerator {
+  yield* messages;
+  await new Promise(setImmediate);
+  if (stream.cancelled) throw new Status("CANCELLED", "the client has gone");
 }
