@@ -74,8 +74,10 @@ export class Sandboxes extends EventEmitter<Events> {
     const { kit, switches } = this.#account;
     const { env: _env, volumes: _volumes, buildInfo: _buildInfo, ...item } = sandbox.record;
     const isGone = item.state === "destroyed";
-    const reindex = (): void =>
-      void (isGone ? this.index.delete(item.id) : this.index.set(item.id, item));
+    const reindex = (): void => {
+      if (isGone) this.index.delete(item.id);
+      else this.index.set(item.id, item);
+    };
     if (switches.listLagMs === 0) reindex();
     else kit.clock.after(switches.listLagMs, reindex);
 

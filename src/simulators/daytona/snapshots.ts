@@ -142,7 +142,9 @@ export class Snapshots {
     );
     if (!pool) return false;
     pool.currentSize--;
-    this.#account.kit.transitions.begin(() => void pool.currentSize++);
+    this.#account.kit.transitions.begin(() => {
+      pool.currentSize++;
+    });
     return true;
   }
 
