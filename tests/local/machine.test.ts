@@ -87,7 +87,7 @@ it("gives a guest the home it is asked for, and hides programs from it", async (
 it("has a stand-in for setsid that starts a session", () => {
   const script = fileURLToPath(new URL("../../src/host/embedded/setsid.pl", import.meta.url));
   const leads = 'set -- $(cat /proc/$$/stat); [ "$1" = "$6" ] && echo leader';
-  for (const flags of [[], ["-f"]])
+  for (const flags of [[], ["-f"], ["--"]])
     expect(String(spawnSync("perl", [script, ...flags, "sh", "-c", leads]).stdout)).toBe(
       "leader\n",
     );
