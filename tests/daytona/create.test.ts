@@ -117,12 +117,14 @@ describe("a create", () => {
     expect([...new Set(boxes.map(({ id }) => id))]).toEqual(ids);
   });
 
-  test("takes two requests on a warm client, and shares the image's lookup on a cold one", async () => {
+  test("takes two requests, and a third for an image that is new to the client", async () => {
     const { client, requestsOf } = await connected();
-    const create = () => client.sandboxes.create();
-    const cold = await requestsOf(() => Promise.all([create(), create(), create()]));
-    expect(cold.filter((operation) => operation.includes("snapshots"))).toHaveLength(1);
-    expect(await requestsOf(create)).toEqual(["POST /sandbox", "GET /sandbox/:id"]);
+    const two = ["POST /sandbox", "GET /sandbox/:id"];
+    expect(await requestsOf(() => client.sandboxes.create())).toEqual(two);
+    const other = () => client.sandboxes.create({ environment: Image.prepared("daytona-large") });
+    const first = await requestsOf(() => Promise.all([other(), other(), other()]));
+    expect(first.filter((operation) => operation.includes("snapshots"))).toHaveLength(1);
+    expect(await requestsOf(other)).toEqual(two);
   });
 
   test("keeps env values out of the reference and of inspect()", async () => {

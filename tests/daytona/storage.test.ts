@@ -182,7 +182,7 @@ describe("an image", () => {
     const first = await client.images.list({ limit: 200 });
     const rest = await client.images.list({ cursor: first.nextCursor });
     const own = [...first.items, ...rest.items].filter((item) => item.visibility === "private");
-    expect(own.map(({ name }) => name).sort()).toEqual(names.sort());
+    expect(own.map(({ name }) => name!).sort()).toEqual(names.sort());
   });
 });
 

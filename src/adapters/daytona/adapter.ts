@@ -38,11 +38,15 @@ export const daytonaAdapter: AdapterDefinition<typeof credentialsSchema, typeof 
       }
       const http = await openHttp({ idleSeconds: IDLE_SECONDS });
       const api = new Api(http, endpoint, credentials.apiKey);
-      const account = await verifyAccount(api, config, call).catch(async (error: unknown) => {
+      const catalog = new Catalog(api);
+      const [account] = await Promise.all([
+        verifyAccount(api, config, call),
+        // Saves the first create a round trip. If it fails, that create asks again and reports why.
+        image?.kind === "prepared" && catalog.recall(image.value, call).catch(() => null),
+      ]).catch(async (error: unknown) => {
         await http.close();
         throw error;
       });
-      const catalog = new Catalog(api, account.organization);
       return {
         scope: { organization: account.organization, region: account.region.id, network },
         defaults: { network, image, lifetimeSeconds: lifecycle.lifetimeSeconds },

@@ -43,12 +43,10 @@ export function poolsUsing({ id, name }: WireSnapshot, pools: readonly WireWarmP
 
 export class Catalog {
   readonly #api: Api;
-  readonly #organization: string;
   readonly #recent = new Map<string, Promise<WireSnapshot | null>>();
 
-  constructor(api: Api, organization: string) {
+  constructor(api: Api) {
     this.#api = api;
-    this.#organization = organization;
   }
 
   get(idOrName: string, call: Call): Promise<WireSnapshot | null> {
@@ -95,9 +93,9 @@ export class Catalog {
   }
 
   /** Daytona would delete a snapshot's warm pools along with it, so it must be shown to have none. */
-  async delete(snapshot: WireSnapshot, call: Call): Promise<void> {
+  async delete(snapshot: WireSnapshot, organization: string, call: Call): Promise<void> {
     const { id, name, general, organizationId } = snapshot;
-    if (general || (organizationId ?? this.#organization) !== this.#organization) {
+    if (general || (organizationId ?? organization) !== organization) {
       const owner = general ? "is public" : "belongs to another organization";
       throw refused("FORBIDDEN", `Cannot delete "${name}": it ${owner}.`);
     }

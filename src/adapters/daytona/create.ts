@@ -47,9 +47,12 @@ export async function checkCreate(
     );
   }
   request.mounts.forEach(checkMount);
-  if (request.image?.kind !== "oci") return void (await sourceOf(account, catalog, request, call));
-  checkOciReference(request.image.value);
-  checkClass("container", request);
+  if (request.image?.kind === "oci") {
+    checkOciReference(request.image.value);
+    checkClass("container", request);
+  } else {
+    await sourceOf(account, catalog, request, call);
+  }
 }
 
 export async function create(

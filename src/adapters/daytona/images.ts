@@ -67,7 +67,7 @@ function imageRecord(native: WireSnapshot, pools?: readonly WireWarmPool[]): Bui
 }
 
 export function imagePort(
-  { api, config, region }: Account,
+  { api, config, organization, region }: Account,
   catalog: Catalog,
 ): ImagePort<BuiltImage> {
   const poolsIfReadable = (call: Call): Promise<WireWarmPool[] | undefined> =>
@@ -120,7 +120,7 @@ export function imagePort(
     },
 
     async delete({ native }, call) {
-      if (!isCapture(native)) return catalog.delete(native, call);
+      if (!isCapture(native)) return catalog.delete(native, organization, call);
       const message = `"${native.name}" was captured from a sandbox. Use snapshots.delete().`;
       throw refused("INVALID_ARGUMENT", message);
     },

@@ -59,7 +59,7 @@ function plan(source: Sandbox, preserve: Preserve, restartSource: boolean): Capt
 }
 
 export function snapshotPort(
-  { api, config, region }: Account,
+  { api, config, organization, region }: Account,
   catalog: Catalog,
 ): SnapshotPort<Sandbox, Snapshot> {
   return {
@@ -99,6 +99,6 @@ export function snapshotPort(
       return pageOf(captures.map(snapshotRecord), page);
     },
 
-    delete: ({ native }, call) => catalog.delete(native, call),
+    delete: ({ native }, call) => catalog.delete(native, organization, call),
   };
 }

@@ -71,7 +71,9 @@ function encodeBody(
   const form = new FormData();
   let bytes = 0;
   for (const [name, value] of Object.entries(body.form)) {
-    form.append(name, typeof value === "string" ? value : new Blob([value]));
+    if (typeof value === "string") form.append(name, value);
+    // Named, because on Bun a blob otherwise goes without the file name that marks it as a file.
+    else form.append(name, new Blob([value]), "file");
     bytes += value.length;
   }
   return { body: form, bytes };
