@@ -1,4 +1,5 @@
 import type { Call } from "./call.js";
+import type { BeachsideError } from "./errors.js";
 import type { CapturedOutput } from "./output.js";
 import type {
   Command,
@@ -45,6 +46,8 @@ export interface CommandRequest extends Launch {
 export type CommandStatus =
   | { readonly state: "running" }
   | ({ readonly state: "ended"; readonly timedOut: boolean } & CapturedOutput)
+  /** It never ran and never will. `start` throws the error instead. */
+  | { readonly state: "refused"; readonly error: BeachsideError }
   /** It ran, and its output has since been delivered and removed. */
   | { readonly state: "collected"; readonly exitCode: number | null };
 
@@ -150,7 +153,7 @@ export interface LogPosition {
 export interface LogPage {
   /** In order. Each `cursor` is the position after its chunk. */
   readonly chunks: readonly { stream: OutputStream; bytes: Uint8Array; cursor: number }[];
-  /** Output between the cursor asked for and the first chunk has been dropped. */
+  /** Output between the cursor asked for and the first chunk, or else the end, has been dropped. */
   readonly gap: boolean;
   readonly status: ProcessStatus;
 }

@@ -59,6 +59,7 @@ export function planExec(
   const judge = (status: CommandStatus | null): Evidence => {
     if (!status) return "absent";
     if (status.state === "running") return "pending";
+    if (status.state === "refused") return { failed: status.error };
     if (status.state === "collected") {
       const message = `The command ran (exit code ${status.exitCode}), and its output was already delivered and removed. Give it an idempotencyKey to keep the output.`;
       return { failed: new BeachsideError("NOT_FOUND", message, { effect: "applied" }) };

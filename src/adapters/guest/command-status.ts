@@ -29,6 +29,8 @@ export function homeUnwritable(): AdapterError {
   );
 }
 
+const unreadable = (): Error => unconfirmed("The sandbox's answer about a command made no sense.");
+
 function refusalFor([, why, detail]: readonly string[], cwd: string | undefined): AdapterError {
   const directory = `The working directory${cwd === undefined ? "" : ` ${JSON.stringify(cwd)}`}`;
   const reason = { reason: detail };
@@ -51,7 +53,7 @@ function refusalFor([, why, detail]: readonly string[], cwd: string | undefined)
         "This idempotencyKey was used for a different command. Repeat the same input, or use another key.",
       );
     default:
-      return unconfirmed("The sandbox's answer about a command could not be read.");
+      throw unreadable();
   }
 }
 
@@ -103,7 +105,6 @@ export function readStatus(answer: Answer, id: string, cwd?: string): CommandSta
   const [state, code] = answer.words;
   switch (state) {
     case "absent":
-    case "unrecorded":
       return null;
     case "running":
       return { state };
@@ -111,7 +112,9 @@ export function readStatus(answer: Answer, id: string, cwd?: string): CommandSta
       return { state, exitCode: exitCodeOf(parseReply(ending, code, "a command")) };
     case "ended":
       return readEnded(answer, id);
+    case "refused":
+      return { state, error: refusalFor(answer.words, cwd) };
     default:
-      throw refusalFor(answer.words, cwd);
+      throw unreadable();
   }
 }

@@ -36,10 +36,9 @@ export function createCommandPort(transport: GuestTransport): CommandPort {
       const hold = holdWithin(transport, holdSeconds);
       const launch = await launchScript(transport, request, hold, call);
       const answer = await ask(request.id, CLAIMS + launch, hold, call);
-      // Nothing starts until its claim is written.
-      if (answer.words[0] === "unrecorded") throw homeUnwritable();
       const status = readStatus(answer, request.id, request.cwd);
       if (!status) throw unconfirmed("The command's record in ~/.beachside has been removed.");
+      if (status.state === "refused") throw status.error;
       return status;
     },
 
@@ -51,7 +50,7 @@ export function createCommandPort(transport: GuestTransport): CommandPort {
 
     async cancel(id, call): Promise<void> {
       const answer = await ask(id, CLAIMS + STOP + invoke("bs_cancel", id), 0, call);
-      if (answer.words[0] !== "cancelled") readStatus(answer, id);
+      if (answer.words[0] !== "cancelled") throw homeUnwritable();
     },
   };
 }

@@ -24,6 +24,7 @@ bs_sweep() {
     [ -f "$bs_list" ] || continue
     # shellcheck disable=SC3013
     [ "$bs_list" -ot yesterday ] || continue
+    # shellcheck disable=SC2094
     while read -r bs_old; do
       bs_pid=
       read -r bs_pid _ <"claims/$bs_old/claim"

@@ -5,8 +5,7 @@ bs_create() {
   bs_file=$1
   shift
   set -C
-  echo "$*" >"$bs_file"
-  set -- $?
+  if echo "$*" >"$bs_file"; then set -- 0; else set -- 1; fi
   set +C
   return "$1"
 }

@@ -4,8 +4,7 @@
 # bs_collect ID...: empties output that has been delivered. Built-ins only, as this precedes each command.
 bs_collect() {
   for bs_old in "$@"; do
-    bs_old=$bs_root/claims/$bs_old
-    true >"$bs_old/collected" >"$bs_old/out" >"$bs_old/err"
+    for bs_name in collected out err; do true >"$bs_root/claims/$bs_old/$bs_name"; done
   done
 }
 
@@ -27,7 +26,8 @@ bs_look() {
   if ! read -r bs_pid bs_print bs_kind bs_keep bs_limit _ <"$bs_dir/claim"; then
     # It is being written, or a full disk has left it empty.
     sleep 1
-    read -r bs_pid bs_print bs_kind bs_keep bs_limit _ <"$bs_dir/claim" || bs_answer unrecorded
+    [ -s "$bs_dir/claim" ] || echo >"$bs_dir/probe" || bs_answer refused home
+    read -r bs_pid bs_print bs_kind bs_keep bs_limit _ <"$bs_dir/claim" || bs_answer absent
   fi
   [ "$bs_kind" = exec ] || return 0
   [ -s "$bs_dir/result" ] || bs_alive "$1" || bs_state=lost
@@ -40,10 +40,10 @@ bs_await() {
   if bs_look "$1" || [ "$2" = 0 ]; then return; fi
   sleep "$2" >/dev/null &
   bs_timer=$! bs_looks=0
-  while kill -0 $bs_timer; do
+  while kill -0 "$bs_timer"; do
     bs_looks=$((bs_looks + 1))
     if [ $bs_looks -lt 20 ]; then sleep 0.01; else sleep 0.05; fi
-    if [ ! -e "$bs_dir/claim" ] || bs_look "$1"; then kill $bs_timer && break; fi
+    if [ ! -e "$bs_dir/claim" ] || bs_look "$1"; then kill "$bs_timer" && break; fi
   done
   bs_look "$1"
 }
@@ -52,12 +52,12 @@ bs_await() {
 bs_report() {
   [ "$bs_kind" != refused ] || bs_answer refused "$bs_keep" "$bs_limit"
   [ "$bs_kind" = exec ] || bs_answer refused conflict
-  [ $bs_state != running ] || bs_answer running
+  [ "$bs_state" != running ] || bs_answer running
   cd "$bs_dir" || exit
   read -r bs_code <code || bs_code=-
   [ ! -e collected ] || bs_answer collected "$bs_code"
   bs_live='' bs_mark=$((${#1} + 9))
-  if [ $bs_state = lost ]; then
+  if [ "$bs_state" = lost ]; then
     [ ! -e out.live ] || bs_live=.live
     bs_code=- bs_pipes=open bs_mark=0
     bs_out=$(($(wc -c <"out$bs_live") + 0)) bs_err=$(($(wc -c <"err$bs_live") + 0))
@@ -91,6 +91,7 @@ bs_send() {
 # bs_cancel ID
 bs_cancel() {
   bs_prepare "$1" || bs_answer refused home
-  bs_create "$bs_dir/claim" 0 - refused cancelled || bs_look "$1" || bs_stop 137
+  bs_create "$bs_dir/claim" 0 - refused cancelled && bs_answer cancelled
+  bs_look "$1" || bs_stop 137
   bs_answer cancelled
 }

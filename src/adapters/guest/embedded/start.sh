@@ -13,8 +13,8 @@ bs_start() {
   bs_hold=$3
   if [ -d "$bs_cwd" ] && [ -x "$bs_cwd" ]; then
     bs_detach "$1" "$bs_home/$5" "$6" | read -r _ && bs_hold=0
-    [ -s "$bs_dir/claim" ] || bs_create "$bs_dir/claim" 0 - refused home
-    [ -e "$bs_dir/claim" ] || bs_refuse home
+    # A missing claim may also have been removed by the command itself, which proves nothing.
+    [ -e "$bs_dir/claim" ] || [ ! -d "$bs_dir" ] || echo >"$bs_dir/probe" || bs_refuse home
   else
     bs_why=ENOENT
     [ ! -e "$bs_cwd" ] || bs_why=ENOTDIR

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154
+# shellcheck shell=sh disable=SC2154,SC2034
 # Runs one command and records how it ended. It has a session of its own, so it outlives the request.
 # The client supplies bs_launch, bs_feed and bs_timeline. Files in the claim's directory:
 #
@@ -24,12 +24,14 @@ bs_supervise() {
   [ "$bs_keep" = start ] || bs_live=.live
   exec 5>&1 >/dev/null
   bs_timeline &
-  { bs_run 4>&1 >/dev/null | bs_capture err 3>&- 5>&-; } 3>&1 | bs_capture out 5>&-
+  { bs_run | bs_capture err; } 3>&1 | bs_capture out
   bs_finish closed
 }
 
 # Never in the background, where a shell would make the command ignore SIGINT.
 bs_run() {
+  # Not a redirection of the call: the shell would save a copy of the pipe, and so hold it open.
+  exec 4>&1 >/dev/null
   (bs_exec)
   bs_create code $?
   # A command may leave a pipe non-blocking, and then a write to a full one fails.
@@ -67,6 +69,7 @@ bs_find() {
 # bs_capture NAME: stores a bounded part of its input, then reads on so that no writer is harmed.
 bs_capture() {
   trap '' TERM XFSZ
+  exec >/dev/null 3>&- 5>&-
   umask 077
   if [ "$bs_keep" = start ]; then
     ulimit -f $((bs_room / 512 + 1))
@@ -75,7 +78,7 @@ bs_capture() {
     bs_keep_end "$1.live"
   fi
   true >"$1.full"
-  exec cat >/dev/null
+  exec cat
 }
 
 # Not `tail`, which writes nothing until every background child has closed the pipe.
@@ -98,11 +101,16 @@ bs_keep_end() {
 bs_settle() {
   sleep 0.02
   for bs_name in out err; do
-    until [ -e $bs_name.full ] || [ ! -e claim ] || grep -qF "$bs_marker" "$bs_name$bs_live"; do
+    until [ -e $bs_name.full ] || [ ! -e claim ] || bs_has_marker "$bs_name$bs_live"; do
       sleep 0.02
     done
   done
   bs_finish open
+}
+
+# Busybox's grep does not look past a NUL.
+bs_has_marker() {
+  LC_ALL=C tr -cd ' -~' <"$1" | grep -qF "$bs_marker"
 }
 
 bs_finish() {

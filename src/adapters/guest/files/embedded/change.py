@@ -60,7 +60,10 @@ def copy(source: str, destination: str, overwrite: str) -> None:
     try:
         shutil.copyfile(source, temporary)
         os.chmod(temporary, mode)
-        (os.rename if overwrite == "true" else os.link)(temporary, destination)
+        if overwrite == "true":
+            os.rename(temporary, destination)
+        else:
+            os.link(temporary, destination)
     finally:
         if os.path.lexists(temporary):
             os.unlink(temporary)
@@ -74,7 +77,8 @@ def rename_exclusively(source: str, destination: str) -> bool:
         rename = ctypes.CDLL(None, use_errno=True).renameat2
     except (ImportError, AttributeError, OSError):
         return False
-    if rename(AT_FDCWD, os.fsencode(source), AT_FDCWD, os.fsencode(destination), RENAME_NOREPLACE) == 0:
+    old, new = os.fsencode(source), os.fsencode(destination)
+    if rename(AT_FDCWD, old, AT_FDCWD, new, RENAME_NOREPLACE) == 0:
         return True
     if ctypes.get_errno() in (errno.EINVAL, errno.ENOSYS):
         return False

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154
+# shellcheck shell=sh disable=SC2154,SC2034
 # A failure is answered as `error WHY`, with an errno's name or the C library's text for it.
 
 export LC_ALL=C

@@ -9,8 +9,10 @@ bs_once() {
     echo "${bs_outcome:=lost}" >"$bs_dir/result"
     bs_answer "$bs_outcome"
   fi
-  [ -s "$bs_dir/claim" ] || sleep 1
-  [ ! -s "$bs_dir/claim" ] || bs_recall "$1"
+  # An empty claim is being written, unless nothing can be.
+  if [ -s "$bs_dir/claim" ] || { [ -e "$bs_dir/claim" ] && echo >"$bs_dir/probe"; }; then
+    bs_recall "$1"
+  fi
   bs_discard
   [ -z "$bs_must_record" ] || bs_answer error home
   "$2"
@@ -30,5 +32,5 @@ bs_recall() {
     [ $bs_state = running ] || break
     sleep 0.1
   done
-  bs_answer $bs_state
+  bs_answer "$bs_state"
 }

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154
+# shellcheck shell=sh disable=SC2154,SC2034
 
 # bs_stage ID UPLOAD PIECE_BYTES INDEX: moves one piece of a stream into place, and answers with
 # the size so far. Safe to repeat, even at the same time: each try puts the same bytes in the same place.

@@ -38,7 +38,7 @@ def relative(name: str) -> str:
 
 
 def survey(tar: tarfile.TarFile, root: str, overwrite: bool) -> Dict[str, tarfile.TarInfo]:
-    """The entries by path, parents first. Raises, before any is written, unless all of them may be."""
+    """The entries by path, parents first. Raises unless all of them may be written."""
     entries: Dict[str, tarfile.TarInfo] = {}
     merged: Set[str] = {""}
     for entry in tar:
