@@ -3,12 +3,14 @@ import { expect, test } from "vitest";
 import { connected, failure, refusal, sh, until } from "./support.js";
 
 const COMMAND = "POST /sandboxes/:id/commands";
+const textOf = (records: { command: string }[]) => records.map(({ command }) => command).join("\n");
 const digest = (bytes: Uint8Array) => createHash("sha256").update(bytes).digest("hex");
 
-/** The text, and its base64 at each of the three alignments. */
+/** The text, its octal escapes, and its base64 at each of the three alignments. */
 function disguises(secret: string) {
   const encoded = [0, 1, 2].map((skip) => Buffer.from(secret.slice(skip)).toString("base64"));
-  return [secret, ...encoded.map((text) => text.slice(0, -4))];
+  const octal = [...Buffer.from(secret)].map((byte) => `\\${byte.toString(8).padStart(3, "0")}`);
+  return [secret, octal.join(""), ...encoded.map((text) => text.slice(0, -4))];
 }
 
 test("a plain exec is one request, with env and stdin", async () => {
@@ -32,8 +34,7 @@ test.for([false, true])(
 
     const { commands } = await raw(`GET /sandboxes/${box.id}/command-history`);
     expect(commands.length > 0).toBe(commandHistory);
-    for (const text of [wide, own].flatMap(disguises))
-      expect(JSON.stringify(commands)).not.toContain(text);
+    for (const text of [wide, own].flatMap(disguises)) expect(textOf(commands)).not.toContain(text);
   },
 );
 
@@ -44,7 +45,7 @@ test("no variable reaches the history of a sandbox that was made elsewhere", asy
   const box = await client.sandboxes.get(items[0]!.reference);
   await box.exec({ ...sh('test -n "$OWN"'), env: { OWN: "command-own-secret" } });
   for (const text of disguises("command-own-secret"))
-    expect(JSON.stringify(bodies(COMMAND))).not.toContain(text);
+    expect(textOf(bodies(COMMAND))).not.toContain(text);
 });
 
 test.for([600, 7200])(
