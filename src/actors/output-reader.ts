@@ -51,7 +51,7 @@ export class OutputReader {
           this.cursor = cursor;
           yield { stream, bytes: plainBytes(bytes), cursor, ...(gap && index === 0 && { gap }) };
         }
-        if (chunks.length === 0 && gap) this.cursor = Math.max(this.cursor, status.start);
+        if (chunks.length === 0 && gap) this.cursor = status.end;
         if (status.state !== "running" && this.cursor >= status.end) return;
         if (chunks.length === 0) await caller.sleep(early.remainingMs, signal);
       }

@@ -123,7 +123,7 @@ describe("input", () => {
 });
 
 describe("ending a process", () => {
-  const ready = async (job: ProcessHandle) => void (await job.output().next());
+  const ready = (job: ProcessHandle) => job.output().next();
 
   it.each([
     ["SIGTERM", 143],

@@ -91,6 +91,20 @@ for i in range(9000):
     await expect.poll(status, patiently).toMatchObject({ state: "exited", exitCode: 137 });
   });
 
+  it("keeps the exit code, and reports a gap, when the last output cannot be stored", async () => {
+    const { start, finish, transport } = portRig();
+    const run = transport.run.bind(transport);
+    // A limit on the size of files fails a write as a full disk does. It counts 512-byte blocks.
+    transport.run = (script) => run(`ulimit -f 64; ${script}`);
+    const { bytes, ...result } = await finish(await start("head -c 33000 /dev/zero; exit 3"));
+    expect([bytes.length, result.end, result.gap, result.exitCode]).toEqual([
+      32_768,
+      33_000,
+      true,
+      3,
+    ]);
+  });
+
   it("is removed by a later start, some time after delivery, if it need not be kept", async () => {
     const { start, finish, port, home } = portRig();
     const [old, recent, kept] = [

@@ -60,7 +60,7 @@ export function portRig(options?: TransportOptions) {
       const page = await port.read(id, { reader: "f", cursor }, 20, call);
       for (const chunk of page.chunks) pieces[chunk.stream].push(chunk.bytes);
       gap ||= page.gap;
-      cursor = page.chunks.at(-1)?.cursor ?? Math.max(cursor, page.status.start);
+      cursor = page.chunks.at(-1)?.cursor ?? page.status.end;
       if (page.status.state === "running" || cursor < page.status.end) continue;
       const bytes = Buffer.concat(pieces.stdout);
       const stderr = Buffer.concat(pieces.stderr).toString();

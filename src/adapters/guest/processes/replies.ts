@@ -67,7 +67,7 @@ export function statusOf(reply: Reply): z.infer<typeof status> {
 export function pageOf(reply: Reply, source: Uint8Array, asked: number): LogPage {
   const { runs, stream, offset } = reply;
   const latest = statusOf(reply);
-  const first = reply.cursor ?? Math.max(asked, latest.start);
+  const first = reply.cursor ?? malformed();
   const length = runs.reduce((sum, run) => sum + run, 0);
   if (first < asked || offset + length !== source.length) malformed();
 

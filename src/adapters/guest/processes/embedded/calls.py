@@ -22,7 +22,9 @@ class Status:
         is_alive = channel.is_listening()
         self.ending = record.ending()
         end = self.ending.end if self.ending else 0
-        self.start, self.end = log.bounds() or (end, end)
+        self.start, self.stored = log.bounds() or (end, end)
+        # They differ when the disk had no room for the last of the output.
+        self.end = max(end, self.stored)
         self.state = ("exited" if self.ending
                       else "running" if is_alive else "lost")
 
@@ -79,11 +81,12 @@ def _read(hold: str, reader: str, cursor: str, inline: str,
     channel.ask(["read", hold, reader, cursor])
     status = Status()
     first = max(int(cursor), status.start)
-    if first >= status.end:
+    if first >= status.stored:
         _note_delivery(status, status.end)
-        return _reply("done", status=status.json())
+        return _reply("done", status=status.json(),
+                      cursor=str(max(first, status.end)))
     # If the segment is dropped just now, this fails and the client asks again.
-    page = log.Page(first, status.end)
+    page = log.Page(first, status.stored)
     if _is_worth_downloading(page, status, int(inline), int(download)):
         data = b""
         source = {"path": _path(page.path), "offset": str(page.offset)}
@@ -99,7 +102,7 @@ def _is_worth_downloading(page: log.Page, status: Status, inline: int,
                           download: int) -> bool:
     """A download costs a second request, and brings the whole segment."""
     size = page.offset + page.length
-    is_last = page.cursor + page.length == status.end
+    is_last = page.cursor + page.length == status.stored
     # A file that still grows could not be checked by its size.
     is_final = (size == log.SEGMENT_BYTES
                 or is_last and status.state != "running")

@@ -62,7 +62,10 @@ class Child:
 
     def signal(self, number: int) -> bool:
         """Whether any group of the session was there to receive it."""
-        return any([_signal(group, number) for group in self._groups()])
+        # Its own group first, or it might see its children die and exit 0.
+        groups = sorted(self._groups(),
+                        key=lambda group: group != self._process.pid)
+        return any([_signal(group, number) for group in groups])
 
     def _groups(self) -> set[int]:
         """Job control and `timeout` move children to groups of their own."""

@@ -21,6 +21,8 @@ class Pump:
 
     def __init__(self, outputs: dict[int, int], changed: Condition) -> None:
         self.log = log.Writer()
+        # Bytes after the end of the log that could not be stored.
+        self.lost = 0
         self._outputs = dict(outputs)
         self._changed = changed
         self._readers = {STARTER: (0, time.monotonic() + STARTER_SECONDS)}
@@ -81,16 +83,27 @@ class Pump:
         return len(data)
 
     def _append(self, stream: int, data: bytes) -> int:
-        try:
-            return self.log.append(stream, data)
-        except FileNotFoundError:
-            # Its record was removed: nobody can read it, but it may run on.
-            return len(data)
-        except OSError:
-            # A full disk is a full log.
-            self.log.trim(self._unread(), keep=1)
-            self._changed.wait(1)
-            return 0
+        if not self.lost:
+            try:
+                return self.log.append(stream, data)
+            except FileNotFoundError:
+                pass  # Its record was removed, but it may run on.
+            except OSError:
+                if self._make_room():
+                    return 0
+        self.lost += len(data)
+        return len(data)
+
+    def _make_room(self) -> bool:
+        """A full disk slows the writer, but must not hide its exit."""
+        start = self.log.start
+        self.log.trim(self._unread(), keep=1)
+        if self.log.start > start:
+            return True
+        if self._finishing:
+            return False
+        self._changed.wait(1)
+        return True
 
     def _unread(self) -> int | None:
         now = time.monotonic()

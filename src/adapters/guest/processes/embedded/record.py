@@ -8,6 +8,8 @@ import os
 
 CLAIM = "claim"
 ENDING = "result"
+DRAFT = "result-draft"
+DRAFT_BYTES = 8192
 
 
 class Ending:
@@ -24,7 +26,19 @@ class Ending:
 
     def save(self) -> None:
         numbers = (self.code, int(self.timed_out), self.end)
-        store(ENDING, [*map(str, numbers), *self.controls])
+        words = [*map(str, numbers), *self.controls]
+        # Written over the reserved space, and then shown whole.
+        draft = os.open(DRAFT, os.O_WRONLY | os.O_CREAT, 0o600)
+        with open(draft, "wb") as file:
+            file.write(" ".join(words).encode())
+            file.truncate()
+        os.rename(DRAFT, ENDING)
+
+
+def reserve_ending() -> None:
+    """Lets a process that fills the disk still leave its exit code."""
+    with open(DRAFT, "wb") as file:
+        file.write(b" " * DRAFT_BYTES)
 
 
 def ending() -> Ending | None:
@@ -33,14 +47,6 @@ def ending() -> Ending | None:
         return None
     code, timed_out, end, *controls = words
     return Ending(int(code), timed_out == "1", int(end), controls)
-
-
-def store(name: str, words: list[str]) -> None:
-    """Readers see the whole file or none of it."""
-    draft = f"{name}.{os.getpid()}"
-    with open(draft, "wb") as file:
-        file.write(" ".join(words).encode())
-    os.rename(draft, name)
 
 
 def create(name: str, words: list[str]) -> bool:

@@ -4,6 +4,7 @@ A claim is the supervisor's pid, the fingerprint, and `keep` or `discard`.
 """
 from __future__ import annotations
 
+import errno
 import fcntl
 import os
 from _socket import socketpair
@@ -36,7 +37,12 @@ def start(claim: list[str], cwd: bytes, payload: bytes | None,
             return "EACCES"
         if payload is None:
             return "incomplete"
-        _launch(Launch(payload, cwd, umask), claim)
+        try:
+            _launch(Launch(payload, cwd, umask), claim)
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EROFS):
+                return "unwritable"
+            raise
     holder = record.load(record.CLAIM) or []
     return "done" if holder[1:2] in ([claim[0]], [BARRED]) else "conflict"
 
@@ -51,6 +57,7 @@ def bar(code: int) -> bool:
 
 
 def _launch(launch: Launch, claim: list[str]) -> None:
+    record.reserve_ending()
     # Listening comes first: a claim with no listener is a lost process.
     listener = channel.listen().detach()
     ours, theirs = (end.detach() for end in socketpair())

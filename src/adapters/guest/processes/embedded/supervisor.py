@@ -7,6 +7,7 @@ from __future__ import annotations
 import signal
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from socket import socket
 from threading import Condition, Thread
@@ -80,16 +81,10 @@ class Supervisor:
 
     def _record(self, code: int) -> None:
         controls = list(self._applied)[-CONTROLS_IN_RECORD:]
-        ending = record.Ending(code, self._timed_out, self._pump.log.end,
-                               controls)
-        while True:
-            try:
-                ending.save()
-                break
-            except FileNotFoundError:
-                break
-            except OSError:  # A full disk may yet be cleared.
-                time.sleep(1)
+        end = self._pump.log.end + self._pump.lost
+        # Without a record it shows as lost, once this supervisor has left.
+        with suppress(OSError):
+            record.Ending(code, self._timed_out, end, controls).save()
         with self._changed:
             self._recorded = True
             self._changed.notify_all()
