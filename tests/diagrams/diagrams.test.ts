@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { appendFile, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { appendFile, cp, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -89,23 +89,19 @@ it("names the choices when given a wrong kind, format or adapter", () => {
   expect(() => diagramOf("sandbox", { adapter: { adapter: acme } as never })).toThrow(/\.adapter/);
 });
 
-it("writes the checked-in files again byte for byte, and its check names stale ones", async () => {
+it("makes every checked-in file again byte for byte, and names just those that differ", async () => {
   const cwd = await mkdtemp(join(tmpdir(), "diagrams-"));
   onTestFinished(() => rm(cwd, { recursive: true }));
-  const run = (...args: string[]) =>
-    promisify(execFile)(
-      fromRoot("node_modules/.bin/tsx"),
-      [fromRoot("scripts/diagrams.ts"), ...args],
-      { cwd },
-    );
-
-  await run();
-  for (const path of ["diagrams/boxd/sandbox.svg", "src/machines/diagram/layouts.ts"]) {
-    expect(await readFile(join(cwd, path), "utf8")).toBe(await readFile(fromRoot(path), "utf8"));
+  for (const path of ["diagrams", "src/machines/diagram/layouts.ts"]) {
+    await cp(fromRoot(path), join(cwd, path), { recursive: true });
   }
   await appendFile(join(cwd, "diagrams/process.mmd"), "edited");
   await writeFile(join(cwd, "diagrams/old.svg"), "");
-  await expect(run("--check")).rejects.toMatchObject({
+
+  const check = [fromRoot("scripts/diagrams.ts"), "--check"];
+  await expect(
+    promisify(execFile)(fromRoot("node_modules/.bin/tsx"), check, { cwd }),
+  ).rejects.toMatchObject({
     code: 1,
     stderr: "Out of date: diagrams/process.mmd, diagrams/old.svg\nRun: npm run diagrams\n",
   });
