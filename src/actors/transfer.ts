@@ -3,7 +3,7 @@ import type { Call } from "../contract/call.js";
 import { BeachsideError, type Effect } from "../contract/errors.js";
 import type { FilePort } from "../contract/guest.js";
 import { Deadline } from "./backoff.js";
-import { hasCode, refusal, restate } from "./failures.js";
+import { refusal, restate } from "./failures.js";
 import { ignore } from "./notify.js";
 import type { SandboxActor } from "./sandbox.js";
 
@@ -61,11 +61,16 @@ class Watchdog {
     clearTimeout(this.#timer);
   }
 
-  stop(): void {
+  stop(reason?: unknown): void {
     this.disarm();
     this.#transfer.signal?.removeEventListener("abort", this.#forward);
-    this.#controller.abort();
+    this.#controller.abort(reason);
   }
+}
+
+function withoutEffect(error: BeachsideError): BeachsideError {
+  const code = error.code === "OUTCOME_UNKNOWN" ? "UNAVAILABLE" : error.code;
+  return restate(error, { code, effect: "none" });
 }
 
 /** The time a consumer spends on a chunk is not inactivity. */
@@ -95,11 +100,8 @@ export async function* download<Chunk>(
       idle = false;
     }
   } catch (error) {
-    if (!(error instanceof BeachsideError)) throw error;
-    throw restate(error, {
-      effect: "none",
-      ...(error.code === "OUTCOME_UNKNOWN" && { code: "UNAVAILABLE" }),
-    });
+    watchdog.stop(error);
+    throw error instanceof BeachsideError ? withoutEffect(error) : error;
   } finally {
     // Ended before the signal aborts, so that an idle source can still remove its scratch files.
     const ended = source?.return?.().catch(ignore);
@@ -116,6 +118,7 @@ export async function upload<Result>(
 ): Promise<Result> {
   const watchdog = new Watchdog(transfer, "unknown");
   let sourceFailure: BeachsideError | undefined;
+  let drained = false;
   async function* paced(): AsyncGenerator<Uint8Array> {
     try {
       for await (const chunk of chunks) {
@@ -127,16 +130,14 @@ export async function upload<Result>(
         watchdog.arm();
         yield chunk;
       }
+      drained = true;
     } catch (cause) {
       const why = cause instanceof Error ? cause.message : String(cause);
-      const details = { effect: "none", cause } as const;
-      sourceFailure = hasCode(cause, "INVALID_ARGUMENT")
-        ? cause
-        : new BeachsideError(
-            "INVALID_ARGUMENT",
-            `The source failed, so nothing was written: ${why}`,
-            details,
-          );
+      const message = `The source failed, so nothing was written: ${why}`;
+      sourceFailure =
+        cause instanceof BeachsideError
+          ? restate(cause, { effect: "none" })
+          : new BeachsideError("INVALID_ARGUMENT", message, { effect: "none", cause });
       throw sourceFailure;
     }
   }
@@ -145,7 +146,9 @@ export async function upload<Result>(
     const options = { signal: watchdog.signal, extraSeconds: transfer.timeoutSeconds };
     return await sandbox.mutateGuest(({ files }, call) => send(files, paced(), call), options);
   } catch (error) {
-    throw sourceFailure ?? error;
+    if (sourceFailure) throw sourceFailure;
+    // The destination is touched only after the last chunk.
+    throw !drained && error instanceof BeachsideError ? withoutEffect(error) : error;
   } finally {
     watchdog.stop();
   }

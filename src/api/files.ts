@@ -107,7 +107,9 @@ export abstract class SandboxFiles extends Stateful<SandboxState> {
         `The contents are ${length} bytes, over the limit of ${maxBytes}. Raise maxBytes (up to 16 MiB), or use writeFileStream.`,
       );
     }
-    await this.#mutate((files, call) => files.write(path, bytes, request, call), signal);
+    // Copied, so that the caller may reuse its buffer at once.
+    const contents = new Uint8Array(bytes);
+    await this.#mutate((files, call) => files.write(path, contents, request, call), signal);
   }
 
   /** Writes a whole file as UTF-8. */

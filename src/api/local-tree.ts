@@ -1,11 +1,15 @@
-// This machine's end of a directory transfer. An archive from a sandbox is untrusted input.
-import { createWriteStream, type Stats } from "node:fs";
+// The client's end of a directory transfer. An archive from a sandbox is untrusted input.
+import { createReadStream, createWriteStream, type Stats } from "node:fs";
 import * as fs from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
-import { createTarDecoder, type ParsedTarEntry } from "modern-tar";
-import { packTar } from "modern-tar/fs";
+import {
+  createTarDecoder,
+  createTarPacker,
+  type ParsedTarEntry,
+  type TarPackController,
+} from "modern-tar";
 import { BeachsideError, type Effect, type ErrorCode } from "../contract/errors.js";
 
 const CODES: Readonly<Record<string, ErrorCode>> = {
@@ -20,9 +24,28 @@ function localError(error: unknown, effect: Effect): BeachsideError {
   const { code: reason, message } = error as NodeJS.ErrnoException;
   return new BeachsideError(
     CODES[reason ?? ""] ?? "INVALID_ARGUMENT",
-    `On this machine: ${message}`,
+    `On the local side: ${message}`,
     { effect, reason },
   );
+}
+
+/** Not the library's directory packer, which rewrites names such as `a\b` and `c:d`. */
+async function packEntries(root: string, prefix: string, tar: TarPackController): Promise<void> {
+  for (const child of (await fs.readdir(join(root, prefix))).sort()) {
+    const name = prefix + child;
+    const path = join(root, name);
+    const stats = await fs.lstat(path);
+    const header = { name, size: 0, mode: stats.mode & 0o777, mtime: stats.mtime };
+    if (stats.isFile()) {
+      const body = tar.add({ ...header, type: "file", size: stats.size });
+      await pipeline(createReadStream(path), body);
+    } else if (stats.isSymbolicLink()) {
+      await tar.add({ ...header, type: "symlink", linkname: await fs.readlink(path) }).close();
+    } else if (stats.isDirectory()) {
+      await tar.add({ ...header, type: "directory" }).close();
+      await packEntries(root, `${name}/`, tar);
+    }
+  }
 }
 
 export async function packTree(directory: string): Promise<AsyncIterable<unknown>> {
@@ -33,7 +56,15 @@ export async function packTree(directory: string): Promise<AsyncIterable<unknown
   }
   // A generator, so that no file is opened unless the sandbox asks for the archive.
   return (async function* () {
-    yield* packTar(await fs.realpath(directory));
+    const { readable, controller } = createTarPacker();
+    packEntries(directory, "", controller)
+      .then(() => controller.finalize())
+      .catch((error: unknown) => controller.error(error));
+    try {
+      yield* readable;
+    } catch (error) {
+      throw localError(error, "none");
+    }
   })();
 }
 
@@ -142,27 +173,27 @@ export async function unpackTree(
   const root = resolve(directory);
   const unpacked: Unpacked = new Map();
   let leftovers: string | undefined;
-  let madeRoot = false;
+  let firstMade: string | undefined;
   let effect: Effect = "none";
   try {
-    const firstMade = await fs.mkdir(root, { recursive: true });
+    firstMade = await fs.mkdir(root, { recursive: true });
     const staging = await fs.mkdtemp(join(root, ".beachside-"));
     leftovers = staging;
-    madeRoot = firstMade !== undefined;
-    const bytes = Readable.toWeb(Readable.from(archive, { objectMode: false }));
+    const bytes = Readable.toWeb(Readable.from(archive, { highWaterMark: 1 }));
     for await (const entry of bytes.pipeThrough<ParsedTarEntry>(
       createTarDecoder({ strict: true }),
     )) {
       await stageEntry(entry, staging, unpacked);
     }
     const existing = await findExisting(root, unpacked, overwrite);
-    [madeRoot, effect] = [false, "partial"];
+    [firstMade, effect] = [undefined, "partial"];
     await moveIntoPlace(staging, root, unpacked, existing);
   } catch (error) {
     throw localError(error, effect);
   } finally {
     if (leftovers) await fs.rm(leftovers, { recursive: true, force: true });
-    // Only if it is empty: another download may be using it.
-    if (madeRoot) await fs.rmdir(root).catch(() => undefined);
+    // Only those that are empty: another download may be using them.
+    for (let made = root; firstMade && made.startsWith(firstMade); made = dirname(made))
+      await fs.rmdir(made).catch(() => undefined);
   }
 }

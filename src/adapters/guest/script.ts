@@ -1,6 +1,7 @@
 // Runs shell source in a sandbox and brings back a checked answer.
 import { randomBytes } from "node:crypto";
 import type { Call } from "../../contract/call.js";
+import { BeachsideError } from "../../contract/errors.js";
 import { unconfirmed } from "../../contract/results.js";
 import { embedded } from "./embedded.generated.js";
 import { type Attachment, parseFrame } from "./frame.js";
@@ -90,10 +91,13 @@ async function fetchStored(
   return pieces.length === 1 && pieces[0] ? pieces[0] : Buffer.concat(pieces);
 }
 
-/** Removes leftovers if it can. What it misses, the daily sweep takes. */
+/** Removes leftovers, even of an aborted call, while the client is open. The sweep takes the rest. */
 export async function tidy(transport: GuestTransport, body: string, call: Call): Promise<void> {
-  if (call.signal.aborted) return;
-  await runScript(transport, `${body}\necho ok`, BRIEF_SECONDS, call).catch(() => undefined);
+  const reason: unknown = call.signal.reason;
+  if (reason instanceof BeachsideError && reason.code === "CLIENT_CLOSED") return;
+  const signal = call.signal.aborted ? AbortSignal.timeout(BRIEF_SECONDS * 1000) : call.signal;
+  const script = `${body}\necho ok`;
+  await runScript(transport, script, BRIEF_SECONDS, { ...call, signal }).catch(() => undefined);
 }
 
 /** Uploads bytes of any size, and gives the scratch files that hold them, in order. */

@@ -45,6 +45,12 @@ export async function stage(
   const most = streamPieceBytes(transport);
   let size = 0;
   let upload: string | undefined;
+  const discard = async (): Promise<void> => {
+    if (upload) await tidy(transport, `rm -f ${upload} "$bs_root/claims/${id}/staged"`, call);
+  };
+  // A source that has stalled never lets the loop see the abort.
+  const onAbort = (): void => void discard();
+  call.signal.addEventListener("abort", onAbort);
   try {
     for await (const piece of pieces(chunks, most)) {
       call.signal.throwIfAborted();
@@ -61,7 +67,9 @@ export async function stage(
     }
     return { id, size };
   } catch (error) {
-    if (upload) await tidy(transport, `rm -f ${upload} "$bs_root/claims/${id}/staged"`, call);
+    await discard();
     throw error;
+  } finally {
+    call.signal.removeEventListener("abort", onAbort);
   }
 }

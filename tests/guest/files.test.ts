@@ -1,0 +1,329 @@
+import {
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+  existsSync,
+  linkSync,
+} from "node:fs";
+import { Beachside, type BeachsideClient, type SandboxHandle } from "beachside";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { localSetup, tempRoot } from "../support/local.js";
+import { AWKWARD_NAMES, collect, eventually, MiB, pattern } from "./support.js";
+
+let client: BeachsideClient;
+let box: SandboxHandle;
+
+beforeAll(async () => {
+  client = await Beachside.connect(localSetup());
+  box = await client.sandboxes.create();
+});
+afterAll(() => client.close());
+
+const sh = async (script: string) =>
+  (await box.exec({ command: { kind: "shell", script } })).stdoutText();
+const refusal = (promise: Promise<unknown>, code: string, reason?: string) =>
+  expect(promise).rejects.toMatchObject({ code, effect: "none", ...(reason && { reason }) });
+
+test.each(AWKWARD_NAMES)("every call takes the name %j", async (name) => {
+  const [file, copy, moved] = [`${name}/${name}`, `${name}/${name}2`, `${name}/${name}3`];
+  await box.makeDirectory(name);
+  await box.writeTextFile(file, "é\r\n");
+  await box.copyFile(file, copy);
+  await box.moveFile(copy, moved);
+  await box.writeFileStream(copy, box.readFileStream(moved));
+  expect(await box.readTextFile(copy)).toBe("é\r\n");
+  expect(await box.statFile(moved)).toMatchObject({ type: "file", size: 4, mode: 0o644 });
+  expect((await box.listFiles(name)).map((entry) => entry.name)).toEqual([
+    name,
+    `${name}2`,
+    `${name}3`,
+  ]);
+  const walked = await collect(box.walkFiles(name, { exclude: [`${name}2`] }));
+  expect(walked.map(({ path }) => path)).toEqual([file, moved]);
+  const here = `${tempRoot()}/${name}`;
+  await box.downloadDirectory(name, here);
+  await box.removeFile(name, { recursive: true });
+  expect(await box.fileExists(name)).toBe(false);
+  await box.uploadDirectory(here, name);
+  expect(await collect(box.readTextLines(moved))).toEqual(["é"]);
+});
+
+describe("whole files", () => {
+  test("are bounded at 1 MiB unless asked, and at 16 MiB always", async () => {
+    await refusal(box.writeFile("big", pattern(MiB + 1)), "INVALID_ARGUMENT");
+    await refusal(box.writeTextFile("big", "éé", { maxBytes: 3 }), "INVALID_ARGUMENT");
+    await box.writeFile("big", pattern(16 * MiB), { maxBytes: 16 * MiB });
+    await refusal(box.readFile("big"), "OUTPUT_CAPACITY", "EFBIG");
+    await refusal(box.readFile("big", { maxBytes: 16 * MiB + 1 }), "INVALID_ARGUMENT");
+    expect(pattern(16 * MiB).equals(await box.readFile("big", { maxBytes: 16 * MiB }))).toBe(true);
+  });
+
+  test("hold the bytes given at the call, whatever the caller does to them next", async () => {
+    const bytes = Buffer.from("first");
+    const written = box.writeFile("reused", bytes);
+    bytes.fill(0);
+    await written;
+    expect(await box.readTextFile("reused")).toBe("first");
+  });
+
+  test("get the mode and the parents asked for", async () => {
+    await box.writeTextFile("p/q/secret", "", { parents: true, mode: 0o600 });
+    await box.writeFileStream("p/r/tool", [], { parents: true, mode: 0o755 });
+    await box.writeTextFile("p/q/secret", "more", { overwrite: true });
+    expect(await sh("stat -c %a p/q/secret p/r/tool p/q")).toBe("600\n755\n755\n");
+  });
+
+  test("are read even when they report no size", async () => {
+    expect(await box.readTextFile("/proc/version")).toMatch(/^Linux/);
+  });
+});
+
+test("a denied permission is its own error in every call, and changes nothing", async () => {
+  await sh(
+    "mkdir shut fixed; echo old | tee hidden frozen shut/a fixed/a; chmod 0 hidden shut; chmod 444 frozen; chmod 555 fixed",
+  );
+  for (const attempt of [
+    () => box.readFile("hidden"),
+    () => collect(box.readFileStream("hidden")),
+    () => box.fileExists("shut/a"),
+    () => box.listFiles("shut"),
+    () => box.writeTextFile("frozen", "new", { overwrite: true }),
+    () => box.writeTextFile("fixed/b", "new"),
+    () => box.writeFileStream("fixed/b", [pattern(9)]),
+    () => box.makeDirectory("fixed/b"),
+    () => box.removeFile("fixed/a"),
+    () => box.copyFile("hidden", "leak"),
+    () => box.moveFile("fixed/a", "leak"),
+    () => box.downloadDirectory("shut", `${tempRoot()}/shut`),
+    () => box.exec({ command: ["true"], cwd: "shut" }),
+  ]) {
+    await refusal(attempt(), "FORBIDDEN", "EACCES");
+  }
+  await expect(box.removeFile("fixed", { recursive: true })).rejects.toMatchObject({
+    reason: "EACCES",
+    effect: "partial",
+  });
+  await refusal(box.writeTextFile("/usr/new", ""), "FORBIDDEN");
+  expect(await sh("cat frozen; ls -A fixed; chmod 755 shut fixed")).toBe("old\na\n");
+});
+
+test("a link is described, moved and removed itself, and read and copied through", async () => {
+  await sh(
+    "mkdir -p l/dir; cd l; echo hi >dir/a; touch -d @1000000000 dir/a; ln -s dir/a file; ln -s dir folder; ln -s none dangling",
+  );
+  expect(await box.statFile("l/file")).toMatchObject({ type: "symlink" });
+  expect(await box.statFile("l/file", { followSymlinks: true })).toEqual({
+    type: "file",
+    size: 3,
+    mode: 0o644,
+    modifiedAt: "2001-09-09T01:46:40.000Z",
+  });
+  expect([await box.fileExists("l/dangling"), await box.fileExists("l/file/x")]).toEqual([
+    true,
+    false,
+  ]);
+  await refusal(box.statFile("l/dangling", { followSymlinks: true }), "NOT_FOUND", "ENOENT");
+  await refusal(box.copyFile("l/file", "l/dangling"), "CONFLICT", "EEXIST");
+  await refusal(box.moveFile("l/file", "l/dangling"), "CONFLICT", "EEXIST");
+  await box.copyFile("l/file", "l/copy");
+  await box.moveFile("l/file", "l/dangling", { overwrite: true });
+  await box.removeFile("l/folder/", { recursive: true });
+  expect(await box.readDirectory("l")).toEqual({
+    entries: [
+      { name: "copy", type: "file" },
+      { name: "dangling", type: "symlink" },
+      { name: "dir", type: "directory" },
+    ],
+    completeness: "complete",
+    observedAt: expect.stringMatching(/^\d{4}-.*Z$/),
+  });
+  expect(await box.readTextFile("l/dangling")).toBe("hi\n");
+});
+
+test("making, removing, copying and moving do only what was asked", async () => {
+  await refusal(box.makeDirectory("m/n"), "NOT_FOUND", "ENOENT");
+  await box.makeDirectory("m/n", { recursive: true });
+  await box.makeDirectory("m/n", { recursive: true });
+  await refusal(box.makeDirectory("m/n"), "CONFLICT", "EEXIST");
+  await refusal(box.removeFile("m"), "CONFLICT", "ENOTEMPTY");
+  await box.removeFile("m/missing");
+  await sh("echo a >m/a; echo b >m/b");
+  for (const path of [".", "m/..", "/"])
+    await refusal(box.removeFile(path), "INVALID_ARGUMENT", "EINVAL");
+  await refusal(box.copyFile("m/n", "m/c"), "INVALID_ARGUMENT", "EISDIR");
+  await refusal(box.copyFile("m/a", "m/n", { overwrite: true }), "INVALID_ARGUMENT", "EISDIR");
+  await refusal(box.moveFile("m/none", "m/c"), "NOT_FOUND", "ENOENT");
+  await refusal(box.moveFile("m/a", "/tmp/a"), "UNSUPPORTED", "EXDEV");
+  await refusal(box.listFiles("m/a"), "INVALID_ARGUMENT", "ENOTDIR");
+  await box.copyFile("m/a", "m/a", { overwrite: true });
+  await box.copyFile("m/a", "m/b", { overwrite: true });
+  await box.moveFile("m/n", "m/o");
+  await box.removeFile("m/o");
+  expect(await sh("ls -A m; cat m/a m/b")).toBe("a\nb\na\na\n");
+});
+
+test("the home is listed without Beachside's records", async () => {
+  await box.writeTextFile(".dotfile", "");
+  const names = (await box.listFiles(".")).map(({ name }) => name);
+  expect([names.includes(".dotfile"), names.includes(".beachside")]).toEqual([true, false]);
+});
+
+test("a walk is depth first and bounded, follows no link, and leaves out exact subtrees", async () => {
+  await sh("mkdir -p w/a/skip w/skip/x w/skipper; touch w/a/skip/f w/a.txt; ln -s a w/link");
+  const walk = async (options = {}) =>
+    (await collect(box.walkFiles("w/", options))).map(({ depth, path }) => `${depth} ${path}`);
+  const kept = ["1 w/a", "2 w/a/skip", "3 w/a/skip/f", "1 w/a.txt", "1 w/link", "1 w/skipper"];
+  expect(await walk({ exclude: ["./skip/"], maxEntries: 6 })).toEqual(kept);
+  expect(await walk({ exclude: ["skip", ...Array(999).fill("x".repeat(200))] })).toEqual(kept);
+  expect(await walk({ maxDepth: 1 })).toHaveLength(5);
+  await refusal(walk({ maxEntries: 7 }), "OUTPUT_CAPACITY");
+  await refusal(collect(box.walkFiles("nowhere")), "NOT_FOUND", "ENOENT");
+});
+
+test("lines lose their endings, survive a split between pieces, and are bounded", async () => {
+  const long = "x".repeat(MiB - 9);
+  await box.writeTextFile("lines", `\uFEFFa\r\n\n${long}\né日\r\nlast\r`, { maxBytes: 2 * MiB });
+  expect(await collect(box.readTextLines("lines"))).toEqual(["a", "", long, "é日", "last\r"]);
+  await expect(collect(box.readTextLines("lines", { maxLineBytes: 100 }))).rejects.toMatchObject({
+    code: "OUTPUT_CAPACITY",
+    message: expect.stringContaining("Line 3"),
+  });
+});
+
+describe("streams", () => {
+  const leftovers = () =>
+    sh('find . /tmp -name staged -o -name "*.tar" -o -name ".beachside-*" 2>/dev/null; true');
+
+  test("are read no further ahead than one piece", async () => {
+    await sh("head -c 2000000 /dev/zero >lazy");
+    const stream = box.readFileStream("lazy");
+    await stream.next();
+    await sh("printf changed | dd of=lazy bs=1 seek=1999993 conv=notrunc");
+    expect(
+      Buffer.concat(await collect(stream))
+        .subarray(-7)
+        .toString(),
+    ).toBe("changed");
+  });
+
+  test("are written as they come, from a reused buffer, and appear only when whole", async () => {
+    async function* source() {
+      const chunk = Buffer.alloc(MiB);
+      for (let index = 0; index < 9; index += 1) yield chunk.fill(index);
+      expect(await leftovers()).toContain("staged");
+      expect(await box.fileExists("flowing")).toBe(false);
+    }
+    expect(await box.writeFileStream("flowing", source())).toBe(9 * MiB);
+    const read = Buffer.concat(await collect(box.readFileStream("flowing")));
+    expect(Array.from({ length: 9 }, (_, index) => read[index * MiB])).toEqual([
+      0, 1, 2, 3, 4, 5, 6, 7, 8,
+    ]);
+  });
+
+  test("stop early when the write is bound to fail", async () => {
+    await box.writeTextFile("taken", "old");
+    function* endless() {
+      for (;;) yield pattern(MiB);
+    }
+    await refusal(box.writeFileStream("taken", endless()), "CONFLICT", "EEXIST");
+    expect(await leftovers()).toBe("");
+  });
+
+  test("leave the old contents when the source fails, stalls or is aborted", async () => {
+    await box.writeTextFile("kept", "old");
+    const write = (then: () => unknown, options = {}) => {
+      async function* source() {
+        yield pattern(9 * MiB);
+        await then();
+      }
+      return box.writeFileStream("kept", source(), { overwrite: true, ...options });
+    };
+    const never = () => new Promise(() => {});
+    const cause = new Error("disk unplugged");
+    await expect(write(() => Promise.reject(cause))).rejects.toMatchObject({
+      effect: "none",
+      cause,
+    });
+    await refusal(
+      box.writeFileStream("kept", ["text" as never], { overwrite: true }),
+      "INVALID_ARGUMENT",
+    );
+    const controller = new AbortController();
+    await refusal(
+      write(() => (controller.abort(), never()), { signal: controller.signal }),
+      "WAIT_ABORTED",
+    );
+    for (const limit of ["inactivitySeconds", "timeoutSeconds"]) {
+      await expect(write(never, { [limit]: 0.3 })).rejects.toMatchObject({
+        code: "TIMEOUT",
+        effect: "none",
+        message: expect.stringContaining(limit),
+      });
+    }
+    expect(await box.readTextFile("kept")).toBe("old");
+    await eventually(async () => expect(await leftovers()).toBe(""));
+  });
+
+  test("end a read at its time limit or its signal", async () => {
+    await box.writeTextFile("short", "abc");
+    await refusal(collect(box.readFileStream("short", { timeoutSeconds: 0.0001 })), "TIMEOUT");
+    await refusal(
+      collect(box.readFileStream("short", { signal: AbortSignal.abort() })),
+      "WAIT_ABORTED",
+    );
+  });
+});
+
+describe("directories", () => {
+  test("cross both ways with their modes, links, empty directories and long names", async () => {
+    const [from, back] = [tempRoot(), `${tempRoot()}/new/place`];
+    const long = "é".repeat(120);
+    mkdirSync(`${from}/bin/empty`, { recursive: true, mode: 0o750 });
+    writeFileSync(`${from}/bin/${long}`, pattern(70_000), { mode: 0o700 });
+    linkSync(`${from}/bin/${long}`, `${from}/twin`);
+    symlinkSync("/usr/bin/python3", `${from}/python`);
+    symlinkSync(`bin/${long}`, `${from}/near`);
+    await box.uploadDirectory(from, "trees/one");
+    expect(await sh("cd trees/one; stat -c %a bin twin; wc -c <near")).toBe("750\n700\n70000\n");
+    await box.downloadDirectory("trees/one", back);
+    expect(readdirSync(back)).toEqual(["bin", "near", "python", "twin"]);
+    expect([readlinkSync(`${back}/python`), readlinkSync(`${back}/near`)]).toEqual([
+      "/usr/bin/python3",
+      `bin/${long}`,
+    ]);
+    expect(pattern(70_000).equals(readFileSync(`${back}/twin`))).toBe(true);
+    expect(["bin/empty", "twin"].map((path) => statSync(`${back}/${path}`).mode & 0o777)).toEqual([
+      0o750, 0o700,
+    ]);
+  });
+
+  test("merge into what is there, replace files only when told to, and never write through a link", async () => {
+    const [here, outside] = [tempRoot(), tempRoot()];
+    mkdirSync(`${here}/sub`);
+    for (const name of ["first", "sub/a"]) writeFileSync(`${here}/${name}`, "new");
+    await sh("mkdir -p trees/two trees/outside; cd trees/two; echo own >own; ln -s ../outside sub");
+    await refusal(box.uploadDirectory(here, "trees/two"), "CONFLICT", "EEXIST");
+    expect(await sh("ls trees/two")).toBe("own\nsub\n");
+    await box.uploadDirectory(here, "trees/two", { overwrite: true });
+    expect(await sh("ls trees/outside; cat trees/two/own trees/two/sub/a")).toBe("own\nnew");
+
+    const target = tempRoot();
+    symlinkSync(outside, `${target}/sub`);
+    await refusal(box.downloadDirectory("trees/two", target), "CONFLICT", "EEXIST");
+    expect(readdirSync(target)).toEqual(["sub"]);
+    await box.downloadDirectory("trees/two", target, { overwrite: true });
+    expect([readdirSync(outside), lstatSync(`${target}/sub`).isDirectory()]).toEqual([[], true]);
+  });
+
+  test("that are missing are reported, with nothing made on the other side", async () => {
+    const here = tempRoot();
+    await refusal(box.uploadDirectory(`${here}/none`, "trees/none"), "NOT_FOUND", "ENOENT");
+    await refusal(box.downloadDirectory("trees/none", `${here}/a/b`), "NOT_FOUND", "ENOENT");
+    expect(existsSync(`${here}/a`)).toBe(false);
+  });
+});
