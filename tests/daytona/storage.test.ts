@@ -58,6 +58,14 @@ describe("a capture", () => {
     expect(sim.resources().sandboxes).toMatchObject([{ phase: "running" }]);
   });
 
+  test("is still told from an image when its record names no source", async () => {
+    const { client, connect, amending } = await connected();
+    const { snapshot } = await (await client.sandboxes.create()).snapshot();
+    const { snapshots } = await connect({ endpoint: await amending({ sourceSandboxId: null }) });
+    const reopened = await snapshots.get(snapshot.reference);
+    expect(await reopened.inspect()).toMatchObject({ state: "ready", sourceSandboxId: null });
+  });
+
   test("of memory never stops the VM, and any client can see what it kept", async () => {
     const { sim, client, connect, sent } = await connected({
       image: VM,
