@@ -2,7 +2,7 @@
 import { createReadStream, createWriteStream, type Stats } from "node:fs";
 import * as fs from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
-import { Readable } from "node:stream";
+import { Readable, Writable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import {
   createTarDecoder,
@@ -38,7 +38,7 @@ async function packEntries(root: string, prefix: string, tar: TarPackController)
     const header = { name, size: 0, mode: stats.mode & 0o777, mtime: stats.mtime };
     if (stats.isFile()) {
       const body = tar.add({ ...header, type: "file", size: stats.size });
-      await pipeline(createReadStream(path), body);
+      await pipeline(createReadStream(path), Writable.fromWeb(body));
     } else if (stats.isSymbolicLink()) {
       await tar.add({ ...header, type: "symlink", linkname: await fs.readlink(path) }).close();
     } else if (stats.isDirectory()) {
@@ -136,10 +136,14 @@ async function findExisting(
     const [reason, problem] = stats.isDirectory()
       ? ["EISDIR", "is a directory. Remove it first"]
       : ["EEXIST", "exists. Pass { overwrite: true } to replace it"];
-    throw new BeachsideError("CONFLICT", `${JSON.stringify(join(root, path))} ${problem}.`, {
-      effect: "none",
-      reason,
-    });
+    throw new BeachsideError(
+      CODES[reason] ?? "INVALID_ARGUMENT",
+      `${JSON.stringify(join(root, path))} ${problem}.`,
+      {
+        effect: "none",
+        reason,
+      },
+    );
   }
   return existing;
 }

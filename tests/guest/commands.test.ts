@@ -6,7 +6,7 @@ import { describe, expect, test } from "vitest";
 import { call } from "../support/transport.js";
 import { appears, eventually, guestOn, IMAGES, MiB, pattern, request, until } from "./support.js";
 
-const tricky = fc.constantFrom(..."'\"\\$`\n\r\t *?~!#%-=;&|(){}\x01\x7fé日😀a");
+const tricky = fc.constantFrom(...Array.from("'\"\\$`\n\r\t *?~!#%-=;&|(){}\x01\x7fé日😀a"));
 const text = fc
   .oneof(fc.string({ unit: tricky }), fc.string({ unit: "binary" }))
   .map((s) => s.replaceAll("\0", ""));
@@ -248,11 +248,11 @@ test("an image that lacks a tool is told which", async () => {
 });
 
 test("tells whether a port is listening", async () => {
-  const { isListening } = guestOn();
+  const guest = guestOn();
   const server = createServer().listen(0, "127.0.0.1");
   await once(server, "listening");
   const { port } = server.address() as AddressInfo;
-  expect(await isListening(port, 0, call)).toBe(true);
+  expect(await guest.isListening(port, 0, call)).toBe(true);
   await once(server.close(), "close");
-  expect(await isListening(port, 0, call)).toBe(false);
+  expect(await guest.isListening(port, 0, call)).toBe(false);
 });

@@ -147,7 +147,7 @@ test("without evidence, a lost reply stays unknown", async () => {
     files.write("a", bytes, fresh, { ...call, reconcileSeconds: 0 }),
   ).rejects.toMatchObject({ effect: "unknown" });
   transport.inject("lost-reply");
-  const run = transport.run;
+  const run = transport.run.bind(transport);
   vi.spyOn(transport, "run")
     .mockImplementationOnce(run)
     .mockRejectedValue(refused("UNAVAILABLE", "Stopped."));
@@ -157,7 +157,7 @@ test("without evidence, a lost reply stays unknown", async () => {
 test("an upload that arrives short leaves the old contents", async () => {
   const { files, transport, at } = guestOn();
   writeFileSync(at("a"), "old");
-  const upload = transport.upload;
+  const upload = transport.upload.bind(transport);
   transport.upload = (path, all) => upload(path, all.subarray(1));
   await failsWith(files.write("a", pattern(MiB), replace, call), "EIO");
   expect(readFileSync(at("a"), "utf8")).toBe("old");

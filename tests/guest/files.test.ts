@@ -320,6 +320,16 @@ describe("directories", () => {
     expect([readdirSync(outside), lstatSync(`${target}/sub`).isDirectory()]).toEqual([[], true]);
   });
 
+  test("leave nothing at the target when aborted", async () => {
+    const here = tempRoot();
+    writeFileSync(`${here}/big`, pattern(20 * MiB));
+    const controller = new AbortController();
+    const upload = box.uploadDirectory(here, "trees/aborted", { signal: controller.signal });
+    setImmediate(() => controller.abort());
+    await refusal(upload, "WAIT_ABORTED");
+    expect(await box.fileExists("trees/aborted")).toBe(false);
+  });
+
   test("that are missing are reported, with nothing made on the other side", async () => {
     const here = tempRoot();
     await refusal(box.uploadDirectory(`${here}/none`, "trees/none"), "NOT_FOUND", "ENOENT");

@@ -5,7 +5,7 @@ import { parseFrame } from "../../src/adapters/guest/frame.js";
 const TAG = "0123456789abcdef01234567";
 const settings = { seed: 7, numRuns: 500 };
 
-const noise = fc.string({ unit: fc.constantFrom(..."<>:@\n\r=Aa1 é") });
+const noise = fc.string({ unit: fc.constantFrom(...Array.from("<>:@\n\r=Aa1 é")) });
 const content = fc.record({
   words: fc.array(fc.stringMatching(/^[a-z0-9-]{1,8}$/), { minLength: 1 }),
   attachments: fc.array(

@@ -12,6 +12,9 @@ const MOST_INLINE_BYTES = 80 * 1024;
 /** Linux takes no longer argument. */
 const LONGEST_ARGUMENT = 128 * 1024 - 1;
 
+/** How long a command's pipes get to close before background children are suspected. */
+const QUICK_MS = 50;
+
 const START = compact(embedded["start.sh"]);
 const SUPERVISE = compact(embedded["create.sh"] + embedded["stop.sh"] + embedded["supervise.sh"]);
 /** What bs_detach exported, which the command must not inherit. */
@@ -35,14 +38,18 @@ function commandSource({ command, env }: CommandRequest): Buffer {
   return Buffer.from(`${setup}bs_command() { exec ${prefix}"$bs_setsid" -- ${words}; }`);
 }
 
-/** One timer serves both the request's hold and the command's deadline, in whichever order. */
+/** One timer serves everything the supervisor waits for, since each costs a process. */
 function timeline(holdSeconds: number, deadlineSeconds: number): string {
-  const [first, second] =
-    holdSeconds < deadlineSeconds ? ["bs_tell", "bs_expire"] : ["bs_expire", "bs_tell"];
-  const wait = (seconds: number): number => Math.ceil(seconds * 1000) / 1000;
-  const sooner = wait(Math.min(holdSeconds, deadlineSeconds));
-  const later = wait(Math.abs(holdSeconds - deadlineSeconds));
-  return `bs_after ${sooner} ${first}; bs_after ${later} ${second}`;
+  const events = [
+    { action: "bs_mark_slow", ms: QUICK_MS },
+    { action: "bs_tell", ms: holdSeconds * 1000 },
+    { action: "bs_expire", ms: Math.ceil(deadlineSeconds * 1000) },
+  ].sort((a, b) => a.ms - b.ms);
+  return events
+    .map(
+      ({ action, ms }, index) => `bs_after ${(ms - (events[index - 1]?.ms ?? 0)) / 1000} ${action}`,
+    )
+    .join("; ");
 }
 
 export async function launchScript(

@@ -5,6 +5,7 @@
 #   group      the command's pid, which is also its process group
 #   code       an exit code or "timeout"; whoever creates it decides how the command ended
 #   out, err   output, then a marker, then whatever background children went on to write
+#   slow       the command has had time to end, and its pipes to close
 #   result     whether out and err can still grow, and their sizes; written last
 #
 # A line on descriptor 5 tells the request to stop waiting.
@@ -38,7 +39,7 @@ bs_run() {
   until printf %s "$bs_marker" >&3; do sleep 0.01; done
   until printf %s "$bs_marker" >&4; do sleep 0.01; done
   exec 3>&- 4>&-
-  bs_settle &
+  if [ -e slow ]; then bs_settle & fi
 }
 
 bs_exec() {
@@ -95,6 +96,12 @@ bs_keep_end() {
       bs_size=$bs_room
     fi
   done
+}
+
+# A quick command is over before this, and so never pays for bs_settle.
+bs_mark_slow() {
+  true >slow
+  if [ -e code ]; then bs_settle & fi
 }
 
 # Normally the pipes close and bs_supervise finishes first. Background children keep them open.
