@@ -1,0 +1,58 @@
+import { Command, Help, type HelpConfiguration } from "commander";
+import { addCopy } from "./commands/copy.js";
+import { addDoctor } from "./commands/doctor.js";
+import { addLifecycle } from "./commands/lifecycle.js";
+import { addPictures } from "./commands/pictures.js";
+import { addRemove } from "./commands/remove.js";
+import { addRun } from "./commands/run.js";
+import { addSandboxes } from "./commands/sandboxes.js";
+import { addSnapshot } from "./commands/snapshot.js";
+import { Exit, failureLine } from "./failure.js";
+import { CONNECTION_HEADING, connectionOptions } from "./options.js";
+
+const VERSION = "0.1.0";
+
+const EXAMPLES = `
+Examples:
+  beachside run -- python3 -c 'print(6 * 7)'
+  id=$(beachside create --lifetime 2h)
+  beachside cp ./app "$id": && beachside shell "$id"
+  DAYTONA_API_KEY=… beachside ls --provider daytona`;
+
+const HELP_LAYOUT: HelpConfiguration = {
+  subcommandTerm: (command) =>
+    `${command.name()} ${command.usage().replace("[options]", "").trim()}`,
+  // What a command has of its own comes before what all of them share.
+  groupItems(...given) {
+    const rank = ([heading]: [string, unknown]): number => Number(heading === CONNECTION_HEADING);
+    return new Map(
+      [...new Help().groupItems(...given)].sort((one, other) => rank(one) - rank(other)),
+    );
+  },
+};
+
+/** The whole command line. Nothing heavy is imported until a command runs, so help is instant. */
+export function program(): Command {
+  const root = new Command("beachside")
+    .description("Run commands in sandboxes on Daytona, Boat, boxd or this computer.")
+    .version(VERSION, "-V, --version", "print the version")
+    .helpOption("-h, --help", "show this help")
+    .enablePositionalOptions()
+    .configureHelp(HELP_LAYOUT)
+    .configureOutput({
+      outputError: (text, write) => write(failureLine(text.replace(/^error: /, ""))),
+    })
+    .exitOverride(({ exitCode }) => process.exit(exitCode && Exit.usage))
+    .addHelpText("after", EXAMPLES);
+  connectionOptions(root);
+
+  addRun(root.commandsGroup("Run things:"));
+  addCopy(root);
+  addSandboxes(root.commandsGroup("Keep sandboxes:"));
+  addLifecycle(root);
+  addSnapshot(root);
+  addRemove(root);
+  addPictures(root.commandsGroup("Tools:"));
+  addDoctor(root);
+  return root.helpCommand("help [command]", "show a command's help");
+}

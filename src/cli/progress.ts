@@ -1,0 +1,25 @@
+import { printable } from "./output.js";
+
+const FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
+const FRAME_MS = 100;
+const CLEAR_LINE = "\r\x1b[K";
+
+/** Shows a line on a terminal's stderr while `work` is under way, and leaves no trace of it. */
+export async function progress<T>(doing: string, work: Promise<T>): Promise<T> {
+  const { stderr } = process;
+  if (!stderr.isTTY || process.env.TERM === "dumb") return work;
+  const began = Date.now();
+  let frames = 0;
+  const timer = setInterval(() => {
+    const seconds = Math.floor((Date.now() - began) / 1000);
+    const line = `${FRAMES[frames++ % FRAMES.length]} ${printable(doing)}… ${seconds ? `${seconds}s` : ""}`;
+    // A line that wraps could not be cleared.
+    stderr.write(CLEAR_LINE + line.slice(0, (stderr.columns || 80) - 1));
+  }, FRAME_MS);
+  try {
+    return await work;
+  } finally {
+    clearInterval(timer);
+    if (frames > 0) stderr.write(CLEAR_LINE);
+  }
+}

@@ -1,0 +1,101 @@
+// From flags and environment variables to a connected client.
+import type { BeachsideClient, BoundAdapter } from "../index.js";
+import type { Origin } from "../contract/references.js";
+import { invalid } from "./failure.js";
+
+export const PROVIDER_NAMES = ["local", "daytona", "boat", "boxd"] as const;
+export type ProviderName = (typeof PROVIDER_NAMES)[number];
+
+export interface ConnectionFlags {
+  readonly provider?: ProviderName | undefined;
+  readonly network?: string | undefined;
+  readonly isolation?: "bubblewrap" | "none" | undefined;
+  readonly endpoint?: string | undefined;
+  readonly image?: string | undefined;
+}
+
+interface Provider {
+  /** The variables it cannot do without, and what each holds. */
+  readonly needs: Readonly<Record<string, string>>;
+  /** The flags that mean nothing to it. */
+  readonly refuses: readonly (keyof ConnectionFlags)[];
+  /** Does no IO. The adapter checks the values when the client connects. */
+  setup(flags: ConnectionFlags): Promise<BoundAdapter>;
+}
+
+/** CI systems give a secret that is not set as an empty string. */
+const setting = (name: string): string => process.env[name]?.trim() ?? "";
+
+export const PROVIDERS: Readonly<Record<ProviderName, Provider>> = {
+  local: {
+    needs: {},
+    refuses: ["endpoint", "image"],
+    setup: async ({ network, isolation }) =>
+      (await import("../local.js")).local({ network: network as never, isolation }),
+  },
+  daytona: {
+    needs: { DAYTONA_API_KEY: "your Daytona API key" },
+    refuses: ["isolation"],
+    setup: async ({ network, endpoint, image = "daytona-small" }) =>
+      (await import("../daytona.js")).daytona({
+        apiKey: setting("DAYTONA_API_KEY"),
+        target: setting("DAYTONA_TARGET") || "us",
+        network: network as never,
+        endpoint,
+        image,
+      }),
+  },
+  boat: {
+    needs: { BOAT_API_KEY: "your Boat API key" },
+    refuses: ["isolation"],
+    setup: async ({ network = "internet", endpoint, image }) =>
+      (await import("../boat.js")).boat({
+        apiKey: setting("BOAT_API_KEY"),
+        network,
+        endpoint,
+        image,
+      }),
+  },
+  boxd: {
+    needs: { BOXD_API_KEY: "your boxd API key", BOXD_ORG: "the slug of that key's default org" },
+    refuses: ["isolation"],
+    setup: async ({ network = "internet", endpoint, image }) =>
+      (await import("../boxd.js")).boxd({
+        apiKey: setting("BOXD_API_KEY"),
+        org: setting("BOXD_ORG"),
+        network: network as never,
+        endpoint,
+        image,
+      }),
+  },
+};
+
+export function missingVariables(provider: ProviderName): string[] {
+  return Object.keys(PROVIDERS[provider].needs).filter((name) => !setting(name));
+}
+
+export interface Connection {
+  readonly client: BeachsideClient<true>;
+  /** With a kind and an id, it makes a reference. */
+  readonly origin: Origin;
+}
+
+export async function connect(flags: ConnectionFlags, signal: AbortSignal): Promise<Connection> {
+  const { provider = "local" } = flags;
+  const { needs, refuses } = PROVIDERS[provider];
+  const stray = refuses.find((flag) => flags[flag] !== undefined);
+  if (stray)
+    throw invalid(
+      `--${stray} does not apply to ${provider} sandboxes. Leave it out, or choose another --provider.`,
+    );
+  const missing = missingVariables(provider).map((name) => `${name} to ${needs[name]}`);
+  if (missing.length > 0) throw invalid(`To use ${provider}, set ${missing.join(" and ")}.`);
+
+  const [{ Beachside }, setup] = await Promise.all([
+    import("../index.js"),
+    PROVIDERS[provider].setup(flags),
+  ]);
+  const client = await Beachside.connect(setup, { signal });
+  const { apiGeneration } = setup.adapter;
+  return { client, origin: { version: 1, provider, apiGeneration, scope: client.scope } };
+}

@@ -1,0 +1,144 @@
+// A connected command, and the ways it gets hold of a sandbox.
+import type { Command } from "commander";
+import { BeachsideError } from "../contract/errors.js";
+import type { SandboxHandle, SnapshotHandle } from "../index.js";
+import { openBrowser } from "./browser.js";
+import { explain, hasCode, invalid } from "./failure.js";
+import { Invocation } from "./invocation.js";
+import type { CommonFlags, CreationFlags, Pairs } from "./options.js";
+import { note } from "./output.js";
+import { progress } from "./progress.js";
+import { connect, type Connection } from "./providers.js";
+
+export interface Session<Flags extends CommonFlags = CommonFlags> extends Connection {
+  readonly flags: Flags;
+  readonly signal: AbortSignal;
+  readonly invocation: Invocation;
+}
+
+/** Connects as the command's flags say, does the work and closes the client. */
+export function withSession<Flags extends CommonFlags>(
+  command: Command,
+  work: (session: Session<Flags>) => Promise<void>,
+  failureCode?: number,
+): Promise<void> {
+  const flags = command.optsWithGlobals() as Flags;
+  return new Invocation(flags, failureCode).run(async (invocation) => {
+    const { signal } = invocation;
+    const connection = await progress("Connecting", connect(flags, signal));
+    await using client = connection.client;
+    await using page = flags.inspect
+      ? await (await import("../inspector.js")).startInspector(client)
+      : undefined;
+    if (page) {
+      process.stderr.write(`Inspector: ${page.url}\n`);
+      openBrowser(page.url);
+    }
+    await work({ ...connection, flags, signal, invocation }).catch((error: unknown) =>
+      invocation.fail(error),
+    );
+    if (page && process.stderr.isTTY && !signal.aborted) {
+      note("Done. The inspector stays open until you press Ctrl-C.");
+      await invocation.serve();
+    }
+  });
+}
+
+async function open<Handle>(
+  { origin }: Session,
+  kind: "sandbox" | "snapshot",
+  given: string,
+  get: (id: string) => Promise<Handle>,
+): Promise<Handle> {
+  const id = given.trim();
+  if (!id) throw invalid(`The ${kind}'s id is empty.`);
+  try {
+    return await get(id);
+  } catch (error) {
+    if (!hasCode(error, "NOT_FOUND")) throw error;
+    const list = kind === "sandbox" ? "ls" : "snapshot ls";
+    throw invalid(
+      `There is no ${origin.provider} ${kind} "${id}". \`beachside ${list}\` shows those that exist.`,
+      "NOT_FOUND",
+    );
+  }
+}
+
+export function openSandbox(session: Session, id: string): Promise<SandboxHandle> {
+  const { client, origin, signal } = session;
+  return open(session, "sandbox", id, (id) =>
+    client.sandboxes.get({ ...origin, kind: "sandbox", id }, { signal }),
+  );
+}
+
+export function openSnapshot(session: Session, id: string): Promise<SnapshotHandle> {
+  const { client, origin, signal } = session;
+  return open(session, "snapshot", id, (id) =>
+    client.snapshots.get(
+      { ...origin, kind: "snapshot", id, ownership: "unknown", facts: {} },
+      { signal },
+    ),
+  );
+}
+
+export function variablesOf({ env = {} }: CreationFlags): Pairs {
+  const unset = Object.keys(env).find((name) => env[name] === undefined);
+  if (unset === undefined) return env as Pairs;
+  throw invalid(
+    `--env ${unset} names a variable that is not set. Export it, or write ${unset}=value.`,
+  );
+}
+
+async function discard({ invocation }: Session, box: SandboxHandle): Promise<void> {
+  await progress("Removing the sandbox", box.destroy()).catch((error: unknown) =>
+    invocation.fail(
+      new Error(`Sandbox ${box.id} was not removed, and stays until it expires. ${explain(error)}`),
+    ),
+  );
+}
+
+/** Gives a running sandbox, or leaves none behind. */
+export async function createSandbox(
+  session: Session<CreationFlags>,
+  { env, keepAlive }: { env?: Pairs; keepAlive?: boolean },
+): Promise<SandboxHandle> {
+  const { client, flags, signal } = session;
+  const input = {
+    labels: flags.label,
+    env,
+    lifecycle: { lifetimeSeconds: flags.lifetime, keepAlive },
+  };
+  const snapshot =
+    flags.snapshot === undefined ? undefined : await openSnapshot(session, flags.snapshot);
+  signal.throwIfAborted();
+  let box: SandboxHandle;
+  try {
+    // Not abortable: a sandbox has to appear before it can be removed, and `onAbort` would not say if that failed.
+    box = await progress(
+      "Creating a sandbox",
+      snapshot ? snapshot.restore(input) : client.sandboxes.create(input),
+    );
+  } catch (error) {
+    if (!(error instanceof BeachsideError && error.outcome?.sandbox)) throw error;
+    const halfMade = await client.sandboxes.get(error.outcome.sandbox).catch(() => undefined);
+    if (!halfMade) throw error;
+    await discard(session, halfMade);
+    throw new BeachsideError(error.code, error.message, { effect: error.effect });
+  }
+  if (!signal.aborted) return box;
+  await discard(session, box);
+  throw signal.reason;
+}
+
+/** Lends a new sandbox, which is kept alive meanwhile and then removed whatever happens. */
+export async function withThrowAway(
+  session: Session<CreationFlags>,
+  use: (box: SandboxHandle) => Promise<void>,
+): Promise<void> {
+  const box = await createSandbox(session, { keepAlive: true });
+  try {
+    await use(box);
+  } finally {
+    await discard(session, box);
+  }
+}
