@@ -61,6 +61,7 @@ async function play<Handle extends { state: string }>(
   expect(handle.state).toBeOneOf(succeeds ? [...leadsTo] : [from]);
   witness ??= await subject.reopen(handle, theirs);
   expect(await subject.read(witness)).toBe(handle.state);
+  await subject.end?.(witness);
 }
 
 async function playAll<Handle extends { state: string }>(

@@ -31,6 +31,8 @@ export interface Subject<Handle extends { readonly state: string }> {
   reopen(handle: Handle, stage: Stage): Promise<Handle>;
   /** The state that a fresh read finds. */
   read(handle: Handle): Promise<string>;
+  /** Ends one that the rig does not know of. */
+  end?(handle: Handle): Promise<void>;
 }
 
 type Stored = SnapshotHandle | VolumeHandle | ImageHandle;
@@ -133,6 +135,7 @@ const process: Subject<ProcessHandle> = {
     return box.processes.reopen(it.reference());
   },
   read: async (it) => (await it.status()).state,
+  end: (it) => it.signal("SIGKILL"),
 };
 
 export type SubjectKind = keyof typeof SUBJECTS;
