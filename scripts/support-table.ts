@@ -1,0 +1,75 @@
+// Writes the support table, from what each adapter declares, between the markers of the pages that
+// show it. With --check it only compares.
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { parseArgs } from "node:util";
+import { type Capabilities, capabilitiesOf, type Feature } from "../src/api/capabilities.js";
+import { boatAdapter } from "../src/boat.js";
+import { boxdAdapter } from "../src/boxd.js";
+import { Preserve } from "../src/contract/values.js";
+import { daytonaAdapter } from "../src/daytona.js";
+import { localAdapter } from "../src/local.js";
+
+const PAGES = ["docs/support.md", "README.md"];
+const MARKED = /(<!-- support -->)[\s\S]*?(<!-- \/support -->)/;
+const PROVIDERS = {
+  Daytona: daytonaAdapter,
+  Boat: boatAdapter,
+  boxd: boxdAdapter,
+  Local: localAdapter,
+};
+
+type Row = (offers: Capabilities) => readonly string[];
+
+/** The words of the features that are supported. */
+const those =
+  (words: Partial<Record<Feature, string>>): Row =>
+  ({ supports }) =>
+    Object.entries(words).flatMap(([feature, word]) => (supports[feature as Feature] ? word : []));
+
+const kept = (choices: readonly Preserve[]): string[] =>
+  choices.map((choice) => (choice === Preserve.FILESYSTEM ? "disk" : "memory")).sort();
+
+const ROWS: Record<string, Row> = {
+  "Commands and files": () => ["yes"],
+  "Processes and terminals": those({ processes: "yes" }),
+  Labels: those({ labels: "yes" }),
+  "Sandbox-wide env": those({ env: "yes" }),
+  "`getOrCreate`": ({ getOrCreate }) => [getOrCreate],
+  "At the end of its lifetime": ({ expiry }) => [expiry],
+  "Suspension keeps": ({ suspension }) => kept(suspension),
+  "Snapshots keep": ({ snapshots }) => kept(snapshots),
+  Volumes: those({ volumes: "yes", durableVolumes: "durable" }),
+  "Mount options": those({
+    readOnlyMounts: "read-only",
+    mountSubpaths: "subpath",
+    mountsAtRestore: "at restore",
+  }),
+  Images: those({ preparedImages: "prepared", ociImages: "OCI", imageManagement: "builds" }),
+  Networks: ({ networks }) => networks.toSorted(),
+  Previews: ({ previews }) => previews,
+};
+
+const columns = Object.values(PROVIDERS).map(({ name, declares }) =>
+  capabilitiesOf(name, declares),
+);
+const table = [
+  ["", ...Object.keys(PROVIDERS)],
+  ["---", ...columns.map(() => "---")],
+  ...Object.entries(ROWS).map(([title, row]) => [
+    title,
+    ...columns.map((offers) => row(offers).join(", ") || "no"),
+  ]),
+]
+  .map((cells) => `| ${cells.join(" | ")} |`)
+  .join("\n");
+
+const { values } = parseArgs({ options: { check: { type: "boolean" } } });
+for (const path of PAGES.filter((page) => existsSync(page))) {
+  const before = readFileSync(path, "utf8").replaceAll("\r\n", "\n");
+  const after = before.replace(MARKED, `$1\n${table}\n$2`);
+  if (after === before) continue;
+  if (values.check) {
+    console.error(`The support table in ${path} is out of date.\nRun: npm run support-table`);
+    process.exitCode = 1;
+  } else writeFileSync(path, after);
+}
