@@ -1,0 +1,138 @@
+// When a history is over: heal the network, recover every saved reference, and judge the records.
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { inspect } from "node:util";
+import type { BeachsideClient, RecoveryReference } from "beachside";
+import {
+  agreesWithProvider,
+  type Call,
+  noCommandTwice,
+  noneMeansNone,
+  noSecrets,
+  nothingLost,
+} from "../invariants.js";
+import { errorOf } from "./calls.js";
+import { effectOf, isInDoubt } from "./permits.js";
+import { ENV_VALUE, type World } from "./world.js";
+
+/** Longer than any transition, and than any list lags. */
+const SETTLING_SECONDS = 5;
+
+/** The phases in which recovery must say that an operation is done, and outside which it must not. */
+const DONE_IN: Partial<Record<RecoveryReference["operation"], string[]>> = {
+  suspend: ["paused", "stopped"],
+  resume: ["running"],
+  destroy: ["gone"],
+};
+
+export async function aftermath(world: World) {
+  const { simulator, transcript, violations } = world;
+  simulator.heal();
+  await simulator.clock.advance(SETTLING_SECONDS);
+  for (const seat of world.seats) {
+    for (const box of seat.boxes.values()) violations.push(...(await disagreement(world, box)));
+    await seat.client.close();
+  }
+  await untilSettled(world);
+
+  // The provider has settled, so evidence that is missing now will not come.
+  const rescuer = await world.connect({ reconcileSeconds: 0 });
+  const saved = transcript.newestReferences;
+  for (const reference of saved) await recover(world, rescuer, reference);
+  const doubted = transcript.calls.filter(isInDoubt).map((call) => errorOf(call)?.reference);
+  for (const reference of saved) {
+    const isDoubted = doubted.some((other) => other?.submission === reference.submission);
+    if (isDoubted && !reference.sent) await carryOn(world, rescuer, reference);
+  }
+  await untilSettled(world);
+
+  const { results, errors, references, events } = transcript;
+  violations.push(
+    ...world.permits.judge(simulator.effects),
+    ...judgeCommands(world),
+    ...judgeWrites(world),
+    ...nothingLost(simulator.resources(), [...results, ...errors]),
+    ...noSecrets(
+      [simulator.apiKey, ENV_VALUE],
+      // Plain JSON is far quicker to search as one text.
+      [...errors, ...[references, events].map((all) => JSON.stringify(all))],
+    ),
+  );
+}
+
+/** These clients' budgets are short, so on a busy machine a read may need several tries. */
+async function disagreement(world: World, box: Parameters<typeof agreesWithProvider>[1]) {
+  for (let attempt = 1; ; attempt++) {
+    const found = await agreesWithProvider(world.simulator, box);
+    if (attempt === 20 || !found.join().includes("unreadable (UNAVAILABLE)")) return found;
+  }
+}
+
+async function untilSettled({ simulator }: World) {
+  do await simulator.clock.advance(SETTLING_SECONDS);
+  while (simulator.resources().sandboxes.some(({ phase }) => phase === "changing"));
+}
+
+async function recover(world: World, client: BeachsideClient, reference: RecoveryReference) {
+  const { operation, submission, token } = reference;
+  const name = `final recovery of ${operation} ${submission}`;
+  world.counts.add("final recoveries", operation);
+  const ending = await world.transcript.record(name, async () =>
+    (await client.recover(reference)).wait(),
+  );
+  const phase = world.phaseOf(token.sandbox);
+  const isDone = DONE_IN[operation]?.includes(phase);
+  if (isDone !== undefined && isDone !== "value" in ending)
+    world.violations.push(`${name} gave ${inspect(ending)}, but ${token.sandbox} is ${phase}`);
+  if (operation === "exec" && "value" in ending) {
+    const line = (ending.value as { stdoutText(): string }).stdoutText();
+    if (!linesIn(world).includes(line)) world.violations.push(`${name} made up "${line}"`);
+  }
+}
+
+/** Sends the stages that a closed client left unsent. The original call's permits must cover them. */
+async function carryOn(world: World, client: BeachsideClient, reference: RecoveryReference) {
+  world.counts.add("final recoveries", "continue()");
+  await world.transcript.record(`continuing ${reference.submission}`, async () => {
+    const operation = await client.recover(reference);
+    await operation.continue();
+    return operation.wait();
+  });
+}
+
+function read({ outbox }: World, name: string) {
+  const path = join(outbox, name);
+  return existsSync(path) ? readFileSync(path, "utf8") : undefined;
+}
+
+function linesIn(world: World) {
+  return (read(world, "lines") ?? "").split("\n").filter(Boolean);
+}
+
+function judgeCommands(world: World) {
+  const lines = linesIn(world);
+  world.counts.add("effects", "command", lines.length);
+  const untrue = [...world.lines].flatMap(([line, calls]) =>
+    judgeMark(calls, lines.includes(line) ? line : undefined),
+  );
+  return [...noCommandTwice(lines), ...untrue];
+}
+
+/** A write may not overwrite, so a second attempt would claim no effect beside the first one's file. */
+function judgeWrites(world: World) {
+  return [...world.files].flatMap(([name, calls]) => {
+    const text = read(world, name);
+    if (text !== undefined) world.counts.add("effects", "file write");
+    return (text ?? name) === name ? judgeMark(calls, text) : [`${name} holds "${text}"`];
+  });
+}
+
+/** What the calls said, against the mark that they did or did not leave. */
+function judgeMark(calls: readonly Call[], mark: string | undefined) {
+  if (mark === undefined) {
+    const claimants = calls.filter((call) => !errorOf(call) || effectOf(call) === "applied");
+    return claimants.map(({ name }) => `${name} claimed success, and left nothing`);
+  }
+  if (calls.some((call) => effectOf(call) !== "none")) return [];
+  return calls.flatMap((call) => noneMeansNone(errorOf(call), [`${call.name} left ${mark}`]));
+}
