@@ -1,0 +1,1 @@
+export { sandboxSession, type SandboxSessionOptions } from "./integrations/ai/session.js";

@@ -1,0 +1,1 @@
+export { sandboxBackend, type SandboxBackendOptions } from "./integrations/deepagents/backend.js";

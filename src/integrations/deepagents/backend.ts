@@ -1,0 +1,148 @@
+import type {
+  BaseSandbox,
+  DeleteResult,
+  ExecuteResponse,
+  FileDownloadResponse,
+  FileOperationError,
+  FileUploadResponse,
+  GlobResult,
+  GrepResult,
+  LsResult,
+  ReadResult,
+} from "deepagents";
+import PQueue from "p-queue";
+import * as z from "zod";
+import type { SandboxHandle } from "../../api/sandbox.js";
+import { BeachsideError } from "../../contract/errors.js";
+import type { ExecOutput } from "../../contract/output.js";
+import { parse } from "../../contract/parse.js";
+import { importPeer } from "../../contract/peers.js";
+import { deadlineSeconds, MOST_OUTPUT_BYTES, shellCommand } from "../shell.js";
+import { readWhole, writeWhole } from "../whole-files.js";
+import { Paths } from "./paths.js";
+
+export interface SandboxBackendOptions {
+  /** A command is killed after this long, and the model is told so. Default 300. */
+  deadlineSeconds?: number | undefined;
+}
+
+const backendOptions = z.strictObject({ deadlineSeconds });
+
+/** What `timeout(1)` exits with. */
+const TIMED_OUT = 124;
+const CONCURRENT_TRANSFERS = 4;
+
+const FILE_ERRORS: Readonly<Record<string, FileOperationError>> = {
+  ENOENT: "file_not_found",
+  EISDIR: "is_directory",
+  EACCES: "permission_denied",
+  EPERM: "permission_denied",
+  EROFS: "permission_denied",
+};
+
+/** Rethrows what is no fault of the path, such as a full disk or a sandbox that has stopped. */
+function fileError(error: unknown): FileOperationError {
+  if (!(error instanceof BeachsideError)) throw error;
+  const known = FILE_ERRORS[error.reason ?? ""];
+  if (known) return known;
+  if (error.code === "INVALID_ARGUMENT") return "invalid_path";
+  throw error;
+}
+
+function transferEach<Item, Result>(
+  items: readonly Item[],
+  transfer: (item: Item) => Promise<Result>,
+): Promise<Result[]> {
+  const queue = new PQueue({ concurrency: CONCURRENT_TRANSFERS });
+  return queue.addAll(items.map((item) => () => transfer(item))).finally(() => queue.clear());
+}
+
+function response(result: ExecOutput): ExecuteResponse {
+  const { exitCode, truncated } = result;
+  return { output: result.stdoutText() + result.stderrText(), exitCode, truncated };
+}
+
+/**
+ * A running sandbox as a deepagents backend. You still own the sandbox, and destroy it.
+ *
+ * @example
+ * const agent = createDeepAgent({ model, backend: await sandboxBackend(box) });
+ */
+export async function sandboxBackend(
+  box: SandboxHandle,
+  options: SandboxBackendOptions = {},
+): Promise<BaseSandbox> {
+  const { deadlineSeconds } = parse(backendOptions, options, "options");
+  const deepagents = await importPeer("deepagents", () => import("deepagents"));
+  const paths = new Paths((await box.exec(["pwd"])).stdoutText().replace(/\n$/, ""));
+
+  // Declared here because its base class is an optional peer, loaded only now.
+  class BeachsideSandbox extends deepagents.BaseSandbox {
+    readonly id = box.id;
+
+    async execute(line: string): Promise<ExecuteResponse> {
+      const command = shellCommand(line, { mergeStderr: true });
+      const input = { command, deadlineSeconds, maxOutputBytes: MOST_OUTPUT_BYTES };
+      try {
+        return response(await box.exec(input, { check: false }));
+      } catch (error) {
+        if (!(error instanceof BeachsideError && error.code === "TIMEOUT" && error.output))
+          throw error;
+        const output = `${response(error.output).output}\n[Killed after ${deadlineSeconds} seconds]`;
+        return { output, exitCode: TIMED_OUT, truncated: true };
+      }
+    }
+
+    uploadFiles(files: [string, Uint8Array][]): Promise<FileUploadResponse[]> {
+      return transferEach(files, ([path, bytes]) =>
+        writeWhole(box, paths.locate(path), bytes).then(
+          () => ({ path, error: null }),
+          (error: unknown) => ({ path, error: fileError(error) }),
+        ),
+      );
+    }
+
+    downloadFiles(wanted: string[]): Promise<FileDownloadResponse[]> {
+      return transferEach(wanted, (path) =>
+        readWhole(box, paths.locate(path)).then(
+          (content) => ({ path, content, error: null }),
+          (error: unknown) => ({ path, content: null, error: fileError(error) }),
+        ),
+      );
+    }
+
+    override read(path: string, offset?: number, limit?: number): Promise<ReadResult> {
+      return super.read(paths.locate(path), offset, limit);
+    }
+
+    override delete(path: string): Promise<DeleteResult> {
+      return super.delete(paths.locate(path));
+    }
+
+    override async ls(path: string): Promise<LsResult> {
+      const root = paths.locate(path);
+      const { files = [], ...result } = await super.ls(root);
+      return { ...result, files: paths.withoutRecords(files, root) };
+    }
+
+    override async glob(pattern: string, path = "/"): Promise<GlobResult> {
+      const root = paths.searchRoot(path);
+      const { files = [], ...result } = await super.glob(pattern, root);
+      return { ...result, files: paths.withoutRecords(files, root) };
+    }
+
+    override async grep(
+      pattern: string,
+      path = "/",
+      glob: string | null = null,
+      maxCount: number | null = null,
+    ): Promise<GrepResult> {
+      const root = paths.searchRoot(path);
+      const { matches = [], ...result } = await super.grep(pattern, root, glob);
+      const shown = paths.withoutRecords(matches, root);
+      if (maxCount === null || shown.length <= maxCount) return { ...result, matches: shown };
+      return { ...result, matches: shown.slice(0, maxCount), truncated: true };
+    }
+  }
+  return new BeachsideSandbox();
+}

@@ -1,0 +1,91 @@
+import type { BeachsideClient } from "../../api/client.js";
+import type { CreateInput } from "../../api/options.js";
+import type { SandboxHandle } from "../../api/sandbox.js";
+import { BeachsideError } from "../../contract/errors.js";
+
+/** A model in a loop must not be able to run up a bill without end. */
+export const MOST_SANDBOXES = 16;
+
+/** The sandboxes that one server made. No other can be reached through it. */
+export class OwnSandboxes {
+  readonly #client: BeachsideClient;
+  readonly #input: CreateInput;
+  readonly #boxes = new Map<string, SandboxHandle>();
+  readonly #creating = new Set<Promise<unknown>>();
+
+  constructor(client: BeachsideClient, input: CreateInput) {
+    this.#client = client;
+    // Renewed only while this process lives, so they expire if it is killed.
+    this.#input = { ...input, lifecycle: { ...input.lifecycle, keepAlive: true } };
+  }
+
+  list(): SandboxHandle[] {
+    return [...this.#boxes.values()].filter(({ state }) => state !== "deleted");
+  }
+
+  get(id: string): SandboxHandle {
+    const box = this.#boxes.get(id.trim());
+    if (box) return box;
+    throw new BeachsideError(
+      "NOT_FOUND",
+      "This server has no sandbox with that id. Call list_sandboxes, or create_sandbox.",
+      { effect: "none" },
+    );
+  }
+
+  /** Not abortable: a sandbox has to appear before it can be destroyed. */
+  async create(): Promise<SandboxHandle> {
+    if (this.list().length + this.#creating.size >= MOST_SANDBOXES) {
+      throw new BeachsideError(
+        "CAPACITY",
+        `This server already has ${MOST_SANDBOXES} sandboxes. Reuse one, or destroy one first.`,
+        { effect: "none" },
+      );
+    }
+    const creating = this.#create();
+    this.#creating.add(creating);
+    return creating.finally(() => this.#creating.delete(creating));
+  }
+
+  async destroy(id: string): Promise<void> {
+    const box = this.get(id);
+    await box.destroy();
+    this.#boxes.delete(box.id);
+  }
+
+  /** Includes those still being created. One failure does not spare the others. */
+  async destroyAll(): Promise<void> {
+    await Promise.allSettled(this.#creating);
+    const failures: string[] = [];
+    await Promise.all(
+      this.list().map(({ id }) =>
+        this.destroy(id).catch(({ message }: Error) =>
+          failures.push(`Sandbox ${id} was not destroyed, and stays until it expires. ${message}`),
+        ),
+      ),
+    );
+    if (failures.length > 0) throw new Error(failures.join(" "));
+  }
+
+  async #create(): Promise<SandboxHandle> {
+    const { sandboxes } = this.#client;
+    try {
+      return this.#keep(await sandboxes.create(this.#input));
+    } catch (error) {
+      const halfMade = error instanceof BeachsideError && error.outcome?.sandbox;
+      if (halfMade) {
+        // If this fails too, the first error is still the one to report.
+        await sandboxes
+          .get(halfMade)
+          .then((box) => this.destroy(this.#keep(box).id))
+          .catch(() => undefined);
+      }
+      throw error;
+    }
+  }
+
+  #keep(box: SandboxHandle): SandboxHandle {
+    this.#boxes.set(box.id, box);
+    return box;
+  }
+}

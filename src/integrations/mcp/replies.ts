@@ -1,0 +1,83 @@
+// What the tools say to a model. Every reply is bounded, and one that was cut says so.
+import type { CallToolResult } from "@modelcontextprotocol/server";
+import type { SandboxHandle } from "../../api/sandbox.js";
+import { BeachsideError } from "../../contract/errors.js";
+import type { ExecOutput } from "../../contract/output.js";
+import type { DirectoryEntry } from "../../contract/values.js";
+
+export const REPLY_BYTES = 32 * 1024;
+
+const MARKS = { file: "", directory: "/", symlink: "@", other: "" } as const;
+
+/** Each text is a block of its own, so that a note is never taken for part of a file. */
+export function say(...texts: string[]): CallToolResult {
+  return { content: texts.map((text) => ({ type: "text", text })) };
+}
+
+export function streamsOf(output: ExecOutput): string[] {
+  const streams = { stdout: output.stdoutText(), stderr: output.stderrText() };
+  const texts = Object.entries(streams).flatMap(([name, text]) =>
+    text ? `${name}:\n${text}` : [],
+  );
+  if (output.truncated)
+    texts.push("[Cut: only the last 32 KiB are shown. Send the output to a file to read it all.]");
+  return texts;
+}
+
+export function failure(error: unknown): CallToolResult {
+  if (!(error instanceof BeachsideError)) throw error;
+  const { code, message, effect, output } = error;
+  const texts = [`${code}: ${message}`, ...(output ? streamsOf(output) : [])];
+  if (effect === "unknown") texts.push("It may have taken effect. Check before you repeat it.");
+  return { ...say(...texts), isError: true };
+}
+
+export function listing(entries: readonly DirectoryEntry[]): CallToolResult {
+  let size = 0;
+  const shown = entries
+    .map(({ name, type }) => name + MARKS[type])
+    .filter((line) => (size += Buffer.byteLength(line) + 1) <= REPLY_BYTES);
+  if (entries.length === 0) return say("[The directory is empty.]");
+  if (shown.length === entries.length) return say(shown.join("\n"));
+  return say(
+    shown.join("\n"),
+    `[Cut: only the first ${shown.length} entries are shown. Use run_command with find for others.]`,
+  );
+}
+
+/** Leaves out a character that the cut has split, so that the next page begins with it. */
+function textOf(bytes: Uint8Array, isCut: boolean): string {
+  const decoder = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
+  try {
+    return decoder.decode(bytes, { stream: isCut });
+  } catch {
+    throw new BeachsideError(
+      "INVALID_ARGUMENT",
+      'The file is not UTF-8 text from this offset. Pass encoding "base64" to get its bytes.',
+      { effect: "none" },
+    );
+  }
+}
+
+export async function filePage(
+  box: SandboxHandle,
+  { path, offset, encoding }: { path: string; offset: number; encoding: "utf8" | "base64" },
+  signal: AbortSignal,
+): Promise<CallToolResult> {
+  const end = offset + (encoding === "base64" ? (REPLY_BYTES / 4) * 3 : REPLY_BYTES);
+  const pieces: Uint8Array[] = [];
+  let seen = 0;
+  for await (const chunk of box.readFileStream(path, { signal })) {
+    if (seen + chunk.length > offset)
+      pieces.push(chunk.subarray(Math.max(0, offset - seen), end - seen));
+    seen += chunk.length;
+    if (seen > end) break;
+  }
+  if (seen <= offset) return say(`[Nothing to read: the file has ${seen} bytes.]`);
+
+  const bytes = Buffer.concat(pieces);
+  const text = encoding === "base64" ? bytes.toString("base64") : textOf(bytes, seen > end);
+  if (seen <= end) return say(text);
+  const next = offset + Buffer.byteLength(text, encoding);
+  return say(text, `[Cut: the file goes on. Call read_file with offset ${next} for more.]`);
+}
