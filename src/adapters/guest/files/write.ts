@@ -45,7 +45,8 @@ export async function write(
   const isInline = bytes.length <= (transport.recordsScripts ? 0 : MOST_INLINE_BYTES);
   const uploads = isInline ? [] : await uploadScratch(transport, bytes, call);
   const source = isInline ? printBytes(bytes) : invoke("cat", ...uploads);
-  const contents = { fill: `${source} | bs_store "$1"`, size: bytes.length, isStream: false };
+  const fill = uploads.length === 1 ? `cp ${uploads[0]} "$1"` : `${source} | bs_store "$1"`;
+  const contents = { fill, size: bytes.length, isStream: false };
   const body = writeScript(transport, path, request, contents);
   await change(transport, { ...attemptAt(path), body, uploads }, call);
 }
