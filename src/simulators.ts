@@ -1,11 +1,5 @@
 export { startDaytonaSimulator } from "./simulators/daytona/simulator.js";
-export type {
-  DaytonaPermission,
-  DaytonaSimulator,
-  DaytonaSimulatorOptions,
-  DaytonaStage,
-  DaytonaSwitches,
-} from "./simulators/daytona/types.js";
+export type { DaytonaSimulator, DaytonaSimulatorOptions } from "./simulators/daytona/types.js";
 export { startBoxdSimulator } from "./simulators/boxd/index.js";
 export type { BoxdSimulatorOptions } from "./simulators/boxd/options.js";
 export type {
@@ -30,4 +24,3 @@ export {
   type BoatSimulatorOptions,
   startBoatSimulator,
 } from "./simulators/boat/index.js";
-export type { BoatSwitches } from "./simulators/boat/switches.js";

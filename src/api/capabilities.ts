@@ -37,6 +37,7 @@ export interface Capabilities {
   readonly getOrCreate: "exact" | "best-effort" | "unsupported";
 }
 
+/** What the connection offers, and which calls one sandbox would accept now. */
 export interface SandboxCapabilities extends Capabilities {
   readonly state: SandboxState;
   /** Whether each call would be accepted in that state. */

@@ -21,6 +21,7 @@ import {
   type VolumeManager,
 } from "./stored-managers.js";
 
+/** The class of every client, for `instanceof`. Annotate with `BeachsideClient`. */
 export class Client {
   /** The adapter's name. */
   readonly provider: string;
@@ -100,6 +101,7 @@ export class Client {
     await this.#context.runtime.close(parse(signalOptions, options ?? {}, "options").signal);
   }
 
+  /** The same as `close()`. */
   async [Symbol.asyncDispose](): Promise<void> {
     await this.close();
   }

@@ -9,8 +9,13 @@ export { Operation as AdapterOperation } from "./operation.js";
 export { Sandbox as AdapterSandbox } from "./sandbox.js";
 export { Snapshot as AdapterSnapshot, Volume as AdapterVolume } from "./stored.js";
 
+/** Another name for `RecoveryReference`. */
 export type AdapterRecoveryReference = RecoveryReference;
+/** Another name for `ConnectOptions`. */
 export type AdapterConnectOptions = ConnectOptions;
+/** Another name for `ConnectOptions`. */
 export type DirectConnectOptions = ConnectOptions;
+/** Another name for `BeachsideClient`. */
 export type DirectBeachsideClient = BeachsideClient;
+/** Another name for `SandboxHandle`. */
 export type DirectSandboxHandle = SandboxHandle;

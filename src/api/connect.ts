@@ -110,4 +110,7 @@ async function connect(setup: BoundAdapter, options?: ConnectOptions): Promise<C
 }
 
 /** The way in: `await Beachside.connect(local())`. */
-export const Beachside = { connect };
+export const Beachside = {
+  /** Checks the settings, verifies the credentials with the provider, and gives a client. */
+  connect,
+};

@@ -64,6 +64,7 @@ const chunkSource = z.custom<AsyncIterable<unknown> | Iterable<unknown>>(
 
 const pathOf = (given: unknown): string => parse(schema.path, given, "path");
 
+/** A directory's immediate entries, and whether they are all of them. */
 export interface DirectoryListing {
   readonly entries: readonly DirectoryEntry[];
   /** `partial` when the directory has more than 100,000 entries. */

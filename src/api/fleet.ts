@@ -25,6 +25,7 @@ const REAP_CONCURRENCY = 64;
 /** How often `getOrCreate` starts over because another caller changed the sandbox under it. */
 const ROUNDS = 8;
 
+/** Which sandboxes `client.sandboxes.reap()` destroys. */
 export interface ReapInput extends SignalOptions {
   /** At least one. Only sandboxes that have them all are touched. */
   labels: Labels;
@@ -35,6 +36,7 @@ export interface ReapInput extends SignalOptions {
   storage?: StoragePolicy | undefined;
 }
 
+/** What `reap()` did with one sandbox. */
 export interface ReapResult {
   readonly id: string;
   readonly reference: SandboxReference;

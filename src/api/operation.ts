@@ -18,10 +18,12 @@ import { signalOptions, waitOptions } from "./schemas.js";
 import { Stateful, type View } from "./stateful.js";
 import type { SnapshotHandle, VolumeHandle } from "./stored.js";
 
+/** A new snapshot, and what its capture did to the source. */
 export interface SnapshotResult extends CaptureReport {
   readonly snapshot: SnapshotHandle;
 }
 
+/** A built image, ready to create sandboxes from. */
 export interface ImageBuildResult {
   /** Pass it to `Image.prepared()`. */
   readonly prepared: PreparedImage;

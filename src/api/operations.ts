@@ -55,6 +55,7 @@ export interface OperationInputs {
   "image.delete": { image: ImageReference };
 }
 
+/** A checked mutation that has not been sent. It can be submitted once. */
 export interface PreparedAttempt<Kind extends keyof OperationInputs> {
   readonly kind: Kind;
   /**

@@ -14,6 +14,7 @@ import type {
   Variables,
 } from "../contract/values.js";
 
+/** The client's own settings, which are the same for every provider. */
 export interface ConnectOptions {
   /** Aborts connecting. It has no effect on the client afterwards. */
   signal?: AbortSignal | undefined;
@@ -42,11 +43,13 @@ export interface SignalOptions {
   signal?: AbortSignal | undefined;
 }
 
+/** The options of `client.close()`. */
 export interface CloseOptions {
   /** Stops waiting for the clean-ups that `onAbort` started. */
   signal?: AbortSignal | undefined;
 }
 
+/** The options of any call that may have to poll. */
 export interface WaitOptions extends SignalOptions {
   /** A fixed polling interval, from 50 to 60,000. The default backs off from 20 ms to 2 s. */
   pollMs?: number | undefined;
@@ -57,15 +60,18 @@ export interface KeyedOptions extends WaitOptions {
   idempotencyKey?: string | undefined;
 }
 
+/** The options of a create or a restore. */
 export interface CreateOptions extends KeyedOptions {
   /** With `destroy`, a sandbox that appears after the abort is removed. A keyed one is left. */
   onAbort?: "destroy" | undefined;
 }
 
+/** The options of `box.destroy()`. */
 export interface DestroyOptions extends WaitOptions {
   storage?: StoragePolicy | undefined;
 }
 
+/** The options of `box.exec()`. */
 export interface ExecOptions extends KeyedOptions {
   /** Gets the output as text while the command runs. A returned promise is awaited. Needs Python 3. */
   onOutput?: ((chunk: { stream: OutputStream; text: string }) => unknown) | undefined;
@@ -83,6 +89,7 @@ export interface MountSpec {
   readonly subpath?: string | undefined;
 }
 
+/** What a snapshot must keep. */
 export interface SnapshotRequest {
   /** Defaults to the connection's setting. */
   preserve?: Preserve | undefined;
@@ -107,6 +114,7 @@ interface SandboxSettings {
     | undefined;
 }
 
+/** What sandbox to make. The connection's defaults fill in the rest. */
 export interface CreateInput extends SandboxSettings {
   /** Defaults to the connection's `image`. */
   environment?: ImageSource | undefined;
@@ -115,6 +123,7 @@ export interface CreateInput extends SandboxSettings {
   requirements?: { snapshot?: SnapshotRequest | undefined } | undefined;
 }
 
+/** The settings of the sandbox that `snapshot.restore()` makes. */
 export interface RestoreInput extends SandboxSettings {
   /** Every restore gives a sandbox whose life is its own, so this always holds. */
   requireIndependentLifecycle?: boolean | undefined;
@@ -128,6 +137,7 @@ interface LaunchInput {
   env?: Variables | undefined;
 }
 
+/** A command for `box.exec()`, with its input and limits. */
 export interface ExecInput extends LaunchInput {
   /** Up to 1 MiB. A string is sent as UTF-8. */
   stdin?: string | Uint8Array | undefined;
@@ -139,6 +149,7 @@ export interface ExecInput extends LaunchInput {
   keep?: "start" | "end" | undefined;
 }
 
+/** A command for `box.processes.start()`, and how its streams behave. */
 export interface ProcessInput<
   Format extends "text" | "bytes" = "text" | "bytes",
 > extends LaunchInput {
@@ -151,6 +162,7 @@ export interface ProcessInput<
   deadlineSeconds?: number | undefined;
 }
 
+/** A command for `box.terminals.start()`, and the terminal's size. */
 export interface TerminalInput extends LaunchInput, TerminalSize {}
 
 export interface ReopenOptions extends SignalOptions {
@@ -183,6 +195,7 @@ interface NewFileOptions extends OverwriteOptions {
 
 export interface WriteOptions extends NewFileOptions, ReadOptions {}
 
+/** The time limits of a streamed upload or download. */
 export interface TransferOptions extends SignalOptions {
   /** How long the whole transfer may take. Default one day. */
   timeoutSeconds?: number | undefined;

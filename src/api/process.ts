@@ -22,6 +22,7 @@ const input = schema.textOrBytes.refine(
 const signalName = z.enum(["SIGTERM", "SIGKILL"]);
 const size = z.strictObject(schema.terminalSize);
 
+/** How a process or terminal ended. A nonzero exit is an ordinary result. */
 export interface ProcessExit {
   /** 128 plus the signal's number if one killed it. */
   readonly exitCode: number;
@@ -29,6 +30,7 @@ export interface ProcessExit {
   readonly outputComplete: boolean;
 }
 
+/** What one read said of a process or terminal. */
 export interface ProcessInfo {
   readonly state: ProcessState;
   /** Null until it has exited. */

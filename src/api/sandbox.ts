@@ -49,6 +49,7 @@ import type { View } from "./stateful.js";
 
 const portOptions = schema.signalOptions.extend({ timeoutSeconds: schema.seconds.default(60) });
 
+/** The class of every sandbox handle, for `instanceof`. Annotate with `SandboxHandle`. */
 export class Sandbox extends SandboxFiles {
   readonly provider: string;
   readonly id: string;

@@ -58,6 +58,7 @@ abstract class Stored<Kind extends StoredKind, Info> extends Stateful<StoredStat
   }
 }
 
+/** The class of every snapshot handle, for `instanceof`. Annotate with `SnapshotHandle`. */
 export class Snapshot extends Stored<"snapshot", SnapshotInfo> {
   readonly #context: Context;
   readonly #actor: StoredActor<"snapshot">;
@@ -89,6 +90,7 @@ export class Snapshot extends Stored<"snapshot", SnapshotInfo> {
   }
 }
 
+/** The class of every volume handle, for `instanceof`. Annotate with `VolumeHandle`. */
 export class Volume extends Stored<"volume", VolumeInfo> {
   /** Describes a mount for `create({ mounts })`. It is read-write unless you say otherwise. */
   at(

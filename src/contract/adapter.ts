@@ -26,6 +26,7 @@ export interface AdapterDefinition<
   Credentials extends z.ZodType = z.ZodType,
   Config extends z.ZodType = z.ZodType,
 > extends Omit<AdapterSpec<Credentials, Config, undefined>, "connect"> {
+  /** Called by `Beachside.connect`, which first checks the credentials and config. */
   connect(
     setup: { credentials: z.output<Credentials>; config: z.output<Config> },
     call: Call,

@@ -54,5 +54,6 @@ export interface Span {
 
 /** The part of an OpenTelemetry tracer in use, so that Beachside need not depend on it. */
 export interface Tracer {
+  /** Called once for each operation. */
   startSpan(name: string, options?: { kind?: number; attributes?: Attributes }): Span;
 }

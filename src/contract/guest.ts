@@ -34,6 +34,7 @@ export interface Launch {
   readonly env: Variables;
 }
 
+/** A command that runs to its end and keeps bounded output. */
 export interface CommandRequest extends Launch {
   readonly stdin?: Uint8Array | undefined;
   readonly deadlineSeconds: number;
@@ -84,6 +85,7 @@ export interface WalkRequest {
 export interface FilePort {
   /** A larger file is `OUTPUT_CAPACITY`. */
   read(path: string, maxBytes: number, call: Call): Promise<Uint8Array>;
+  /** Writes a whole file. */
   write(path: string, bytes: Uint8Array, request: WriteRequest, call: Call): Promise<void>;
   /** Fetches no faster than the consumer reads, and retries a lost piece itself. */
   readStream(path: string, call: Call): AsyncIterable<Uint8Array>;
@@ -104,9 +106,11 @@ export interface FilePort {
   ): Promise<{ entries: DirectoryEntry[]; complete: boolean }>;
   /** Depth first and sorted by name. Follows no link. */
   walk(path: string, request: WalkRequest, call: Call): AsyncIterable<WalkEntry>;
+  /** With `recursive`, also its parents, and one that exists is a success. */
   makeDirectory(path: string, recursive: boolean, call: Call): Promise<void>;
   /** A missing entry is a success. Removes a link, never its target. */
   remove(path: string, recursive: boolean, call: Call): Promise<void>;
+  /** Copies a regular file's bytes. */
   copy(source: string, destination: string, overwrite: boolean, call: Call): Promise<void>;
   /** A rename: across filesystems it fails with `EXDEV` and leaves the source. */
   move(source: string, destination: string, overwrite: boolean, call: Call): Promise<void>;
@@ -121,6 +125,7 @@ export interface FilePort {
   archive(path: string, call: Call): AsyncIterable<Uint8Array>;
 }
 
+/** A process or terminal to start. */
 export interface ProcessRequest extends Launch {
   /** Bytes are fed to it and then followed by end of input. */
   readonly stdin: "closed" | "pipe" | Uint8Array;
@@ -131,6 +136,7 @@ export interface ProcessRequest extends Launch {
   readonly discardOutput?: boolean | undefined;
 }
 
+/** Whether a process still runs, and which output its log holds. */
 export interface ProcessStatus {
   /** `lost`: it is gone and left no exit code, as after a stop. */
   readonly state: "running" | "exited" | "lost";
@@ -150,6 +156,7 @@ export interface LogPosition {
   readonly cursor: number;
 }
 
+/** One read of a process's output log. */
 export interface LogPage {
   /** In order. Each `cursor` is the position after its chunk. */
   readonly chunks: readonly { stream: OutputStream; bytes: Uint8Array; cursor: number }[];
@@ -176,8 +183,10 @@ export interface ProcessPort {
   release(id: string, reader: string, call: Call): Promise<void>;
   /** Resolves once the bytes are queued, in bounded space, for the process. */
   write(id: string, bytes: Uint8Array, call: Call): Promise<void>;
+  /** Ends its input after what is already queued. */
   closeStdin(id: string, call: Call): Promise<void>;
   /** Signals the whole group, or bars it from starting if it has not arrived. Ended is a success. */
   signal(id: string, signal: "SIGTERM" | "SIGKILL", call: Call): Promise<void>;
+  /** Sets a terminal's size. */
   resize(id: string, size: TerminalSize, call: Call): Promise<void>;
 }

@@ -58,6 +58,7 @@ export interface RecoveryReference<Kind extends OperationKind = OperationKind> e
   readonly token: Facts;
 }
 
+/** A reference to a sandbox, snapshot, volume or image. Check `kind` to tell which. */
 export type ResourceReference =
   | SandboxReference
   | SnapshotReference

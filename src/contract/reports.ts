@@ -3,6 +3,7 @@ import type { ResourceReference, SandboxReference, StoredReference } from "./ref
 import type { SandboxState, StoredKind, StoredState } from "./states.js";
 import type { IdleStop, Labels, OutputStream, Page, Preserve } from "./values.js";
 
+/** What one read said of a sandbox. */
 export interface SandboxInfo {
   readonly id: string;
   readonly reference: SandboxReference;
@@ -33,14 +34,17 @@ export interface StoredInfo<Kind extends StoredKind> {
   readonly observedAt: string;
 }
 
+/** What one read said of a snapshot. */
 export interface SnapshotInfo extends StoredInfo<"snapshot"> {
   /** Null when the provider does not say, as for a snapshot made elsewhere. */
   readonly preserve: Preserve | null;
   readonly sourceSandboxId: string | null;
 }
 
+/** What one read said of a volume. */
 export type VolumeInfo = StoredInfo<"volume">;
 
+/** What one read said of an image. */
 export interface ImageInfo extends StoredInfo<"image"> {
   readonly visibility: "public" | "private" | null;
   /** The OCI reference it was built from. */
@@ -49,22 +53,26 @@ export interface ImageInfo extends StoredInfo<"image"> {
   readonly dependencies: readonly string[] | null;
 }
 
+/** One page of a list, and what the list covers. */
 export interface Listing<Item> extends Page<Item> {
   /** `scope`: all that the connection can see. `beachside-created`: only what Beachside made. */
   readonly coverage: "scope" | "beachside-created";
 }
 
+/** What `box.suspend()` kept. */
 export interface SuspendResult {
   readonly state: "paused" | "archived";
   readonly preserve: Preserve;
 }
 
+/** What survived the suspension that `box.resume()` ended. */
 export interface ResumeResult {
   readonly state: "running";
   /** `resumed`: its processes carry on. `fresh`: only its files were kept. */
   readonly execution: "resumed" | "fresh" | "unknown";
 }
 
+/** What `box.renew()` achieved. */
 export interface RenewResult {
   /** The deadline that the provider now holds, which it may have rounded or shortened. */
   readonly expiresAt: string | null;
@@ -76,6 +84,7 @@ export interface CaptureReport {
   readonly source: { readonly state: SandboxState; readonly restarted: boolean };
 }
 
+/** A confirmed destroy, and what it left behind. */
 export interface DestroyResult {
   readonly sandboxId: string;
   readonly state: "deleted";
@@ -98,10 +107,12 @@ interface Chunk {
   readonly gap?: true;
 }
 
+/** A piece of a process's output, decoded as UTF-8. */
 export interface TextChunk extends Chunk {
   readonly text: string;
 }
 
+/** A piece of a process's or terminal's output, as exact bytes. */
 export interface ByteChunk extends Chunk {
   readonly bytes: Uint8Array;
 }

@@ -44,6 +44,7 @@ export interface SessionDefaults {
   readonly storage?: StoragePolicy | undefined;
 }
 
+/** A volume at a path in a sandbox. */
 export interface Mount {
   readonly volumeId: string;
   readonly path: string;
@@ -70,6 +71,7 @@ export interface SandboxRecord {
   readonly needsSetUp?: boolean | undefined;
 }
 
+/** A sandbox to create or restore, validated and with the defaults filled in. */
 export interface CreateRequest<Snapshot extends SnapshotRecord = SnapshotRecord> {
   /** 24 hex digits that `find` must be able to look up. Creates that share a key share it. */
   readonly submission: string;
@@ -90,12 +92,14 @@ export interface CreateRequest<Snapshot extends SnapshotRecord = SnapshotRecord>
   readonly requireSnapshot?: Preserve | undefined;
 }
 
+/** What `setUp` needs to finish a new sandbox. */
 export interface SetUpRequest {
   readonly env: Variables;
   /** What the create asked for. Unknown when it was recovered from a reference. */
   readonly labels?: Labels | undefined;
 }
 
+/** A provider's calls for sandboxes. The optional ones go with what the adapter declares. */
 export interface SandboxPort<
   Sandbox extends SandboxRecord = SandboxRecord,
   Snapshot extends SnapshotRecord = SnapshotRecord,
@@ -112,11 +116,13 @@ export interface SandboxPort<
   get(id: string, call: Call): Promise<Sandbox | null>;
   /** May lag behind `get`. With `labels`, only sandboxes that have them all. */
   list?(page: PageRequest & { labels: Labels }, call: Call): Promise<Page<Sandbox>>;
+  /** For providers whose reads leave a sandbox's mounts out. */
   mounts?(sandbox: Sandbox, call: Call): Promise<readonly Mount[]>;
   /** What suspending this sandbox would keep. Throws if it does not qualify. Changes nothing. */
   planSuspend?(sandbox: Sandbox, call: Call): Promise<Preserve> | Preserve;
   /** Like `resume` and `renew`, returns the record only if the reply shows the change. */
   suspend?(sandbox: Sandbox, preserve: Preserve, call: Call): Promise<Sandbox | void>;
+  /** Starts a suspended sandbox again. */
   resume?(sandbox: Sandbox, call: Call): Promise<Sandbox | void>;
   /** Sets the deadline to `seconds` from now. */
   renew?(sandbox: Sandbox, seconds: number, call: Call): Promise<Sandbox | void>;
@@ -147,11 +153,13 @@ export interface StoredPort<Stored extends StoredRecord = StoredRecord> {
   get(target: { id: string; facts: Facts }, call: Call): Promise<Stored | null>;
   /** What a submission made. Null proves nothing. */
   find(submission: string, call: Call): Promise<Stored | null>;
+  /** One page of those in the scope. */
   list(page: PageRequest, call: Call): Promise<Page<Stored>>;
   /** Gets a record that was just read. */
   delete(record: Stored, call: Call): Promise<void>;
 }
 
+/** What one read said of a snapshot. */
 export interface SnapshotRecord extends StoredRecord {
   /** Left out when the provider does not say, as for a snapshot made elsewhere. */
   readonly preserve?: Preserve | undefined;
@@ -167,6 +175,7 @@ export interface CapturePlan {
   readonly restartSource?: boolean;
 }
 
+/** A provider's calls for snapshots. */
 export interface SnapshotPort<
   Sandbox extends SandboxRecord = SandboxRecord,
   Snapshot extends SnapshotRecord = SnapshotRecord,
@@ -185,6 +194,7 @@ export interface SnapshotPort<
   ): Promise<Snapshot | void>;
 }
 
+/** A volume to create. */
 export interface VolumeRequest {
   readonly submission: string;
   /** Without one, name the volume after the submission. */
@@ -192,11 +202,13 @@ export interface VolumeRequest {
   readonly sizeBytes?: number | undefined;
 }
 
+/** A provider's calls for volumes. */
 export interface VolumePort<Volume extends StoredRecord = StoredRecord> extends StoredPort<Volume> {
   /** `find` gets only the submission, so a native name must hold it as well as the caller's name. */
   create(request: VolumeRequest, call: Call): Promise<Volume>;
 }
 
+/** What one read said of an image. */
 export interface ImageRecord extends StoredRecord {
   readonly visibility: "public" | "private";
   /** The OCI reference it was built from. */
@@ -205,6 +217,7 @@ export interface ImageRecord extends StoredRecord {
   readonly dependencies?: readonly string[] | undefined;
 }
 
+/** An image to build. */
 export interface BuildRequest {
   readonly submission: string;
   /** An OCI reference. */
@@ -212,6 +225,8 @@ export interface BuildRequest {
   readonly resources?: Resources | undefined;
 }
 
+/** A provider's calls for the images that it builds and keeps. */
 export interface ImagePort<Built extends ImageRecord = ImageRecord> extends StoredPort<Built> {
+  /** Starts the build. `get` is then polled. */
   build(request: BuildRequest, call: Call): Promise<Built>;
 }

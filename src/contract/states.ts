@@ -70,4 +70,5 @@ export const OPERATION_KINDS = [
   "image.delete",
 ] as const;
 
+/** Which mutation an operation is. Later releases may add kinds. */
 export type OperationKind = (typeof OPERATION_KINDS)[number];

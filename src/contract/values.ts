@@ -76,6 +76,7 @@ export interface Page<Item> {
 
 export type FileType = "file" | "directory" | "symlink" | "other";
 
+/** What `box.statFile()` says of an entry. */
 export interface FileStat {
   readonly type: FileType;
   readonly size: number;
@@ -85,11 +86,13 @@ export interface FileStat {
   readonly modifiedAt: string;
 }
 
+/** One name in a directory. */
 export interface DirectoryEntry {
   readonly name: string;
   readonly type: FileType;
 }
 
+/** One entry that `box.walkFiles()` reached. */
 export interface WalkEntry extends DirectoryEntry {
   /** The walked path joined with `relativePath`. */
   readonly path: string;

@@ -13,6 +13,7 @@ import type { Source } from "./feed.js";
 import { readHistory, writeHistory } from "./history-file.js";
 import { History } from "./history.js";
 
+/** Where the inspector listens, and how much history it keeps. */
 export interface InspectorOptions {
   /** A port on 127.0.0.1. Defaults to any that is free. */
   readonly port?: number | undefined;

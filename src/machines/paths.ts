@@ -5,6 +5,7 @@ import type { ActorKind } from "../contract/states.js";
 import { machines } from "./index.js";
 import { offers } from "./offered.js";
 
+/** One event on a path through a chart. */
 export interface PathStep {
   /** A request such as `suspend`, or an answer: `refused`, `lost` or `seen.<state>`. */
   readonly event: string;
@@ -17,6 +18,7 @@ export interface PathStep {
 /** Events from a resource's birth on. */
 export type Path = readonly PathStep[];
 
+/** Which states and events the paths cover. */
 export interface PathOptions {
   /** Keeps to the states and requests that this adapter declares. */
   readonly adapter?: { readonly declares: Declaration } | undefined;

@@ -8,6 +8,7 @@ import type { BoundAdapter } from "../contract/adapter.js";
 import { BeachsideError, type Outcome } from "../contract/errors.js";
 import type { Labels } from "../contract/values.js";
 
+/** How a suite reaches the adapter under test. */
 export interface SuiteOptions {
   /** The title of the tests. */
   readonly name: string;

@@ -75,6 +75,7 @@ export const boxdAdapter: AdapterDefinition<
   },
 });
 
+/** What `boxd()` takes. */
 export interface BoxdOptions extends BoxdCredentials, BoxdConfig {}
 
 /** The adapter with its key and settings, for `Beachside.connect`. Does no IO. */

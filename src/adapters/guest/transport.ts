@@ -25,6 +25,7 @@ export interface GuestTransport {
   readonly objectMounts?: readonly string[] | undefined;
 }
 
+/** How much one request to a guest can carry, and how long it can last. */
 export interface TransportLimits {
   /** The longest script `run` takes. At least 120,000. */
   readonly scriptBytes: number;

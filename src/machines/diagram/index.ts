@@ -9,6 +9,7 @@ import { mermaid } from "./mermaid.js";
 import { KINDS, outlineOf } from "./outline.js";
 import { titledSvg } from "./svg.js";
 
+/** The format of a diagram, and the adapter to draw it for. */
 export interface DiagramOptions {
   /** Defaults to `svg`. */
   readonly format?: "svg" | "mermaid" | undefined;

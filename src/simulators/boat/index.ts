@@ -17,8 +17,10 @@ import type { Blueprint, Sandbox } from "./sandbox.js";
 import { snapshotRoutes } from "./snapshots.js";
 import { type BoatSwitches, switchesShape } from "./switches.js";
 
+/** The shared options, and Boat's own switches. */
 export interface BoatSimulatorOptions extends SimulatorOptions, BoatSwitches {}
 
+/** A running simulator of Boat. */
 export interface BoatSimulator extends Simulator<BoatOptions> {
   /** Changes switches while it runs. The others stay as they are. */
   configure(switches: BoatSwitches): void;

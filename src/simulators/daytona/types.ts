@@ -62,6 +62,7 @@ export interface DaytonaSwitches {
   readonly shell?: string;
 }
 
+/** The shared options, and Daytona's own switches. */
 export interface DaytonaSimulatorOptions extends SimulatorOptions, DaytonaSwitches {}
 
 /** `url` is the API's base. `adapter()` defaults to the first region and `daytona-small`. */

@@ -22,6 +22,7 @@ export type SimulatorAction =
   | "list"
   | "other";
 
+/** The options that every simulator takes. */
 export interface SimulatorOptions {
   /** Added to every round trip, half on each leg, in real time. Default 0. */
   readonly latencyMs?: number | undefined;
@@ -47,6 +48,7 @@ export interface SimulatorRateLimit {
   readonly actions?: readonly SimulatorAction[] | undefined;
 }
 
+/** One entry in a simulator's log of requests. */
 export interface SimulatorRequest {
   /** Counts from 0, and goes on counting when the log drops old entries. */
   readonly sequence: number;
@@ -69,6 +71,7 @@ export interface SimulatorRequest {
   reply?: RecordedMessage;
 }
 
+/** The headers and body of a request or a reply. */
 export interface RecordedMessage {
   readonly headers: Readonly<Record<string, string>>;
   /** The text of a JSON or NDJSON body. Other bodies are not kept. */
@@ -79,6 +82,7 @@ export interface RecordedMessage {
 export interface FaultSelector {
   readonly action?: SimulatorAction | readonly SimulatorAction[] | undefined;
   readonly operation?: string | undefined;
+  /** Matches the requests for which it returns true. */
   readonly when?: ((request: Readonly<SimulatorRequest>) => boolean) | undefined;
   /** Lets this many matches through first. */
   readonly skip?: number | undefined;
@@ -118,6 +122,7 @@ export type RequestFault =
   /** Runs a command and ends the reply cleanly, with no output or exit status. Only meets `exec`. */
   | { readonly kind: "end-early" };
 
+/** Something for `inject()` to make go wrong. */
 export type Fault =
   | (RequestFault & FaultSelector)
   /** Until it is removed, drops every connection that is `afterMs` old, in real time. */
@@ -138,6 +143,7 @@ export interface SimulatorEffect {
   readonly id: string;
 }
 
+/** A sandbox, as the simulator holds it. */
 export interface SimulatedSandbox {
   readonly id: string;
   readonly nativeState: string;
@@ -145,6 +151,7 @@ export interface SimulatedSandbox {
   readonly labels: Readonly<Record<string, string>>;
 }
 
+/** A snapshot, volume or image, as the simulator holds it. */
 export interface SimulatedArtifact {
   readonly id: string;
   readonly name: string;
@@ -161,8 +168,11 @@ export interface SimulatedResources {
 
 /** What others do behind the client's back. Each is complete when it resolves, and is no `effect`. */
 export interface Outside {
+  /** Stops a sandbox. */
   stop(id: string): Promise<void>;
+  /** Puts a sandbox into the provider's failed state. */
   fail(id: string): Promise<void>;
+  /** Deletes a sandbox. */
   remove(id: string): Promise<void>;
   /** Makes a stranger's running sandbox in the same account, and gives its id. */
   create(): Promise<string>;
@@ -182,6 +192,7 @@ export interface Simulator<Config = Record<string, unknown>> extends AsyncDispos
   readonly effects: readonly SimulatorEffect[];
   /** Empties `requests` and `effects`. */
   clearRecords(): void;
+  /** What the account holds now. It is not logged as a request. */
   resources(): SimulatedResources;
   /** Returns the function that removes the fault. A request meets at most one: the oldest. */
   inject(fault: Fault): () => void;
