@@ -20,7 +20,9 @@ const ADVICE: readonly (readonly [RegExp, string])[] = [
   ],
   [/Set target to/, "Set DAYTONA_TARGET to"],
   [/ capabilities\(\) lists what it does\./, ""],
-  [/^Invalid \w+ config: (network|endpoint|image):/, "Invalid --$1:"],
+  [/^Invalid \w+ config: (network|endpoint|image):( Invalid option:)?/, "Invalid --$1:"],
+  [/^Invalid \w+ input: lifecycle\.lifetimeSeconds:/, "Invalid --lifetime, in seconds:"],
+  [/^Invalid \w+( input)?: labels\./, "Invalid --label "],
 ];
 
 export function invalid(message: string, code: ErrorCode = "INVALID_ARGUMENT"): BeachsideError {

@@ -58,6 +58,10 @@ export function cwdOption(): Option {
   return new Option("--cwd <directory>", "where to start (default: the sandbox's home)");
 }
 
+export function imageOption(): Option {
+  return new Option("--image <name>", "what a cloud sandbox boots from");
+}
+
 export function jsonOption(): Option {
   return new Option("--json", "print JSON");
 }
@@ -96,7 +100,7 @@ export function connected(parent: Command, usage: string, description: string): 
 
 export function creationOptions(command: Command): Command {
   return command
-    .option("--image <name>", "what to boot (default: the provider's own)")
+    .addOption(imageOption())
     .addOption(new Option("--snapshot <id>", "start from a snapshot").conflicts("image"))
     .addOption(envOption())
     .addOption(labelOption("label the sandbox"));

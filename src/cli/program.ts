@@ -2,6 +2,7 @@ import { Command, Help, type HelpConfiguration } from "commander";
 import { addCopy } from "./commands/copy.js";
 import { addDoctor } from "./commands/doctor.js";
 import { addLifecycle } from "./commands/lifecycle.js";
+import { addMcp } from "./commands/mcp.js";
 import { addPictures } from "./commands/pictures.js";
 import { addRemove } from "./commands/remove.js";
 import { addRun } from "./commands/run.js";
@@ -54,5 +55,6 @@ export function program(): Command {
   addRemove(root);
   addPictures(root.commandsGroup("Tools:"));
   addDoctor(root);
+  addMcp(root);
   return root.helpCommand("help [command]", "show a command's help");
 }

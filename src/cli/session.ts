@@ -82,6 +82,10 @@ export function openSnapshot(session: Session, id: string): Promise<SnapshotHand
 }
 
 export function variablesOf({ env = {} }: CreationFlags): Pairs {
+  if (!Object.keys(env).every((name) => /^[A-Za-z_]\w*$/.test(name)))
+    throw invalid(
+      "--env takes NAME or NAME=value, where the name is letters, digits and _, and does not start with a digit.",
+    );
   const unset = Object.keys(env).find((name) => env[name] === undefined);
   if (unset === undefined) return env as Pairs;
   throw invalid(

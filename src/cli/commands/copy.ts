@@ -32,8 +32,8 @@ function parsePlace(text: string): { id: string | undefined; path: string } {
 /** The name a source takes inside a directory. `dir/..` has none, like `dir/.`. */
 const entryName = (name: string): string => (name === ".." ? "." : name);
 
-function localStat(path: string): Promise<Stats | undefined> {
-  return fs.stat(path).catch((error: NodeJS.ErrnoException) => {
+function localStat(path: string, stat = fs.stat): Promise<Stats | undefined> {
+  return stat(path).catch((error: NodeJS.ErrnoException) => {
     if (error.code === "ENOENT") return undefined;
     throw error;
   });
@@ -75,15 +75,14 @@ async function replaceFile(
   bytes: AsyncIterable<Uint8Array>,
   mode: number,
 ): Promise<void> {
-  const existing = await localStat(path);
-  // Something like /dev/stdout is written to, never replaced.
+  const existing = await localStat(path, fs.lstat);
+  // A link or a device, such as /dev/stdout, is written through and never replaced.
   if (existing && !existing.isFile()) return pipeline(bytes, createWriteStream(path));
-  const target = existing ? await fs.realpath(path) : path;
-  const partial = join(dirname(target), `.beachside-${randomUUID()}`);
-  await fs.mkdir(dirname(target), { recursive: true });
+  const partial = join(dirname(path), `.beachside-${randomUUID()}`);
+  await fs.mkdir(dirname(path), { recursive: true });
   try {
     await fs.writeFile(partial, bytes, { mode, flag: "wx" });
-    await fs.rename(partial, target);
+    await fs.rename(partial, path);
   } finally {
     await fs.rm(partial, { force: true });
   }

@@ -35,8 +35,9 @@ const launchCommand =
     });
     try {
       return await attach(job, signal);
-    } finally {
-      if (stays && signal.aborted) await job.terminate();
+    } catch (error) {
+      if (stays) await job.terminate();
+      throw error;
     }
   };
 
@@ -50,9 +51,10 @@ const launchShell: Launch = async (box, { flags, signal }, stays) => {
   });
   try {
     return await attachTerminal(terminal, signal);
-  } finally {
+  } catch (error) {
     // An interactive shell ignores SIGTERM.
-    if (stays && signal.aborted) await terminal.signal("SIGKILL");
+    if (stays) await terminal.signal("SIGKILL");
+    throw error;
   }
 };
 
