@@ -2,6 +2,7 @@ import type { Experimental_SandboxSession as Session } from "ai";
 import * as z from "zod";
 import type { SandboxHandle } from "../../api/sandbox.js";
 import { BeachsideError } from "../../contract/errors.js";
+import type { ExecOutput } from "../../contract/output.js";
 import { parse } from "../../contract/parse.js";
 import { MOST_OUTPUT_BYTES, shellCommand } from "../shell.js";
 
@@ -29,6 +30,11 @@ class Head {
   }
 }
 
+function resultOf({ exitCode }: ExecOutput, stdout: string, stderr: string): RunResult {
+  // Only an error's partial output lacks an exit code.
+  return { exitCode: exitCode as number, stdout, stderr };
+}
+
 export async function run(
   box: SandboxHandle,
   { command, workingDirectory, env, abortSignal, maxOutputLength }: RunOptions,
@@ -46,20 +52,18 @@ export async function run(
         { effect: "applied", output },
       );
     }
-    return { exitCode: output.exitCode, stdout: output.stdoutText(), stderr: output.stderrText() };
+    return resultOf(output, output.stdoutText(), output.stderrText());
   }
 
   // The full lengths are due too, so all the output has to pass by.
   const limit = parse(z.int().positive(), maxOutputLength, "maxOutputLength");
   const heads = { stdout: new Head(limit), stderr: new Head(limit) };
-  const { exitCode } = await box.exec(input, {
+  const output = await box.exec(input, {
     ...options,
     onOutput: ({ stream, text }) => heads[stream].add(text),
   });
   return {
-    exitCode,
-    stdout: heads.stdout.text,
-    stderr: heads.stderr.text,
+    ...resultOf(output, heads.stdout.text, heads.stderr.text),
     stdoutLength: heads.stdout.length,
     stderrLength: heads.stderr.length,
   };

@@ -85,7 +85,7 @@ function stdinOf(job: Job): WritableStream<Uint8Array> {
 export async function spawn(
   box: SandboxHandle,
   { command, workingDirectory, env, stdin, abortSignal: signal }: SpawnOptions,
-): Promise<SandboxProcess> {
+): Promise<SandboxProcess & { stdin?: WritableStream<Uint8Array> }> {
   // Not abortable: a process has to be known before it can be killed.
   const job = await box.processes.start({
     command: shellCommand(command),
