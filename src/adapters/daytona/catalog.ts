@@ -2,6 +2,7 @@
 import type { Call } from "../../contract/call.js";
 import { refused } from "../../contract/results.js";
 import type { StoredRecord } from "../../contract/session.js";
+import { repeatable } from "../guest/retry.js";
 import { path } from "../http/index.js";
 import type { Api } from "./api.js";
 import { stateFailure } from "./errors.js";
@@ -99,7 +100,7 @@ export class Catalog {
       const owner = general ? "is public" : "belongs to another organization";
       throw refused("FORBIDDEN", `Cannot delete "${name}": it ${owner}.`);
     }
-    const pools = await this.warmPools(call).catch(({ message }: Error) => {
+    const pools = await repeatable(() => this.warmPools(call), call).catch(({ message }: Error) => {
       throw refused(
         "UNAVAILABLE",
         `Cannot delete "${name}": a warm pool that uses it would go too, and the pools cannot be read. ${message}`,

@@ -4,6 +4,7 @@ import { AdapterError } from "../../contract/errors.js";
 import { refused } from "../../contract/results.js";
 import type { CreateRequest, Mount } from "../../contract/session.js";
 import { Preserve } from "../../contract/values.js";
+import { repeatable } from "../guest/retry.js";
 import { readJson } from "../http/index.js";
 import type { Account } from "./account.js";
 import { type Catalog, isInRegion } from "./catalog.js";
@@ -61,7 +62,8 @@ export async function create(
   request: Request,
   call: Call,
 ): Promise<Sandbox> {
-  const source = await sourceOf(account, catalog, request, call);
+  // The actors never call a mutation again, so the read that begins this one is retried here.
+  const source = await repeatable(() => sourceOf(account, catalog, request, call), call);
   const json = bodyFor(account, request, source);
   try {
     const reply = await account.api.send(
