@@ -1,0 +1,162 @@
+// Kills a real client process at each checkpoint and each mutating request, then recovers in another.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import { Beachside, type BeachsideClient, type RecoveryReference } from "beachside";
+import type { Simulator, SimulatorAction, SimulatorRequest } from "beachside/simulators";
+import { build } from "esbuild";
+import fc from "fast-check";
+import PQueue from "p-queue";
+import { describe, expect, test } from "vitest";
+import { tempRoot } from "../support/local.js";
+import { startSimulator } from "../support/providers.js";
+import { counter } from "./counts.js";
+import { type CallName, CALLS } from "./crash/calls.js";
+import type { Account, Crash, Recovery, Report } from "./crash/child.js";
+import { noCommandTwice, noSecrets, nothingLost, nothingTwice } from "./invariants.js";
+import { marksIn } from "./mutations.js";
+import { IS_FULL_RUN, SEED, type Target, TARGETS } from "./targets.js";
+
+const CHILD = join(tempRoot(), "child.mjs");
+await build({
+  entryPoints: [join(import.meta.dirname, "crash/child.ts")],
+  outfile: CHILD,
+  bundle: true,
+  platform: "node",
+  target: "node20",
+  format: "esm",
+  banner: {
+    js: `const require = process.getBuiltinModule("module").createRequire(import.meta.url);`,
+  },
+});
+
+/** The change at the provider that shows that a stage's request went. */
+const STAGES: Record<string, SimulatorAction> = {
+  create: "create",
+  "set-up": "renew",
+  stop: "suspend",
+  capture: "capture",
+  restart: "resume",
+};
+const ONCE_EACH = Object.fromEntries(Object.values(STAGES).map((action) => [action, 1]));
+
+/** A checkpoint, or the number of a mutating request that is on its way when the client dies. */
+type Moment = NonNullable<Crash["dies"]> | { readonly request: number };
+
+const mutates = ({ action }: SimulatorRequest) => !["read", "list", "other"].includes(action);
+
+async function arrange(simulator: Simulator, witness: BeachsideClient, call: CallName) {
+  const box = call === "create" ? undefined : await witness.sandboxes.create();
+  const snapshot = call === "restore" ? (await box!.snapshot()).snapshot : undefined;
+  await simulator.clock.advance(5);
+  simulator.clearRecords();
+  const marks = async () => (call === "exec" ? marksIn(box!) : []);
+  return { box, snapshot, subject: (snapshot ?? box)?.reference, marks };
+}
+
+async function momentsOf({ cloud, config }: Target, call: CallName): Promise<Moment[]> {
+  await using simulator = await startSimulator(cloud);
+  let checkpoints = 0;
+  const onReference = () => (checkpoints += 1);
+  await using client = await Beachside.connect(simulator.adapter(config), { onReference });
+  const { subject } = await arrange(simulator, client, call);
+  checkpoints = 0;
+  await CALLS[call](client, subject);
+  return [
+    ...Array.from({ length: checkpoints }, (_, index) => index + 1).flatMap((checkpoint) =>
+      (["at", "after"] as const).map((when) => ({ checkpoint, when })),
+    ),
+    ...simulator.requests.filter(mutates).map((_, index) => ({ request: index + 1 })),
+  ];
+}
+
+function start(account: Account, job: Crash | Recovery) {
+  const child = spawn(process.execPath, [CHILD, JSON.stringify([account, job])], {
+    env: {},
+    stdio: ["ignore", "pipe", "inherit"],
+  });
+  const ended = Promise.all([text(child.stdout), once(child, "exit")]).then(
+    ([out, [, signal]]) => ({
+      signal,
+      lines: out.split("\n").flatMap((line) => (line ? [JSON.parse(line)] : [])),
+    }),
+  );
+  return { kill: () => child.kill("SIGKILL"), ended };
+}
+
+async function crashAndRecover(target: Target, call: CallName, moment: Moment) {
+  const { cloud } = target;
+  await using simulator = await startSimulator(cloud);
+  const setup = simulator.adapter(target.config);
+  const account = { cloud, credentials: setup.credentials, config: setup.config };
+  await using witness = await Beachside.connect(setup);
+  const { box, snapshot, subject, marks } = await arrange(simulator, witness, call);
+
+  const victim = start(account, { call, subject, dies: "when" in moment ? moment : undefined });
+  let requests = 0;
+  // A selector runs as a request arrives, and the reply to that one is held back.
+  const when = (request: SimulatorRequest) =>
+    "request" in moment && mutates(request) && ++requests === moment.request && victim.kill();
+  simulator.inject({ kind: "hang", stage: "after", when });
+  const { signal, lines: saved } = await victim.ended;
+  expect(signal).toBe("SIGKILL");
+  simulator.heal();
+
+  const reference: RecoveryReference = saved.at(-1);
+  const happened = (action?: SimulatorAction) => simulator.effects.some((e) => e.action === action);
+  const diedBeforeSending =
+    "when" in moment &&
+    moment.when === "at" &&
+    reference.sent &&
+    !(call === "exec" ? (await marks()).length > 0 : happened(STAGES[reference.stage]));
+  const reconcileSeconds = diedBeforeSending ? 0.2 : 30;
+  const [report]: Report[] = (await start(account, { reference, reconcileSeconds }).ended).lines;
+
+  const held = simulator.resources();
+  expect([
+    ...nothingTwice(simulator.effects, ONCE_EACH),
+    ...noCommandTwice(await marks()),
+    ...nothingLost(held, [box, snapshot, report, ...Object.values(report?.error?.outcome ?? {})]),
+    ...noSecrets([simulator.apiKey], [...saved, report]),
+  ]).toEqual([]);
+  if (diedBeforeSending) {
+    // The reference says that the request may have gone, and nothing can prove that it did not.
+    expect(report?.error).toMatchObject({ code: "OUTCOME_UNKNOWN" });
+    return "never sent";
+  }
+  expect(report?.error).toBeUndefined();
+  if (call === "exec") expect(report).toEqual({ stdout: [0x6f, 0x75, 0x74, 0xff] });
+  else expect(happened(call === "snapshot" ? "capture" : "create")).toBe(true);
+  expect(held.sandboxes.filter(({ phase }) => phase !== "running")).toEqual([]);
+  return "recovered";
+}
+
+const crashes = new PQueue({ concurrency: 4 });
+const count = counter();
+
+// A VM's capture has fewer steps than a container's, and its other calls are the same.
+describe.concurrent.for(IS_FULL_RUN ? TARGETS : TARGETS.filter(({ config }) => !config.image))(
+  "$name",
+  { timeout: 1_800_000 },
+  (target) => {
+    for (const [index, call] of (Object.keys(CALLS) as CallName[]).entries()) {
+      test(`a client killed during ${call} loses nothing and repeats nothing`, async () => {
+        const all = await momentsOf(target, call);
+        const sample = fc.sample(fc.constantFrom(...all), { seed: SEED + index, numRuns: 1 });
+        const failures = (IS_FULL_RUN ? all : sample).map((moment) =>
+          crashes
+            .add(() => crashAndRecover(target, call, moment))
+            .then((ending) => {
+              count(target, ending);
+              return [];
+            })
+            .catch((error) => [
+              `${JSON.stringify(moment)}: ${error} ${JSON.stringify(error.actual)}`,
+            ]),
+        );
+        expect((await Promise.all(failures)).flat()).toEqual([]);
+      });
+    }
+  },
+);
