@@ -98,6 +98,8 @@ export class CallQueue {
   }
 
   async #outwait(signal: AbortSignal | undefined): Promise<void> {
+    // Leaving an operation that has no other waiter yet would call it off under its own caller.
+    this.#caller.throwIfInterrupted(signal);
     await this.current?.wait({ signal }).catch(ignore);
     this.#caller.throwIfInterrupted(signal);
   }

@@ -169,3 +169,26 @@ test("beforeSubmit stops an attempt by returning false or by throwing", async ()
   await (await (await prepare()).submit("c"))?.wait();
   expect(box.state).toBe("deleted");
 });
+
+test("aborting a call that waits in line leaves the call ahead of it alone", async () => {
+  const { client, provider } = await fake({ onReference: () => new Promise(setImmediate) });
+  const box = await client.sandboxes.create();
+  const [reading, answer] = [gate(), gate()];
+  provider.onTell = () => (reading.open(), answer.opened);
+  const suspending = box.suspend();
+  await reading.opened;
+
+  const impatient = new AbortController();
+  const resuming = failureOf(box.resume({ signal: impatient.signal }));
+  await new Promise(setImmediate);
+  impatient.abort();
+  expect(await resuming).toMatchObject({ code: "WAIT_ABORTED", effect: "none" });
+  answer.open();
+  expect((await suspending).state).toBe("archived");
+});
+
+function gate() {
+  let open = () => {};
+  const opened = new Promise<void>((resolve) => (open = resolve));
+  return { open, opened };
+}
