@@ -39,7 +39,9 @@ export async function aftermath(world: World) {
   const rescuer = await world.connect({ reconcileSeconds: 0 });
   const saved = transcript.newestReferences;
   for (const reference of saved) await recover(world, rescuer, reference);
-  const doubted = transcript.calls.filter(isInDoubt).map((call) => errorOf(call)?.reference);
+  // Recovering what an abort kept from being sent ends in doubt too, but nobody wants that sent.
+  const originals = transcript.calls.filter(({ name }) => !name.includes("recover"));
+  const doubted = originals.filter(isInDoubt).map((call) => errorOf(call)?.reference);
   for (const reference of saved) {
     const isDoubted = doubted.some((other) => other?.submission === reference.submission);
     if (isDoubted && !reference.sent) await carryOn(world, rescuer, reference);

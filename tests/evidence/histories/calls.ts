@@ -181,7 +181,12 @@ export class Turn {
     this.#injectTrouble();
     const signal = abortAfterMs === undefined ? undefined : AbortSignal.timeout(abortAfterMs);
     const described = `${about} (${this.name}, client ${client})`;
-    return this.world.begin(call, described, permits, () => make({ signal }));
+    const begun = this.world.begin(call, described, permits, () => make({ signal }));
+    const result = begun.result.finally(() => {
+      if (errorOf(begun.call)?.code === "WAIT_ABORTED" && !signal?.aborted)
+        this.world.violations.push(`${begun.call.name} was ended by another call's signal`);
+    });
+    return { ...begun, result };
   }
 
   #injectTrouble() {

@@ -1,0 +1,49 @@
+import { BeachsideError } from "beachside";
+import { describe, expect, test } from "vitest";
+import { CLOUDS } from "../support/providers.js";
+import { Permits } from "./histories/permits.js";
+import { tryHistory } from "./histories/play.js";
+import { watchRejections } from "./invariants.js";
+
+const SEED = Number(process.env.SEED ?? 1);
+const HISTORIES = 4;
+
+test.concurrent.for(CLOUDS)(
+  "random histories on %s keep all six invariants",
+  { timeout: 600_000 },
+  async (cloud, { expect: check }) => {
+    using rejections = watchRejections();
+    const { unhandled } = rejections;
+    const first = (SEED * CLOUDS.length + CLOUDS.indexOf(cloud)) * HISTORIES;
+    const tried = await Promise.all(
+      Array.from({ length: HISTORIES }, (_, index) =>
+        tryHistory({ cloud, seed: first + index, maxLength: 80, shrinkSeconds: 30, unhandled }),
+      ),
+    );
+    check(tried.flatMap(({ failure }) => failure ?? []).join("\n")).toBe("");
+    for (const group of ["calls", "faults struck", "effects", "final recoveries"])
+      check(Math.max(...tried.map(({ counts }) => counts.total(group))), group).toBeGreaterThan(0);
+  },
+);
+
+describe("a change at the provider", () => {
+  const stop = { action: "suspend", id: "a" } as const;
+  const asked = (effect?: "none" | "unknown") => {
+    const permits = new Permits();
+    const ending = effect ? { error: new BeachsideError("TIMEOUT", "", { effect }) } : { value: 1 };
+    permits.grant({ name: "call", ending }, [stop]);
+    return permits;
+  };
+
+  test("needs a call of its own, on that resource, that does not deny it", () => {
+    expect(asked().judge([stop])).toEqual([]);
+    expect(asked().judge([stop, stop])).toHaveLength(1);
+    expect(asked().judge([{ ...stop, id: "b" }])).toHaveLength(1);
+    expect(asked("none").judge([stop]).join()).toContain("claimed no effect");
+  });
+
+  test("may come after its call has ended only if that ended in doubt", () => {
+    const late = [asked(), asked("unknown")].map((it) => [...it.judge([]), ...it.judge([stop])]);
+    expect(late.map(({ length }) => length)).toEqual([1, 0]);
+  });
+});
