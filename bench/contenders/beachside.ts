@@ -1,0 +1,32 @@
+import { Beachside, type SandboxHandle } from "beachside";
+import { daytona } from "beachside/daytona";
+import { type Account, type Box, type Connection, FILE_BYTES, IMAGE, REGION } from "./contender.js";
+
+class BeachsideBox implements Box {
+  constructor(readonly box: SandboxHandle) {}
+
+  async run(script: string): Promise<string> {
+    return (await this.box.exec({ command: { kind: "shell", script } })).stdoutText();
+  }
+
+  upload(path: string, bytes: Buffer): Promise<void> {
+    return this.box.writeFile(path, bytes, { overwrite: true, maxBytes: FILE_BYTES });
+  }
+
+  download(path: string): Promise<Uint8Array> {
+    return this.box.readFile(path, { maxBytes: FILE_BYTES });
+  }
+
+  async destroy(): Promise<void> {
+    await this.box.destroy();
+  }
+}
+
+export async function connect({ url, apiKey }: Account): Promise<Connection> {
+  const setup = daytona({ apiKey, endpoint: url, target: REGION, image: IMAGE });
+  const client = await Beachside.connect(setup);
+  return {
+    create: async () => new BeachsideBox(await client.sandboxes.create()),
+    close: () => client.close(),
+  };
+}

@@ -1,0 +1,31 @@
+// The calls that both libraries have, so that each job is written once.
+
+export interface Account {
+  readonly url: string;
+  readonly apiKey: string;
+}
+
+export interface Box {
+  /** Runs a line of shell and gives what it printed. */
+  run(script: string): Promise<string>;
+  upload(path: string, bytes: Buffer): Promise<void>;
+  download(path: string): Promise<Uint8Array>;
+  /** Resolves once the provider says that it is gone. */
+  destroy(): Promise<void>;
+}
+
+export interface Connection {
+  /** Resolves once it runs. */
+  create(): Promise<Box>;
+  close(): Promise<void>;
+}
+
+export interface Contender {
+  connect(account: Account): Promise<Connection>;
+}
+
+export type Name = "beachside" | "sdk";
+
+export const IMAGE = "daytona-small";
+export const REGION = "us";
+export const FILE_BYTES = 16 * 1024 * 1024;
