@@ -156,20 +156,31 @@ export async function getOrCreate(
   const { signal } = wait;
   const key = `getOrCreate:${parse(schema.key, givenKey, "key")}`;
   const order = { ...(await orderCreate(context, { input, key, signal })), fingerprint: undefined };
+  // Once one of its steps has changed something, a later refusal no longer proves no effect.
+  let hasActed = false;
   for (let round = 1; ; round += 1) {
-    const { sandbox } = await (await submitCreate(context.runtime, order, signal)).wait(wait);
+    let sandbox: SandboxActor | undefined;
     try {
+      const creation = await submitCreate(context.runtime, order, signal);
+      const joins = "sandbox" in creation.plan.token;
+      ({ sandbox } = await creation.wait(wait));
+      hasActed ||= !joins;
       await sandbox.queue.drain(signal);
       if (!sandbox.allows("use")) await sandbox.settle(signal);
-      if (sandbox.allows("resume"))
+      if (sandbox.allows("resume")) {
         await context.completed("resume", await beginResume(context, sandbox, wait));
+        hasActed = true;
+      }
       sandbox.recordFor("use");
       return context.handles.sandbox(sandbox);
     } catch (error) {
       if (!(error instanceof BeachsideError)) throw error;
+      const effect = hasActed && error.effect === "none" ? "partial" : error.effect;
+      if (!sandbox) throw restate(error, { effect });
       const overtaken = hasCode(error, "CONFLICT", "NOT_FOUND") || sandbox.state === "deleting";
       if (!overtaken || round === ROUNDS)
-        throw restate(error, { outcome: { sandbox: sandbox.reference } });
+        throw restate(error, { effect, outcome: { sandbox: sandbox.reference } });
+      hasActed ||= effect !== "none";
     }
   }
 }

@@ -192,3 +192,17 @@ function gate() {
   const opened = new Promise<void>((resolve) => (open = resolve));
   return { open, opened };
 }
+
+test("getOrCreate claims no effect only if it neither made nor resumed the sandbox", async () => {
+  const { client, provider } = await fake();
+  provider.onMutation = (mutation) => {
+    if (mutation.request === "resume") return mutation.refuse();
+    mutation.apply().nativeState = "archived";
+    mutation.accept();
+  };
+  const outcome = { sandbox: { id: "sandbox-1" } };
+  for (const effect of ["partial", "none"]) {
+    const error = await failureOf(client.sandboxes.getOrCreate("user-1"));
+    expect(error).toMatchObject({ code: "CAPACITY", effect, outcome });
+  }
+});
