@@ -62,10 +62,9 @@ export class Context {
     if (typeof given !== "object" || given === null) {
       throw invalid("expected the whole saved reference as an object, not an id or JSON text.");
     }
-    if ("version" in given && Number(given.version) > REFERENCE_VERSION) {
-      throw invalid(
-        `its format is ${Number(given.version)}, from a newer Beachside. Upgrade to open it.`,
-      );
+    const version = "version" in given && given.version;
+    if (typeof version === "number" && version > REFERENCE_VERSION) {
+      throw invalid(`its format is ${version}, from a newer Beachside. Upgrade to open it.`);
     }
     const reference = parse(referenceSchemas[kind], given, `${kind} reference`);
     const { provider, apiGeneration, scope } = this.runtime.origin;
