@@ -1,6 +1,10 @@
+import { Readable } from "node:stream";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { AdapterError } from "beachside/adapter";
+import { readStatus } from "../../src/adapters/guest/command-status.js";
 import { parseFrame } from "../../src/adapters/guest/frame.js";
+import { lines as splitLines } from "../../src/api/lines.js";
 
 const TAG = "0123456789abcdef01234567";
 const settings = { seed: 7, numRuns: 500 };
@@ -62,4 +66,41 @@ test("ignores another request's frame", () => {
   expect(() => parseFrame(print({ words: ["ok"], attachments: [] }), "f".repeat(24))).toThrow(
     "damaged",
   );
+});
+
+test("reads any frame about a command as a status or as unconfirmed, and invents no exit code", () => {
+  const word = fc.constantFrom("0", "7", "-", "-1", "", "x", "timeout", "end", "cwd", "ENOENT");
+  const count = fc.oneof(fc.nat(300).map(String), fc.constant("9".repeat(400)));
+  const ended = fc.tuple(word, word, fc.constant("end"), count, count, count, count, count);
+  const state = fc.constantFrom("ended", "collected", "refused", "running", "absent", "other");
+  fc.assert(
+    fc.property(state, fc.oneof(ended, fc.array(word)), content, (first, rest, { attachments }) => {
+      let status;
+      try {
+        status = readStatus({ words: [first, ...rest], attachments }, TAG);
+      } catch (error) {
+        expect(error).toBeInstanceOf(AdapterError);
+        expect(error).toMatchObject({ effect: "unknown" });
+        return;
+      }
+      expect(status?.state ?? "absent").toBe(first);
+      if (status && "exitCode" in status)
+        expect(status.exitCode).toBe(/^\d+$/.test(rest[0]!) ? Number(rest[0]) : null);
+    }),
+    { ...settings, numRuns: 3000 },
+  );
+});
+
+test("splits a stream into the same lines wherever its chunks end, or refuses a long one", async () => {
+  const line = fc.string({ unit: fc.constantFrom("a", " ", "é", "😀"), minLength: 1 });
+  const ending = fc.constantFrom("\n", "\r\n");
+  const cuts = fc.array(fc.nat(60)).map((all) => all.toSorted((a, b) => a - b));
+  const property = fc.asyncProperty(fc.array(line), ending, cuts, async (sent, end, at) => {
+    const bytes = Buffer.from(sent.join(end));
+    const chunks = [0, ...at].map((start, index) => bytes.subarray(start, at[index]));
+    const reading = Readable.from(splitLines(Readable.from(chunks), 20)).toArray();
+    if (sent.every((text) => Buffer.byteLength(text) <= 20)) expect(await reading).toEqual(sent);
+    else await expect(reading).rejects.toMatchObject({ code: "OUTPUT_CAPACITY" });
+  });
+  await fc.assert(property, settings);
 });
