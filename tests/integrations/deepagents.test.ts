@@ -113,6 +113,16 @@ it("searches, caps and deletes under a relative path that looks like an option",
   expect(pathsOf((await backend.glob("*", "-src")).files)).toEqual(["b.md"]);
 });
 
+it("finds each match in the home once, and none in the search's own output", async () => {
+  await backend.execute(
+    "for d in .a b c d e f; do mkdir $d; yes 'f() {}' | head -500 >$d/x:y; done",
+  );
+  const { matches, truncated } = await backend.grep("{}");
+  expect(matches).toHaveLength(3000);
+  expect(matches).toContainEqual({ path: `${HOME}/b/x:y`, line: 500, text: "f() {}" });
+  expect(truncated).toBe(false);
+});
+
 it("throws when the sandbox is gone, rather than calling a file missing", async () => {
   const gone = await client.sandboxes.create();
   const orphan = await sandboxBackend(gone);

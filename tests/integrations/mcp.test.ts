@@ -29,7 +29,7 @@ async function serve() {
     return isError ? ["error", ...texts] : texts;
   }
   const create = async () => (await call("create_sandbox"))[0]!;
-  const close = () => Promise.all([mcp.close(), onlooker.close()]);
+  const close = () => mcp.close().then(() => onlooker.close());
   return { mcp, pid: transport.pid!, exited, onlooker, call, create, [Symbol.asyncDispose]: close };
 }
 

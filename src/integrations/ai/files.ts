@@ -59,7 +59,9 @@ async function openStream(
         controller.error(asAbortReason(error, signal));
       }
     },
-    cancel: async () => void (await chunks.return(undefined)),
+    async cancel() {
+      await chunks.return(undefined);
+    },
   });
 }
 

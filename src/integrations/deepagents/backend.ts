@@ -19,6 +19,7 @@ import { parse } from "../../contract/parse.js";
 import { importPeer } from "../../contract/peers.js";
 import { deadlineSeconds, MOST_OUTPUT_BYTES, shellCommand } from "../shell.js";
 import { readWhole, writeWhole } from "../whole-files.js";
+import { grep } from "./grep.js";
 import { Paths } from "./paths.js";
 
 export interface SandboxBackendOptions {
@@ -57,6 +58,10 @@ function transferEach<Item, Result>(
   return queue.addAll(items.map((item) => () => transfer(item))).finally(() => queue.clear());
 }
 
+function isTimeout(error: unknown): error is BeachsideError & { output: ExecOutput } {
+  return error instanceof BeachsideError && error.code === "TIMEOUT" && error.output !== undefined;
+}
+
 function response(result: ExecOutput): ExecuteResponse {
   const { exitCode, truncated } = result;
   return { output: result.stdoutText() + result.stderrText(), exitCode, truncated };
@@ -86,8 +91,7 @@ export async function sandboxBackend(
       try {
         return response(await box.exec(input, { check: false }));
       } catch (error) {
-        if (!(error instanceof BeachsideError && error.code === "TIMEOUT" && error.output))
-          throw error;
+        if (!isTimeout(error)) throw error;
         const output = `${response(error.output).output}\n[Killed after ${deadlineSeconds} seconds]`;
         return { output, exitCode: TIMED_OUT, truncated: true };
       }
@@ -137,11 +141,13 @@ export async function sandboxBackend(
       glob: string | null = null,
       maxCount: number | null = null,
     ): Promise<GrepResult> {
-      const root = paths.searchRoot(path);
-      const { matches = [], ...result } = await super.grep(pattern, root, glob);
-      const shown = paths.withoutRecords(matches, root);
-      if (maxCount === null || shown.length <= maxCount) return { ...result, matches: shown };
-      return { ...result, matches: shown.slice(0, maxCount), truncated: true };
+      const where = { root: paths.searchRoot(path), skip: paths.records };
+      try {
+        return await grep(box, { ...where, pattern, glob, maxCount, deadlineSeconds });
+      } catch (error) {
+        if (!isTimeout(error)) throw error;
+        return { error: `The search took over ${deadlineSeconds} seconds. Narrow its path.` };
+      }
     }
   }
   return new BeachsideSandbox();

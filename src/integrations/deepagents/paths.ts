@@ -5,26 +5,29 @@ const OFFLOADED = /^\/(large_tool_results|conversation_history)(\/|$)/;
 
 /** Fits the paths that deepagents assumes to a sandbox whose user owns only a home. */
 export class Paths {
+  /** Where Beachside records commands and their output. */
+  readonly records: string;
   readonly #home: string;
 
   constructor(home: string) {
     this.#home = home;
+    this.records = `${home}/.beachside`;
   }
 
   locate(path: string): string {
     if (OFFLOADED.test(path)) return `${this.#home}/.deepagents${path}`;
     // Absolute, or `find` and `awk` would read a leading `-` as an option.
-    return path === "" || posix.isAbsolute(path) ? path : posix.join(this.#home, path);
+    return path === "" || posix.isAbsolute(path) ? path : posix.resolve(this.#home, path);
   }
 
   /** A search with no path arrives as `/`, and would spend its limits on the system's files. */
   searchRoot(path: string): string {
-    return path === "/" ? this.#home : this.locate(path);
+    return path === "/" ? this.#home : posix.resolve(this.#home, this.locate(path));
   }
 
-  /** Beachside's records hold commands and their output, so a search would find itself. */
   withoutRecords<Entry extends { path: string }>(entries: readonly Entry[], root: string): Entry[] {
-    const records = `${this.#home}/.beachside/`;
-    return entries.filter(({ path }) => !`${posix.resolve(root, path)}/`.startsWith(records));
+    return entries.filter(
+      ({ path }) => !`${posix.resolve(root, path)}/`.startsWith(`${this.records}/`),
+    );
   }
 }
