@@ -92,11 +92,11 @@ export const processes: readonly Check[] = [
       const { box, dir: cwd } = await rig.workplace();
       const port =
         rig.settings.previewPort ?? 20_000 + (Number.parseInt(cwd.slice(-4), 16) % 10_000);
+      const { url, headers, access } = await box.preview(port);
       await box.exec(
         sh(`echo served >page; python3 -m http.server ${port} & echo $! >pid`, { cwd }),
       );
       await box.waitForPort(port);
-      const { url, headers, access } = await box.preview(port);
       expect(rig.offers.previews).toContain(access);
       const page = new URL(url);
       page.pathname = `${page.pathname.replace(/\/$/, "")}/page`;
