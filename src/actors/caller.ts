@@ -21,6 +21,8 @@ export interface Timeouts {
   readonly requestSeconds: number;
   readonly reconcileSeconds: number;
   readonly waitSeconds: number;
+  /** How long a read waits out a rate limit, beyond its usual attempts. */
+  readonly rateLimitSeconds: number;
 }
 
 export interface CallOptions {
@@ -126,14 +128,16 @@ export class Caller {
     options: ReadOptions,
   ): Promise<T> {
     const patience = new Deadline(options.patienceSeconds ?? 0);
-    for (let attempt = 0; ; attempt += 1) {
+    const tolerance = new Deadline(this.timeouts.rateLimitSeconds);
+    for (let attempt = 0, failures = 0; ; attempt += 1) {
       try {
         return await this.#attempt((call) => work(call, attempt), options);
       } catch (thrown) {
         const error = sanitize(thrown, this.secrets(options.secrets));
         if (error.effect === "none" && !isRetryable(error)) throw error;
         const askedSeconds = error.retryAfterSeconds ?? 0;
-        const spent = attempt + 1 >= READ_ATTEMPTS && patience.passed;
+        if (error.code !== "RATE_LIMIT" || tolerance.passed) failures += 1;
+        const spent = failures >= READ_ATTEMPTS && patience.passed;
         if (spent || askedSeconds > LONGEST_RETRY_AFTER) throw unanswered(error);
         if (askedSeconds > 0) this.#quiet = new Deadline(askedSeconds);
         await this.sleep(Math.max(askedSeconds * 1000, backoffMs(2 * attempt + 1)), options.signal);

@@ -65,8 +65,14 @@ async function connect(setup: BoundAdapter, options?: ConnectOptions): Promise<C
     parse(setupSchema, { ...setup, ...options }, "connect options");
   const credentials = parse(adapter.credentials, given.credentials, `${adapter.name} credentials`);
   const config = parse(adapter.config, given.config, `${adapter.name} config`);
+  const budget = waitSeconds ?? 300;
   const caller = new Caller(
-    { reconcileSeconds, waitSeconds: waitSeconds ?? 300, requestSeconds: requestSeconds ?? 60 },
+    {
+      reconcileSeconds,
+      waitSeconds: budget,
+      requestSeconds: requestSeconds ?? 60,
+      rateLimitSeconds: given.retryRefusals ? budget : 0,
+    },
     stringsIn(credentials),
   );
 
