@@ -1,8 +1,10 @@
 import type { TransitionEvent } from "../contract/events.js";
+import type { SandboxState } from "../contract/states.js";
 import type { Runtime } from "./runtime.js";
 import type { SandboxActor } from "./sandbox.js";
 
 const LONGEST_PERIOD_MS = 3_600_000;
+const RESTING: readonly SandboxState[] = ["suspending", "paused", "archived", "resuming"];
 
 /** Renews a sandbox while its client lives, so that a dead owner's sandboxes still expire. */
 export class KeepAlive {
@@ -22,7 +24,7 @@ export class KeepAlive {
 
   follow({ from, to }: TransitionEvent): void {
     if (to === "deleted") this.#cancel();
-    // On some providers the lifetime keeps running while a sandbox is suspended.
+    // A resume may have set another deadline, or the provider may have refused renewals until now.
     if (to === "running" && from === "resuming") this.#schedule(0);
   }
 
@@ -48,10 +50,12 @@ export class KeepAlive {
 
   /** Not an operation: the next renewal makes up for a lost one, and nobody waits to reconcile it. */
   async #renew(): Promise<void> {
-    const { caller, session } = this.#runtime;
+    const { caller, session, declares } = this.#runtime;
     const sandbox = this.#sandbox;
     const { record, state } = await sandbox.refresh(undefined);
-    if (!record || !(sandbox.allows("renew") || state === "capturing")) return;
+    // A lifetime that ends in deletion keeps running while the sandbox is suspended.
+    const isAtRisk = declares.expiry === "deleted" && RESTING.includes(state);
+    if (!record || !(sandbox.allows("renew") || state === "capturing" || isAtRisk)) return;
     const renewed = await caller.mutate(
       (call) => session.sandboxes.renew?.(record, this.#seconds, call),
       {},

@@ -15,6 +15,8 @@ import { ResourceActor } from "./resource.js";
 import type { Runtime } from "./runtime.js";
 
 const VERBS: Readonly<Record<string, string>> = { capture: "snapshot" };
+/** The state that an expiring sandbox passes through. */
+const LEADS_TO = { archived: "suspending", deleted: "deleting" } as const;
 
 export function sandboxStateOf({ declares }: Runtime, record: SandboxRecord): SandboxState {
   const known = Object.hasOwn(declares.states, record.nativeState);
@@ -101,7 +103,9 @@ export class SandboxActor extends ResourceActor<SandboxState, SandboxRecord> {
     if (state === "outcome-unknown")
       return `its state is unknown (the provider says "${record?.nativeState}")`;
     const expiresAt = record?.expiresAt;
-    if (state !== this.runtime.declares.expiry || !expiresAt) return `it is ${state}`;
+    const { expiry } = this.runtime.declares;
+    const mayHaveExpired = expiry && (state === expiry || state === LEADS_TO[expiry]);
+    if (!mayHaveExpired || !expiresAt) return `it is ${state}`;
     const cause =
       Date.parse(expiresAt) <= Date.now() ? "it expired" : "by a call, or because it expired";
     return `it is ${state} (${cause}; its lifetime ran until ${expiresAt})`;
