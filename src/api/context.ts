@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { isDeepStrictEqual } from "node:util";
 import type * as z from "zod";
 import { refusal, clientClosed } from "../actors/failures.js";
@@ -52,6 +53,8 @@ export class Context {
     if (this.runtime.closing) throw clientClosed();
     const options = parse(schema, given ?? {}, "options");
     this.runtime.caller.throwIfInterrupted(options.signal);
+    // A fleet's calls often share one signal, and Node would call its eleventh listener a leak.
+    if (options.signal) setMaxListeners(0, options.signal);
     return options;
   }
 

@@ -1,6 +1,8 @@
 // Calls about many sandboxes, or about one that many callers share.
 import PQueue from "p-queue";
 import * as z from "zod";
+import { backoffMs } from "../actors/backoff.js";
+import { UnansweredError } from "../actors/caller.js";
 import { hasCode, refusal, restate } from "../actors/failures.js";
 import { submitCreate } from "../actors/operations/submit-create.js";
 import type { Runtime } from "../actors/runtime.js";
@@ -22,8 +24,8 @@ import type { SandboxHandle } from "./sandbox.js";
 import * as schema from "./schemas.js";
 
 const REAP_CONCURRENCY = 64;
-/** How often `getOrCreate` starts over because another caller changed the sandbox under it. */
-const ROUNDS = 8;
+/** How often `getOrCreate` tries while other callers change the sandbox under it: about 15 s. */
+const ROUNDS = 20;
 
 /** Which sandboxes `client.sandboxes.reap()` destroys. */
 export interface ReapInput extends SignalOptions {
@@ -145,6 +147,13 @@ export async function reap(context: Context, input: unknown): Promise<ReapResult
   );
 }
 
+/** Whether another caller's change explains the error, so that starting over may work. */
+function wasOvertaken({ state }: SandboxActor, error: BeachsideError): boolean {
+  if (state === "deleting" || state === "deleted") return true;
+  if (error.code !== "UNAVAILABLE") return hasCode(error, "CONFLICT", "NOT_FOUND");
+  return error.effect === "none" && state !== "failed" && !(error instanceof UnansweredError);
+}
+
 /** @internal */
 export async function getOrCreate(
   context: Context,
@@ -152,6 +161,7 @@ export async function getOrCreate(
   input: unknown,
   options: unknown,
 ): Promise<SandboxHandle<true>> {
+  const { runtime } = context;
   const wait = context.options(schema.waitOptions, options);
   const { signal } = wait;
   const key = `getOrCreate:${parse(schema.key, givenKey, "key")}`;
@@ -161,8 +171,10 @@ export async function getOrCreate(
   for (let round = 1; ; round += 1) {
     let sandbox: SandboxActor | undefined;
     try {
-      const creation = await submitCreate(context.runtime, order, signal);
+      await runtime.caller.sleep(backoffMs(round - 1), signal);
+      const creation = await submitCreate(runtime, order, signal);
       const joins = "sandbox" in creation.plan.token;
+      if (joins) sandbox = SandboxActor.for(runtime, String(creation.plan.token.sandbox));
       ({ sandbox } = await creation.wait(wait));
       hasActed ||= !joins;
       await sandbox.queue.drain(signal);
@@ -177,8 +189,7 @@ export async function getOrCreate(
       if (!(error instanceof BeachsideError)) throw error;
       const effect = hasActed && error.effect === "none" ? "partial" : error.effect;
       if (!sandbox) throw restate(error, { effect });
-      const overtaken = hasCode(error, "CONFLICT", "NOT_FOUND") || sandbox.state === "deleting";
-      if (!overtaken || round === ROUNDS)
+      if (!wasOvertaken(sandbox, error) || round === ROUNDS)
         throw restate(error, { effect, outcome: { sandbox: sandbox.reference } });
       hasActed ||= effect !== "none";
     }
