@@ -10,7 +10,7 @@ import { type EventStep, histories, type History } from "./steps.js";
 import { Counts, LIFETIME_SECONDS, picked, World } from "./world.js";
 
 /** Several times the longest budget of any call. */
-const NEVER_MS = 300_000;
+const NEVER_MS = 180_000;
 const UNLISTED: SimulatorAction[] = ["exec", "upload", "download", "read", "list", "other"];
 
 export interface Trial {
@@ -50,7 +50,10 @@ async function play(
   const simulator = await startSimulator(cloud, { guests: "none" });
   await using world = new World(cloud, simulator, history, counts);
   const rejectionsBefore = unhandled.length;
-  const ended = await unlessStuck(act(world).then(() => aftermath(world)));
+  const ended = await unlessStuck(
+    world,
+    act(world).then(() => aftermath(world)),
+  );
   const { calls } = world.transcript;
   const violations = [
     ...world.violations,
@@ -70,10 +73,17 @@ async function play(
   return [...violations.map((violation) => `  ${violation}`), ...story].join("\n");
 }
 
-async function unlessStuck(work: Promise<void>) {
+/** False if nothing new was called for too long. A slow machine alone does not bring that about. */
+async function unlessStuck({ transcript: { calls } }: World, work: Promise<void>) {
   const finished = new AbortController();
-  const stuck = sleep(NEVER_MS, false, { signal: finished.signal });
-  return Promise.race([work.then(() => true), stuck]).finally(() => finished.abort());
+  const watch = async () => {
+    for (let seen = -1; seen < calls.length;) {
+      seen = calls.length;
+      await sleep(NEVER_MS, undefined, { signal: finished.signal });
+    }
+    return false;
+  };
+  return Promise.race([work.then(() => true), watch()]).finally(() => finished.abort());
 }
 
 async function act(world: World) {

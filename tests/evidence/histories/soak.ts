@@ -1,6 +1,7 @@
 // `npm run soak`: random histories on the three simulators, each in a process of its own.
 import { fork } from "node:child_process";
 import { once } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { CLOUDS, type CloudName } from "../../support/providers.js";
 import { watchRejections } from "../invariants.js";
@@ -8,6 +9,7 @@ import { tryHistory } from "./play.js";
 import { Counts } from "./world.js";
 
 const MAX_LENGTH = 300;
+const MOST_BUSY = 0.85;
 const GROUPS = ["histories", "calls", "outcomes", "faults struck", "events", "effects"];
 
 const { values } = parseArgs({
@@ -44,15 +46,24 @@ async function work(cloud: CloudName) {
   const { unhandled } = watchRejections();
   let seed = firstSeed;
   let calls = 0;
-  const lane = async () => {
-    while (calls < operations / clouds.length) {
-      const trial = { cloud, seed: seed++, maxLength: MAX_LENGTH, shrinkSeconds, unhandled };
-      const { counts, failure } = await tryHistory(trial);
-      calls += counts.total("calls");
-      process.send?.({ counts: [...counts], failure });
-    }
+  const playing = new Set<Promise<void>>();
+  const play = async () => {
+    const trial = { cloud, seed: seed++, maxLength: MAX_LENGTH, shrinkSeconds, unhandled };
+    const { counts, failure } = await tryHistory(trial);
+    calls += counts.total("calls");
+    process.send?.({ counts: [...counts], failure });
   };
-  await Promise.all(Array.from({ length: sideBySide }, lane));
+  // A process with no time to spare would only show its own requests timing out.
+  for (let busy = 0; calls < operations / clouds.length;) {
+    if (playing.size === 0 || (playing.size < sideBySide && busy < MOST_BUSY)) {
+      const history = play().finally(() => playing.delete(history));
+      playing.add(history);
+    }
+    const before = performance.eventLoopUtilization();
+    await sleep(250);
+    busy = (busy + performance.eventLoopUtilization(before).utilization) / 2;
+  }
+  await Promise.all(playing);
   if (unhandled.length > 0) throw new AggregateError(unhandled, "Rejections went unhandled.");
   process.disconnect();
 }
