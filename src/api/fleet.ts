@@ -7,7 +7,7 @@ import { hasCode, refusal, restate } from "../actors/failures.js";
 import { submitCreate } from "../actors/operations/submit-create.js";
 import type { Runtime } from "../actors/runtime.js";
 import { SandboxActor } from "../actors/sandbox.js";
-import { BeachsideError } from "../contract/errors.js";
+import { BeachsideError, type Effect } from "../contract/errors.js";
 import { Label } from "../contract/labels.js";
 import { parse } from "../contract/parse.js";
 import type { SandboxReference } from "../contract/references.js";
@@ -187,7 +187,7 @@ export async function getOrCreate(
       return context.handles.sandbox(sandbox);
     } catch (error) {
       if (!(error instanceof BeachsideError)) throw error;
-      const effect = hasActed && error.effect === "none" ? "partial" : error.effect;
+      const effect: Effect = hasActed && error.effect === "none" ? "partial" : error.effect;
       if (!sandbox) throw restate(error, { effect });
       if (!wasOvertaken(sandbox, error) || round === ROUNDS)
         throw restate(error, { effect, outcome: { sandbox: sandbox.reference } });

@@ -58,7 +58,7 @@ describe.each(PROVIDERS)("on %s", (name) => {
     const replicas = await many(5, (n) =>
       replica(rig.setup, { job: "getOrCreate", count: 10, input: inputOf(n) }),
     );
-    const ids = (await Promise.all(replicas.map(({ run }) => run()))).flat();
+    const ids = (await Promise.all(replicas.map((one) => one.run()))).flat();
     const [only, ...others] = await rig.held();
     expect([ids, others]).toEqual([Array(50).fill(only), []]);
   });

@@ -63,7 +63,9 @@ async function clientsOf(setup: BoundAdapter) {
     clients.push(client);
     return client;
   };
-  const close = async () => void (await Promise.all(clients.map((client) => client.close())));
+  const close = async () => {
+    await Promise.all(clients.map((client) => client.close()));
+  };
   return { setup, connect, client: await connect(), [Symbol.asyncDispose]: close };
 }
 
