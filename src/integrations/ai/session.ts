@@ -8,6 +8,7 @@ import { fileMethods } from "./files.js";
 import { run } from "./run.js";
 import { spawn, type SpawnOptions } from "./spawn.js";
 
+/** The options of `sandboxSession()`. */
 export interface SandboxSessionOptions {
   /** What a model should know about the sandbox. Replaces the default description. */
   description?: string | undefined;
