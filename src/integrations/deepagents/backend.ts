@@ -22,6 +22,7 @@ import { readWhole, writeWhole } from "../whole-files.js";
 import { grep } from "./grep.js";
 import { Paths } from "./paths.js";
 
+/** The options of `sandboxBackend()`. */
 export interface SandboxBackendOptions {
   /** A command is killed after this long, and the model is told so. Default 300. */
   deadlineSeconds?: number | undefined;
