@@ -113,10 +113,11 @@ it("searches, caps and deletes under a relative path that looks like an option",
   expect(pathsOf((await backend.glob("*", "-src")).files)).toEqual(["b.md"]);
 });
 
-it("finds each match in the home once, and none in the search's own output", async () => {
+it("finds each match in the home once, and none in the commands' records", async () => {
   await backend.execute(
     "for d in .a b c d e f; do mkdir $d; yes 'f() {}' | head -500 >$d/x:y; done",
   );
+  await backend.execute("echo '{}' >.beachside/record");
   const { matches, truncated } = await backend.grep("{}");
   expect(matches).toHaveLength(3000);
   expect(matches).toContainEqual({ path: `${HOME}/b/x:y`, line: 500, text: "f() {}" });
