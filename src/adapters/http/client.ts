@@ -1,4 +1,3 @@
-import type * as Undici from "undici/index.js";
 import type { Call } from "../../contract/call.js";
 import { exchange } from "./exchange.js";
 import type { HttpReply } from "./reply.js";
@@ -25,11 +24,11 @@ export interface Http {
 }
 
 export async function openHttp({ idleSeconds = 4 }: HttpOptions = {}): Promise<Http> {
-  // Loaded late because it is slow to load. By its path, because Bun answers the bare name with a
-  // client of its own, which resends a request when a reused connection drops.
-  const undici: typeof Undici = await import("undici/index.js");
+  // Late and alone, because all of undici takes three times as long to load. Never by the bare name,
+  // which Bun answers with a client of its own that resends a request when a reused connection drops.
+  const { default: Agent } = await import("undici/lib/dispatcher/agent.js");
   // No cap on connections: held requests would make short ones wait. `exchange` does the timing.
-  const agent = new undici.Agent({
+  const agent = new Agent({
     headersTimeout: 0,
     bodyTimeout: 0,
     keepAliveTimeout: idleSeconds * 1000,
@@ -38,7 +37,7 @@ export async function openHttp({ idleSeconds = 4 }: HttpOptions = {}): Promise<H
   return {
     async send(request, { signal, requestSeconds }) {
       const { what, holdSeconds = 0, maxBytes = DEFAULT_MAX_BYTES } = request;
-      const { options, bodyBytes } = encode(request, undici);
+      const { options, bodyBytes } = await encode(request);
       const sendSeconds = Math.floor(bodyBytes / SLOWEST_BYTES_PER_SECOND);
       const seconds = requestSeconds + holdSeconds + sendSeconds;
       return exchange(agent, what, options, { signal, seconds, maxBytes });

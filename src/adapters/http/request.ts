@@ -36,14 +36,14 @@ export interface Encoded {
   readonly bodyBytes: number;
 }
 
-export function encode(request: HttpRequest, undici: typeof Undici): Encoded {
+export async function encode(request: HttpRequest): Promise<Encoded> {
   const { method, url, query = {} } = request;
   // Cut by hand: `URL` would resolve a segment such as `..`, and so change the route.
   const pathStart = `${url}/`.indexOf("/", url.indexOf("//") + 2);
   const pairs = Object.entries(query).flatMap(([name, value]) =>
     [value ?? []].flat().map((one) => path`${name}=${one}`),
   );
-  const { body, type, bytes } = encodeBody(request.body, undici);
+  const { body, type, bytes } = await encodeBody(request.body);
   return {
     options: {
       method,
@@ -56,10 +56,9 @@ export function encode(request: HttpRequest, undici: typeof Undici): Encoded {
   };
 }
 
-function encodeBody(
+async function encodeBody(
   body: HttpBody | undefined,
-  { FormData }: typeof Undici,
-): { body: Uint8Array | Undici.FormData | null; type?: string; bytes: number } {
+): Promise<{ body: Uint8Array | Undici.FormData | null; type?: string; bytes: number }> {
   if (!body) return { body: null, bytes: 0 };
   if ("bytes" in body) {
     return { body: body.bytes, type: "application/octet-stream", bytes: body.bytes.length };
@@ -68,6 +67,8 @@ function encodeBody(
     const json = Buffer.from(JSON.stringify(body.json));
     return { body: json, type: "application/json", bytes: json.length };
   }
+  // undici sends the global `FormData` as text.
+  const { FormData } = await import("undici/index.js");
   const form = new FormData();
   let bytes = 0;
   for (const [name, value] of Object.entries(body.form)) {
