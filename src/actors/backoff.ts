@@ -1,10 +1,16 @@
 const FIRST_MS = 20;
 const GROWTH = 1.4;
+const POLL_GROWTH = 1.2;
 const LONGEST_MS = 2000;
 
 /** How long to pause before attempt `attempt`, counted from 0. The first goes at once. */
 export function backoffMs(attempt: number): number {
   return attempt === 0 ? 0 : Math.min(FIRST_MS * GROWTH ** (attempt - 1), LONGEST_MS);
+}
+
+/** The same for a wait on a transition. It grows more slowly, so as to see the end at most a fifth late. */
+export function pollPauseMs(attempt: number): number {
+  return Math.min(FIRST_MS * POLL_GROWTH ** attempt, LONGEST_MS);
 }
 
 /** Monotonic, so that setting the system clock neither ends nor stretches a wait. */

@@ -2,7 +2,7 @@ import { BeachsideError } from "../contract/errors.js";
 import type { ActorSummary, TransitionEvent } from "../contract/events.js";
 import type { RecoveryReference } from "../contract/references.js";
 import type { OperationState } from "../contract/states.js";
-import { backoffMs, Deadline } from "./backoff.js";
+import { backoffMs, Deadline, pollPauseMs } from "./backoff.js";
 import { UnansweredError } from "./caller.js";
 import { Chart, type Observable } from "./chart.js";
 import { Checkpoints } from "./checkpoints.js";
@@ -227,7 +227,8 @@ export class Operation<Result> extends Chart<OperationState> implements Observab
 
   async #poll(): Promise<void> {
     const { signal } = this.#interrupt;
-    const pauseMs = this.#attempts === 0 ? 0 : (this.#waiters.pollMs ?? backoffMs(this.#attempts));
+    const pauseMs =
+      this.#attempts === 0 ? 0 : (this.#waiters.pollMs ?? pollPauseMs(this.#attempts));
     await this.runtime.caller.sleep(Math.min(pauseMs, this.#deadline.remainingMs), signal);
     if (!this.send("poll")) return;
     const asked = new Deadline(0.5);

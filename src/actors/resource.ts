@@ -2,7 +2,7 @@ import type { Call } from "../contract/call.js";
 import type { BeachsideError } from "../contract/errors.js";
 import type { ActorSummary, TransitionEvent } from "../contract/events.js";
 import type { SandboxState, StoredKind, StoredState } from "../contract/states.js";
-import { backoffMs, Deadline } from "./backoff.js";
+import { Deadline, pollPauseMs } from "./backoff.js";
 import { Chart, type Observable } from "./chart.js";
 import { redact, refusal } from "./failures.js";
 import { ignore } from "./notify.js";
@@ -149,7 +149,7 @@ export abstract class ResourceActor<
           `The ${this.kind} ${this.id} is still ${this.state} after ${seconds} s.`,
         );
       }
-      await caller.sleep(backoffMs(attempt), signal);
+      await caller.sleep(pollPauseMs(attempt), signal);
       await limits.poll(signal);
       await this.refresh(signal);
     }
