@@ -141,7 +141,9 @@ it.concurrent.each(fleets)(
         : ({ kind: "drop-after" } as const);
     const pace = name === "boxd" ? { requestSeconds: 10, limits: { concurrentCreates: 200 } } : {};
     const order = { input: { labels }, options: { retryRefusals: true, ...pace } };
-    const launcher = await replica(rig.setup, { ...order, job: "launch", count: 1000 });
+    // The longer runs also meet requests that time out before they arrive, which only a key mends.
+    const job = name === "daytona" ? "launch" : "launchKeyed";
+    const launcher = await replica(rig.setup, { ...order, job, count: 1000 });
     const reaper = await replica(rig.setup, { ...order, job: "reap" });
     rig.sim.clearRecords();
     // However slow the machine, some requests are refused.

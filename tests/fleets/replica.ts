@@ -24,9 +24,9 @@ const adapter = ADAPTERS.find(({ name }) => name === provider)!;
 const client = await Beachside.connect({ adapter, ...settings }, options);
 const { sandboxes } = client;
 
-const repeat = (call: () => Promise<{ id: string }>) =>
-  Array.from({ length: count }, () =>
-    call().then(
+const repeat = (call: (index: number) => Promise<{ id: string }>) =>
+  Array.from({ length: count }, (_, index) =>
+    call(index).then(
       ({ id }) => id,
       ({ code, message }: BeachsideError) => `${code}: ${message}`,
     ),
@@ -40,6 +40,12 @@ const JOBS = {
   launch() {
     void sleep(3_600_000);
     return Promise.all(repeat(() => sandboxes.create(input)));
+  },
+  /** Like `launch`, but gives each create a key, and calls it once more if it fails. */
+  launchKeyed() {
+    void sleep(3_600_000);
+    const create = (index: number) => sandboxes.create(input, { idempotencyKey: `task-${index}` });
+    return Promise.all(repeat((index) => create(index).catch(() => create(index))));
   },
   /** Closes as soon as one create has ended. */
   async closeEarly() {
