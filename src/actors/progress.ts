@@ -1,3 +1,4 @@
+import { Advice } from "../contract/advice.js";
 import type { BeachsideError, Effect } from "../contract/errors.js";
 import type { Origin, RecoveryReference } from "../contract/references.js";
 import { unconfirmed } from "../contract/results.js";
@@ -63,7 +64,7 @@ export class Progress {
     const fate =
       state === "accepted" ? "was accepted but did not end in time" : "was not confirmed";
     const why = doubt ? ` ${doubt.message}` : "";
-    const message = `${what} ${fate}, and was not sent again.${why} Pass error.reference to recover() to learn how it ended.`;
+    const message = `${what} ${fate}, and was not sent again.${why} ${Advice.recover}`;
     return this.explain(unconfirmed(message), "unknown", state);
   }
 

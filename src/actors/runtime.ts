@@ -1,4 +1,5 @@
 import { EventEmitter } from "eventemitter3";
+import { Advice } from "../contract/advice.js";
 import type { Declaration } from "../contract/declaration.js";
 import { UnsupportedFeatureError } from "../contract/errors.js";
 import type { ActorState, Tracer, TransitionEvent } from "../contract/events.js";
@@ -55,7 +56,7 @@ export class Runtime {
   require<Feature>(feature: Feature | undefined | false, what: string): Feature {
     if (feature) return feature;
     throw new UnsupportedFeatureError(
-      `The ${this.origin.provider} adapter does not support ${what}. capabilities() lists what it does.`,
+      `The ${this.origin.provider} adapter does not support ${what}. ${Advice.capabilities}`,
     );
   }
 

@@ -1,3 +1,4 @@
+import { Advice } from "../contract/advice.js";
 import type { Call } from "../contract/call.js";
 import type { BeachsideError } from "../contract/errors.js";
 import type { ActorSummary, TransitionEvent } from "../contract/events.js";
@@ -90,7 +91,7 @@ export class SandboxActor extends ResourceActor<SandboxState, SandboxRecord> {
     const { state } = this;
     if (state === "deleted") return refusal("NOT_FOUND", `${cannot}: ${this.fate}.`);
     const needsCompute = request === "use" || request === "renew";
-    const fix = this.allows("resume") && needsCompute ? " Call resume() first." : "";
+    const fix = this.allows("resume") && needsCompute ? ` ${Advice.resume}` : "";
     return refusal(
       needsCompute ? "UNAVAILABLE" : "CONFLICT",
       `${cannot}: ${this.fate}.${fix}${this.because}`,

@@ -1,4 +1,5 @@
 // Turns whatever went wrong into one line.
+import { Advice } from "../contract/advice.js";
 import { BeachsideError, type ErrorCode } from "../contract/errors.js";
 import { printable } from "./output.js";
 
@@ -9,17 +10,18 @@ export const Exit = {
   notTheCommand: 125,
 } as const;
 
-/** The library's advice names calls and settings. These say the same in flags and commands. */
-const ADVICE: readonly (readonly [RegExp, string])[] = [
+/** The library's advice, in flags and commands. One that is missing here does not compile. */
+const IN_COMMANDS: Readonly<Record<(typeof Advice)[keyof typeof Advice], string>> = {
+  [Advice.resume]: "Run `beachside resume` on it first.",
+  [Advice.allowUnconfirmed]: "Flush your writers, then pass --force.",
+  [Advice.recover]: "Check whether it took effect before you repeat it.",
+  [Advice.capabilities]: "",
+  [Advice.chooseTarget]: "Set DAYTONA_TARGET to one that is:",
+};
+
+/** How a message names a setting or an input, and the flag that stands for it. */
+const AS_FLAGS: readonly (readonly [RegExp, string])[] = [
   [/\b(isolation|network):? "([\w-]+)"/g, "--$1 $2"],
-  [/Call resume\(\) first/, "Run `beachside resume` on it first"],
-  [/(Pass|pass) (\{ )?storage: "allow-unconfirmed"( \})?/, "$1 --force"],
-  [
-    /Pass error\.reference to recover\(\) to learn how it ended/,
-    "Check whether it took effect before you repeat it",
-  ],
-  [/Set target to/, "Set DAYTONA_TARGET to"],
-  [/ capabilities\(\) lists what it does\./, ""],
   [/^Invalid \w+ config: (network|endpoint|image):( Invalid option:)?/, "Invalid --$1:"],
   [/^Invalid \w+ input: lifecycle\.lifetimeSeconds:/, "Invalid --lifetime, in seconds:"],
   [/^Invalid \w+( input)?: labels\./, "Invalid --label "],
@@ -35,7 +37,9 @@ export function hasCode(error: unknown, code: ErrorCode): error is BeachsideErro
 
 export function explain(error: unknown): string {
   if (!(error instanceof Error)) return String(error);
-  const message = ADVICE.reduce((text, [from, to]) => text.replace(from, to), error.message);
+  const message = [...Object.entries(IN_COMMANDS), ...AS_FLAGS]
+    .reduce((text, [from, to]) => text.replace(from, to), error.message)
+    .trimEnd();
   const left = error instanceof BeachsideError ? Object.values({ ...error.outcome }) : [];
   return [message, ...left.map(({ kind, id }) => `The ${kind} ${id} may remain.`)].join(" ");
 }

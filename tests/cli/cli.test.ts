@@ -3,6 +3,7 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { Beachside } from "beachside";
 import { describe, expect, test, vi } from "vitest";
+import { explain } from "../../src/cli/failure.js";
 import { type CloudName, startSimulator } from "../support/providers.js";
 import { terminal, until, user } from "./support.js";
 
@@ -442,6 +443,25 @@ describe.concurrent("tools", () => {
     const result = await me.run(...line.split(" "));
     expect(result).toMatchObject({ code, stdout: "", stderr: expect.stringMatching(ONE_LINE) });
     expect(result.stderr).toContain(advice);
+  });
+
+  test("the library's advice and names of settings come out as commands and flags", async () => {
+    await using sim = await startSimulator("daytona");
+    await using client = await Beachside.connect(sim.adapter(), { reconcileSeconds: 0 });
+    const said = (call: Promise<unknown>) => call.then(() => "", explain);
+    const connecting = (config: object) => said(Beachside.connect(sim.adapter({ ...config })));
+    const creating = (input: object) => said(client.sandboxes.create(input));
+    const box = await client.sandboxes.create({
+      mounts: [(await client.volumes.create()).at("/mnt/v")],
+    });
+    expect(await said(box.destroy())).toMatch(/then pass --force\.$/);
+    expect(await connecting({ target: "mars" })).toContain("Set DAYTONA_TARGET to one that is: us");
+    expect(await connecting({ network: "open" })).toMatch(/^Invalid --network: expected/);
+    expect(await creating({ network: "open" })).toMatch(/does not support --network open\.$/);
+    expect(await creating({ lifecycle: { lifetimeSeconds: 0 } })).toMatch(/^Invalid --lifetime/);
+    expect(await creating({ labels: { "beachside.x": "" } })).toMatch(/^Invalid --label /);
+    sim.inject({ kind: "drop-before", action: "create" });
+    expect(await creating({})).toMatch(/before you repeat it\.$/);
   });
 
   test("with --json a failure is a line of JSON", async () => {

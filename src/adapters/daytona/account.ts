@@ -1,4 +1,5 @@
 // What a connection learns about the key's organization before it is used.
+import { Advice } from "../../contract/advice.js";
 import type { Call } from "../../contract/call.js";
 import { refused } from "../../contract/results.js";
 import { path } from "../http/index.js";
@@ -33,7 +34,7 @@ export async function verifyAccount(api: Api, config: Config, call: Call): Promi
     const offered = regions.map(({ id }) => id).join(", ") || "none";
     throw refused(
       "INVALID_ARGUMENT",
-      `The region "${target}" is not available to this Daytona organization. Set target to one that is: ${offered}.`,
+      `The region "${target}" is not available to this Daytona organization. ${Advice.chooseTarget} ${offered}.`,
     );
   }
   const networkObstacle =

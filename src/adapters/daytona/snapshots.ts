@@ -1,3 +1,4 @@
+import { Advice } from "../../contract/advice.js";
 import { pageOf, refused } from "../../contract/results.js";
 import type { CapturePlan, SnapshotPort, SnapshotRecord } from "../../contract/session.js";
 import { Preserve } from "../../contract/values.js";
@@ -50,7 +51,7 @@ function plan(source: Sandbox, preserve: Preserve, restartSource: boolean): Capt
   if (!from.includes(nativeState)) {
     throw refused(
       "CONFLICT",
-      `Cannot capture the ${preserve} of sandbox ${id} while Daytona has it ${nativeState}. Call resume() first.`,
+      `Cannot capture the ${preserve} of sandbox ${id} while Daytona has it ${nativeState}. ${Advice.resume}`,
     );
   }
   if (keepsMemory || nativeState === "stopped") return { preserve };

@@ -1,0 +1,8 @@
+/** Advice that names calls or settings. The command line has its own words for each of these. */
+export const Advice = {
+  resume: "Call resume() first.",
+  allowUnconfirmed: 'Flush your writers, then pass { storage: "allow-unconfirmed" }.',
+  recover: "Pass error.reference to recover() to learn how it ended.",
+  capabilities: "capabilities() lists what it does.",
+  chooseTarget: "Set target to one that is:",
+} as const;
