@@ -8,6 +8,7 @@ import {
   isRetryable,
   restate,
   sanitize,
+  StalledError,
   waitAborted,
 } from "./failures.js";
 
@@ -162,9 +163,9 @@ export class Caller {
   }
 }
 
-/** Signals of our own already carry the reason. */
+/** An application may abort with another call's error, which says nothing of this call's effect. */
 function interruptionBy(signal: AbortSignal): BeachsideError {
-  return signal.reason instanceof BeachsideError ? signal.reason : waitAborted(signal);
+  return signal.reason instanceof StalledError ? signal.reason : waitAborted(signal);
 }
 
 /** A read that kept failing. Unlike a refusal, it may well work later. */

@@ -13,6 +13,8 @@ import { unconfirmed } from "../contract/results.js";
 
 /** Shorter values, such as `1` or `on`, are no secret, and hiding them would garble messages. */
 const SHORTEST_SECRET = 4;
+/** A value such as `test` also turns up inside longer words, which are left alone. */
+const SHORT_WORD = /^[a-z]{1,7}$/i;
 const LONGEST_MESSAGE = 2000;
 
 /** A call that was turned down before anything was sent. */
@@ -28,6 +30,9 @@ export function waitAborted(signal: AbortSignal): WaitAbortedError {
   return new WaitAbortedError("The wait was aborted.", { effect: "none", cause: signal.reason });
 }
 
+/** What a time limit of ours aborts a signal with. The call fails with it as it is. */
+export class StalledError extends BeachsideError {}
+
 /** Whether the caller or the client stopped waiting, as opposed to the call going wrong. */
 export function isInterruption(error: unknown): boolean {
   return hasCode(error, "WAIT_ABORTED", "CLIENT_CLOSED");
@@ -41,12 +46,20 @@ export function isRetryable(error: BeachsideError): boolean {
   return error instanceof AdapterError && error.retryable;
 }
 
+function hide(text: string, secret: string): string {
+  return text.replaceAll(secret, (_, at: number) => {
+    const neighbours = text.charAt(at - 1) + text.charAt(at + secret.length);
+    return SHORT_WORD.test(secret) && /[a-z]/i.test(neighbours) ? secret : "[redacted]";
+  });
+}
+
 export function redact(text: string, secrets: readonly string[]): string {
   return secrets
-    .filter((secret) => secret.length >= SHORTEST_SECRET)
+    .map((secret) => secret.trim())
+    .filter((secret) => secret.length >= SHORTEST_SECRET && !/^(true|false)$/i.test(secret))
     .flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1)])
     .sort((a, b) => b.length - a.length)
-    .reduce((redacted, secret) => redacted.replaceAll(secret, "[redacted]"), text)
+    .reduce(hide, text)
     .slice(0, LONGEST_MESSAGE);
 }
 

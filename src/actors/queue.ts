@@ -2,12 +2,22 @@ import type { Caller } from "./caller.js";
 import { isInterruption } from "./failures.js";
 import { ignore } from "./notify.js";
 import type { Operation } from "./operation.js";
+import type { Submission } from "./plan.js";
 
 /** Checks and plans a call, and gives the operation that has not begun yet. */
 export type Prepare<Result> = (signal: AbortSignal) => Promise<Operation<Result>>;
 
-interface Turn {
+/** What decides whether a call may share the request of the one ahead of it. */
+export interface Arrival extends Omit<Submission, "submission"> {
+  /** Equal for equal calls. */
   readonly key: string;
+  /** Its result is of one moment, so an equal call that has already begun cannot serve. */
+  readonly momentary?: boolean;
+}
+
+interface Turn {
+  /** Undefined when it shares with nobody. */
+  readonly key: string | undefined;
   readonly abandon: AbortController;
   readonly begun: Promise<Operation<unknown>>;
   operation?: Operation<unknown>;
@@ -42,14 +52,17 @@ export class CallQueue {
 
   /** Resolves when the call's operation has begun. If all its callers leave first, it never does. */
   async join<Result>(
-    key: string,
+    arrival: Arrival,
     signal: AbortSignal | undefined,
     prepare: Prepare<Result>,
   ): Promise<Operation<Result>> {
     this.#caller.throwIfInterrupted(signal);
     const open = this.#open;
-    const shares = open?.key === key && !open.abandon.signal.aborted;
-    const turn = shares ? open : this.#append(key, prepare);
+    // A prepared attempt has its own identity and its own veto, and its rehearsal sends nothing.
+    const key = arrival.rehearsal || arrival.beforeSubmit ? undefined : arrival.key;
+    const isEqual = key !== undefined && open?.key === key && !open.abandon.signal.aborted;
+    const isStale = arrival.momentary && open?.operation !== undefined;
+    const turn = isEqual && !isStale ? open : this.#append(key, prepare);
     turn.callers += 1;
     try {
       return (await this.#caller.scoped(signal, () => turn.begun)) as Operation<Result>;
@@ -75,7 +88,7 @@ export class CallQueue {
     return this.#last;
   }
 
-  #append(key: string, prepare: Prepare<unknown>): Turn {
+  #append(key: string | undefined, prepare: Prepare<unknown>): Turn {
     const ahead = this.#open?.begun.catch(ignore);
     const abandon = new AbortController();
     const begin = async (): Promise<Operation<unknown>> => {

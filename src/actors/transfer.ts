@@ -1,9 +1,10 @@
 // Streams to and from a sandbox, which last as long as they make progress.
+import { Readable } from "node:stream";
 import type { Call } from "../contract/call.js";
 import { BeachsideError, type Effect } from "../contract/errors.js";
 import type { FilePort } from "../contract/guest.js";
 import { Deadline } from "./backoff.js";
-import { refusal, restate } from "./failures.js";
+import { refusal, restate, StalledError } from "./failures.js";
 import { ignore } from "./notify.js";
 import type { SandboxActor } from "./sandbox.js";
 
@@ -43,7 +44,7 @@ class Watchdog {
           ? `took over ${timeoutSeconds} s. Raise timeoutSeconds`
           : `moved nothing for ${inactivitySeconds} s. Raise inactivitySeconds`;
       this.#controller.abort(
-        new BeachsideError("TIMEOUT", `The transfer ${problem} if that is expected.`, {
+        new StalledError("TIMEOUT", `The transfer ${problem} if that is expected.`, {
           effect: this.#effect,
         }),
       );
@@ -141,6 +142,8 @@ export async function upload<Result>(
       throw sourceFailure;
     }
   }
+  // Until it is read, nothing listens to a stream, and an error such as a missing file would crash.
+  const stream = chunks instanceof Readable ? chunks.on("error", ignore) : undefined;
   try {
     watchdog.arm();
     const options = { signal: watchdog.signal, extraSeconds: transfer.timeoutSeconds };
@@ -151,5 +154,6 @@ export async function upload<Result>(
     throw !drained && error instanceof BeachsideError ? withoutEffect(error) : error;
   } finally {
     watchdog.stop();
+    if (!drained) stream?.destroy();
   }
 }

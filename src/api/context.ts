@@ -108,18 +108,19 @@ export class Context {
     return this.handles.result(kind, operation, raw);
   }
 
-  async #unlessAborted(
+  #unlessAborted(
     waiting: Promise<unknown>,
     signal: AbortSignal | undefined,
     onAbort: Begun["onAbort"],
   ): Promise<unknown> {
-    try {
-      return await waiting;
-    } catch (error) {
-      const leftSomething = error instanceof BeachsideError && error.effect !== "none";
-      if (onAbort && signal?.aborted && leftSomething) this.runtime.cleanUp(onAbort);
-      throw error;
-    }
+    if (!onAbort || !signal) return waiting;
+    const removeLeftovers = (error: unknown): unknown =>
+      error instanceof BeachsideError && error.effect !== "none" && onAbort();
+    // At the abort itself, so that a `close()` on the next line already has it to wait for.
+    const cleanUp = (): void => this.runtime.cleanUp(() => waiting.catch(removeLeftovers));
+    if (signal.aborted) cleanUp();
+    signal.addEventListener("abort", cleanUp);
+    return waiting.finally(() => signal.removeEventListener("abort", cleanUp));
   }
 }
 

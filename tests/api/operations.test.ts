@@ -1,4 +1,5 @@
 import { Image, OutcomeUnknownError, type RecoveryReference, WaitAbortedError } from "beachside";
+import { refused } from "beachside/adapter";
 import { expect, test } from "vitest";
 import { applyAndLose, failureOf, fake, throughJson } from "./support.js";
 
@@ -75,6 +76,24 @@ test("an abort ends only the wait, unless onAbort says to destroy", async () => 
     await client.close();
     expect(provider.live("sandbox")).toHaveLength(onAbort ? 0 : 1);
   }
+});
+
+test.for([
+  ["the client is closed in the same breath", undefined],
+  ["the reason is another call's error", refused("CAPACITY", "No room.")],
+])("onAbort still destroys when %s", async ([, reason]) => {
+  const { client, provider, intercept } = await fake();
+  const abort = new AbortController();
+  const arrival = intercept();
+  const options = { signal: abort.signal, onAbort: "destroy" } as const;
+  const creating = failureOf(client.sandboxes.create({}, options));
+  const create = await arrival;
+  abort.abort(reason);
+  const closing = client.close();
+  expect(await creating).toMatchObject({ code: "WAIT_ABORTED", effect: "unknown" });
+  create.accept();
+  await closing;
+  expect(provider.received).toEqual(["sandbox.create", "sandbox.destroy"]);
 });
 
 test("onReference is awaited before the request, and one that throws prevents it", async () => {
@@ -205,4 +224,33 @@ test("getOrCreate claims no effect only if it neither made nor resumed the sandb
     const error = await failureOf(client.sandboxes.getOrCreate("user-1"));
     expect(error).toMatchObject({ code: "CAPACITY", effect, outcome });
   }
+});
+
+test("a prepared attempt and an equal plain call do not share a request", async () => {
+  const { client, provider, intercept } = await fake({ waitSeconds: 1 });
+  const [first, second] = [await client.sandboxes.create(), await client.sandboxes.create()];
+  const checking = client.operations.prepare("destroy", { sandbox: first.reference });
+  expect(await first.destroy()).toMatchObject({ state: "deleted" });
+  await checking;
+
+  const attempt = await client.operations.prepare("capture", { sandbox: second.reference });
+  const arrival = intercept();
+  const plain = second.snapshot();
+  const capture = await arrival;
+  const vetoed = attempt.submit("mine", { beforeSubmit: () => false });
+  capture.apply();
+  capture.accept();
+  await plain;
+  expect([await vetoed, provider.live("snapshot").length]).toEqual([null, 1]);
+});
+
+test("snapshots asked for together are one, and a later one is never one that began earlier", async () => {
+  const { client, provider } = await fake();
+  const box = await client.sandboxes.create();
+  await Promise.all([box.snapshot(), box.snapshot()]);
+  expect(provider.live("snapshot")).toHaveLength(1);
+
+  const earlier = await box.submitSnapshot();
+  const later = await box.snapshot();
+  expect(later.snapshot.id).not.toBe((await earlier.wait()).snapshot.id);
 });

@@ -196,7 +196,8 @@ export function submitCapture(
   signal: AbortSignal | undefined,
 ): Promise<Operation<Captured>> {
   runtime.require(runtime.declares.snapshots, "snapshots");
-  return source.queue.join(`capture ${wanted}`, signal, async (preparing) => {
+  const arrival = { ...as, key: `capture ${wanted}`, momentary: true };
+  return source.queue.join(arrival, signal, async (preparing) => {
     await source.settle(preparing);
     const {
       preserve,

@@ -1,3 +1,4 @@
+import { Advice } from "../../contract/advice.js";
 import { BeachsideError, UnsupportedFeatureError } from "../../contract/errors.js";
 import { Label } from "../../contract/labels.js";
 import type { ResourceReference } from "../../contract/references.js";
@@ -112,7 +113,7 @@ export function submitDestroy(
   { submission, ...as }: Submission,
   signal: AbortSignal | undefined,
 ): Promise<Operation<DestroyResult>> {
-  return sandbox.queue.join(`destroy ${storage}`, signal, async (preparing) => {
+  return sandbox.queue.join({ ...as, key: `destroy ${storage}` }, signal, async (preparing) => {
     if (sandbox.isNew || sandbox.state === "deleting") await sandbox.refresh(preparing);
     // An earlier destroy may have gone through. If that cannot be read, this one is still worth sending.
     else if (sandbox.state === "outcome-unknown") await sandbox.refresh(preparing).catch(ignore);
@@ -121,7 +122,7 @@ export function submitDestroy(
     const mayLoseWrites = mounts.length > 0 && !runtime.declares.volumes?.durable;
     if (sends && mayLoseWrites && storage === "require-durable") {
       throw new UnsupportedFeatureError(
-        `Sandbox ${sandbox.id} has volumes mounted, and ${runtime.origin.provider} does not confirm that writes to them are durable. Flush your writers, then pass { storage: "allow-unconfirmed" }.`,
+        `Sandbox ${sandbox.id} has volumes mounted, and ${runtime.origin.provider} does not confirm that writes to them are durable. ${Advice.allowUnconfirmed}`,
       );
     }
     const token: Token = { sandbox: sandbox.id };

@@ -60,7 +60,7 @@ export function submitRenew(
   );
   const queue = queues.get(sandbox) ?? new CallQueue(runtime.caller);
   queues.set(sandbox, queue);
-  return queue.join(String(seconds), signal, async (preparing) => {
+  return queue.join({ ...as, key: String(seconds) }, signal, async (preparing) => {
     await sandbox.queue.drain(preparing);
     const record = await sandbox.ensure("renew", preparing, { fresh: true });
     const token = { sandbox: sandbox.id, seconds, before: record.expiresAt ?? "" };

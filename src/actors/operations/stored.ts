@@ -125,7 +125,7 @@ export function submitDelete(
   { submission, ...as }: Submission,
   signal: AbortSignal | undefined,
 ): Promise<Operation<undefined>> {
-  return actor.queue.join("delete", signal, async (preparing) => {
+  return actor.queue.join({ ...as, key: "delete" }, signal, async (preparing) => {
     if (!actor.isOver) await actor.settle(preparing);
     const token: Token = { deletes: true };
     noteStored(token, actor);

@@ -129,7 +129,7 @@ export async function submitCreate(
 
   // Calls with one key go in turn, and equal ones share a request.
   const line = runtime.keyedCreates.obtain(submission, () => new CallQueue(runtime.caller));
-  return line.join(`${order.fingerprint} ${order.keepAlive}`, signal, (preparing) =>
+  return line.join({ key: `${order.fingerprint} ${order.keepAlive}` }, signal, (preparing) =>
     prepare(runtime, order, preparing),
   );
 }

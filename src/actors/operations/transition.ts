@@ -171,7 +171,7 @@ export function submitSuspend(
     runtime.declares.suspension?.length && runtime.session.sandboxes.suspend !== undefined,
     "suspending",
   );
-  return sandbox.queue.join("suspend", signal, async (preparing) => {
+  return sandbox.queue.join({ ...as, key: "suspend" }, signal, async (preparing) => {
     const joined =
       (await sandbox.settle(preparing)) === "suspending" && SUSPEND.to.includes(sandbox.state);
     const preserve = joined ? Preserve.FILESYSTEM : await checkSuspend(runtime, sandbox, preparing);
@@ -187,7 +187,7 @@ export function submitResume(
   signal: AbortSignal | undefined,
 ): Promise<Operation<ResumeResult>> {
   runtime.require(runtime.session.sandboxes.resume !== undefined, "resuming");
-  return sandbox.queue.join("resume", signal, async (preparing) => {
+  return sandbox.queue.join({ ...as, key: "resume" }, signal, async (preparing) => {
     const joined =
       RESUME.via.includes(await sandbox.settle(preparing)) && sandbox.state === "running";
     if (!joined) sandbox.recordFor("resume");
