@@ -22,10 +22,12 @@ const exact = z
     "holds half of a surrogate pair, which UTF-8 cannot encode",
   );
 
-export const path = exact.refine(
-  (text) => text !== "" && byteLength(text) < 4096,
-  "expected a path of 1 to 4,095 bytes",
-);
+export const path = exact
+  .refine((text) => text !== "" && byteLength(text) < 4096, "expected a path of 1 to 4,095 bytes")
+  .refine(
+    (text) => !text.startsWith("~/"),
+    '"~/" is not expanded. In a sandbox, leave it out: relative paths start at the home. For a directory named ~, write "./~/"',
+  );
 
 const word = exact.refine(
   (text) => byteLength(text) <= LONGEST_WORD,
@@ -43,6 +45,10 @@ const argv = z
 
 const script = exact
   .refine((text) => byteLength(text) <= 4 * MiB, "is over 4 MiB; write it to a file and run that")
+  .refine(
+    (text) => !text.startsWith("\uFEFF"),
+    "starts with a byte order mark, which a shell reads as part of the first command; remove it with script.slice(1)",
+  )
   .refine(
     (text) => !text.includes("\r\n") || /(^|[^\r])\n/.test(text),
     'has Windows (CRLF) line endings, which a shell reads as part of each command; convert it with script.replaceAll("\\r\\n", "\\n")',
@@ -69,6 +75,7 @@ export const env = z
         "a variable's name is letters, digits and _, and does not start with a digit",
       ),
     exact,
+    { error: "expected a plain object of strings; copy the variables you need out of process.env" },
   )
   .refine(
     (all) => Object.entries(all).every((pair) => byteLength(pair.join("=")) <= LONGEST_WORD),

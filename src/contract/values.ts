@@ -23,9 +23,9 @@ export type ImageSource =
 export const Image = {
   /** An image the provider already has: its id or name, or the `prepared` result of a build. */
   prepared: (image: string | PreparedImage): ImageSource =>
-    typeof image === "string"
-      ? { kind: "prepared", value: image }
-      : { kind: "prepared", value: image.id, reference: image.reference },
+    image && typeof image === "object"
+      ? { kind: "prepared", value: image.id, reference: image.reference }
+      : { kind: "prepared", value: image },
   /** An OCI image reference, such as `python:3.12-slim`. */
   oci: (reference: string): ImageSource => ({ kind: "oci", value: reference }),
 };

@@ -1,9 +1,11 @@
+import { Readable } from "node:stream";
 import {
   type BeachsideClient,
   Image,
   type SandboxHandle,
   UnsupportedFeatureError,
 } from "beachside";
+import { refused } from "beachside/adapter";
 import { expect, test } from "vitest";
 import { failureOf, fake } from "./support.js";
 
@@ -16,6 +18,13 @@ test.for<[string, Call]>([
   ["holds a NUL", (box) => box.exec(["echo", "a\0b"])],
   ['expected an array such as ["ls", "-l"]', (box) => box.exec(wrong("ls -l"))],
   ["Windows (CRLF) line endings", (box) => box.exec(shell("cd /tmp\r\nls\r\n"))],
+  ["a byte order mark", (box) => box.exec(shell("\uFEFFls"))],
+  ['"~/" is not expanded', (box) => box.writeTextFile("~/app/a", "", { parents: true })],
+  ["out of process.env", (box) => box.exec({ command: ["true"], env: wrong(process.env) })],
+  [
+    "environment.value: expected string",
+    (_, { sandboxes }) => sandboxes.create({ environment: Image.prepared(wrong(undefined)) }),
+  ],
   ['Unrecognized key: "timeout"', (box) => box.exec(["true"], wrong({ timeout: 5 }))],
   ["at most 16 MiB", (box) => box.exec({ command: ["true"], maxOutputBytes: 2 ** 24 + 1 })],
   ["is over 1 MiB", (box) => box.exec({ command: ["cat"], stdin: new Uint8Array(2 ** 20 + 1) })],
@@ -89,4 +98,26 @@ test("a sandbox's capabilities say which calls its present state allows", async 
   });
   const memory = await box.checkSnapshot({ preserve: "filesystem+memory" });
   expect(memory.status).toBe("unsupported");
+});
+
+test("variables are hidden in errors, without garbling the words around them", async () => {
+  const { client, provider } = await fake();
+  provider.onMutation = () => {
+    throw refused("FORBIDDEN", "Pass { overwrite: true } for latest.txt: test, xs3cr3t-t0k3ny.");
+  };
+  const env = { CI: "true", NODE_ENV: "test", TOKEN: "s3cr3t-t0k3n\n" };
+  expect((await failureOf(client.sandboxes.create({ env }))).message).toBe(
+    "Pass { overwrite: true } for latest.txt: [redacted], x[redacted]y.",
+  );
+});
+
+test("a stream that is never read is closed, and its own failure crashes nothing", async () => {
+  const { client } = await fake();
+  const box = await client.sandboxes.create();
+  await box.suspend();
+  const [sound, failing] = [Readable.from([]), Readable.from([])];
+  const writes = [sound, failing].map((source) => failureOf(box.writeFileStream("a", source)));
+  expect(() => failing.emit("error", new Error("ENOENT"))).not.toThrow();
+  expect(await Promise.all(writes)).toMatchObject([{ effect: "none" }, { effect: "none" }]);
+  expect(sound.destroyed).toBe(true);
 });

@@ -6,18 +6,10 @@ import { refused } from "../../contract/results.js";
 import type { CreateRequest } from "../../contract/session.js";
 import type { Labels, Resources, Variables } from "../../contract/values.js";
 import type { CreateBody } from "./api.js";
-import { type Config, LIFETIME, STOCK_IMAGE } from "./settings.js";
+import { type Config, LIFETIME, SIZES, STOCK_IMAGE } from "./settings.js";
 
 /** Boat overwrites the stored lifetime at each renewal, so the one to resume with is kept here. */
 export const LIFETIME_LABEL = `${RESERVED_PREFIX}lifetime`;
-
-/** Smallest first. */
-const SIZES = [
-  { type: "small", vcpus: 2, memoryMiB: 4096 },
-  { type: "default", vcpus: 4, memoryMiB: 8192 },
-  { type: "large", vcpus: 8, memoryMiB: 16_384 },
-  { type: "xlarge", vcpus: 16, memoryMiB: 32_768 },
-] as const;
 
 const MOST_LABELS = 20;
 export const LABEL_KEY = /^[A-Za-z0-9][\w./-]{0,62}$/;

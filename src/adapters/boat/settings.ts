@@ -7,7 +7,7 @@ import {
   preserveSchema,
   resourcesSchema,
 } from "../../contract/settings.js";
-import { Preserve } from "../../contract/values.js";
+import { Preserve, type Resources } from "../../contract/values.js";
 
 /** Boat's stock machine, which has no name on the wire. */
 export const STOCK_IMAGE = "ubuntu-24.04";
@@ -17,6 +17,18 @@ export const LIFETIME = {
   max: 30 * 86_400,
   rule: "Boat takes a lifetime of 60 seconds to 30 days",
 } as const;
+
+/** Smallest first. */
+export const SIZES = [
+  { type: "small", vcpus: 2, memoryMiB: 4096 },
+  { type: "default", vcpus: 4, memoryMiB: 8192 },
+  { type: "large", vcpus: 8, memoryMiB: 16_384 },
+  { type: "xlarge", vcpus: 16, memoryMiB: 32_768 },
+] as const;
+
+const sizeName = z
+  .enum(SIZES.map(({ type }) => type))
+  .transform((name): Resources | undefined => SIZES.find(({ type }) => type === name));
 
 export const credentialsSchema = z.strictObject({ apiKey: apiKeySchema });
 
@@ -31,7 +43,11 @@ export const configSchema = z
     /** The least a sandbox needs. The smallest size that has it is chosen. */
     resources: resourcesSchema.optional(),
     /** @deprecated Use `resources`. */
-    machine: resourcesSchema.optional(),
+    machine: z
+      .union([sizeName, resourcesSchema], {
+        error: 'expected a size such as "large", or resources',
+      })
+      .optional(),
     /** A Boat environment, whose variables, secret files and logins every sandbox then gets. */
     environment: z.string().trim().min(1).optional(),
     lifecycle: z
