@@ -24,15 +24,15 @@ export class Api {
   }
 
   /** The caller vouches for the address. */
-  sendTo(request: HttpRequest, call: Call): Promise<HttpReply> {
-    return this.#http.send({ ...request, headers: this.#headers }, call);
+  sendTo(request: Omit<HttpRequest, "headers">, call: Call): Promise<HttpReply> {
+    return this.#http.send({ headers: this.#headers, ...request }, call);
   }
 
   /** Throws unless Daytona accepts it. */
   async send({ path, json, classify, ...request }: ApiRequest, call: Call): Promise<HttpReply> {
     const what = `Daytona's ${request.method} ${path}`;
     const url = this.#endpoint + path;
-    const reply = await this.sendTo({ ...request, what, url, body: json && { json } }, call);
+    const reply = await this.sendTo({ what, url, body: json && { json }, ...request }, call);
     if (!isOk(reply)) throw (classify ?? apiFailure)(reply);
     return reply;
   }
