@@ -1,6 +1,7 @@
 import { once } from "node:events";
-import { createServer, type RequestListener } from "node:http";
+import { createServer, type IncomingMessage, type RequestListener } from "node:http";
 import type { AddressInfo } from "node:net";
+import { buffer } from "node:stream/consumers";
 import { Beachside, type BeachsideError, type ConnectOptions } from "beachside";
 import { adapterSuite } from "beachside/adapter/testing";
 import type { DaytonaOptions } from "beachside/daytona";
@@ -78,7 +79,22 @@ export async function simulate(switches: DaytonaSimulatorOptions = {}) {
     return url;
   };
 
-  return { sim, connect, sent, requestsOf, refuses, raw, amending };
+  /** Puts a hop in front of the toolbox of sandboxes made from now on, and gives its origin. */
+  const frontToolbox = async (
+    hop: (pass: () => Promise<Response>, request: IncomingMessage) => Promise<Response>,
+  ) => {
+    const { url } = await listen(async (request, response) => {
+      const body = await buffer(request);
+      const headers = { authorization: `Bearer ${sim.apiKey}`, "content-type": "application/json" };
+      const pass = () => fetch(new URL(request.url!, sim.url), { method: "POST", headers, body });
+      const reply = await hop(pass, request);
+      response.writeHead(reply.status).end(await reply.text());
+    });
+    sim.configure({ toolboxProxyUrl: `${url}/toolbox` });
+    return url;
+  };
+
+  return { sim, connect, frontToolbox, sent, requestsOf, refuses, raw, amending };
 }
 
 /** A simulator with one client. */

@@ -14,7 +14,9 @@ test("a plain command, a small overwrite and a small read are one request each",
 });
 
 test("100 commands append 100 lines although the proxy replays every one", async () => {
-  const { sim, client, raw } = await connected({}, { replayPosts: true });
+  const { sim, connect, frontToolbox, raw } = await simulate({ replayPosts: true });
+  // A hop that gathers a chunked body gives it the length that makes it replayable.
+  const client = await connect({ trustedOrigins: [await frontToolbox((pass) => pass())] });
   const box = await client.sandboxes.create();
   const lines = Array.from({ length: 100 }, (_, index) => `${index}\n`);
   for (let start = 0; start < 100; start += 10) {
@@ -69,6 +71,21 @@ test.each([401, 404])("a stray toolbox %i is no bad key and no missing file", as
   sim.inject({ kind: "refuse", action: "exec", status, times: Infinity });
   await refuses(() => box.fileExists("anything"), "UNAVAILABLE", `${status}`);
   expect(box.state).toBe("running");
+});
+
+test("a command that a stop cuts off is not replayed into a refusal that claims no effect", async () => {
+  const { sim, connect, frontToolbox } = await simulate();
+  const hop = await frontToolbox(async (pass, { headers }) => {
+    await pass();
+    await sim.outside.stop(box.id);
+    return headers["content-length"] ? pass() : new Response(null, { status: 502 });
+  });
+  const client = await connect({ trustedOrigins: [hop] });
+  const box = await client.sandboxes.create();
+  // However long it takes, the refusal counts as prompt.
+  onTestFinished(() => void vi.restoreAllMocks());
+  vi.spyOn(performance, "now").mockReturnValue(performance.now());
+  expect(await failure(box.exec(["true"]))).toMatchObject({ effect: "unknown" });
 });
 
 test("a refusal that comes late may be of a replay, so it does not prove that nothing ran", async () => {

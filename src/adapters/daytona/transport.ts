@@ -70,14 +70,16 @@ export function toolboxTransport(
     async run(command, seconds, call) {
       const request = {
         method: "POST",
-        body: { json: { command, timeout: Math.ceil(seconds) + GRACE_SECONDS } },
+        // When a stop cuts a command off, the proxies resend a body of declared length. The copy
+        // would be refused, and that would read as proof that nothing ran.
+        body: { json: { command, timeout: Math.ceil(seconds) + GRACE_SECONDS }, chunked: true },
         holdSeconds: seconds,
         // JSON doubles each newline and quote.
         maxBytes: 2 * limits.outputBytes + MiB,
       } as const;
       const sentAt = performance.now();
       const reply = await send("/process/execute", request, call).catch((error: AdapterError) => {
-        // When a stop cuts a command off, the proxies resend it, and it is the copy that is refused.
+        // A hop that gathers the body and declares its length would make it replayable after all.
         const late = performance.now() - sentAt > PROMPT_REFUSAL_MS;
         throw late && error.effect === "none" && !error.retryable
           ? unconfirmed(error.message)

@@ -1,9 +1,11 @@
+import { Readable } from "node:stream";
 import type * as Undici from "undici/index.js";
 
 type QueryValue = string | number | boolean;
 
 export type HttpBody =
-  | { readonly json: unknown }
+  /** `chunked` leaves its length undeclared. */
+  | { readonly json: unknown; readonly chunked?: boolean }
   | { readonly bytes: Uint8Array }
   /** Streamed as `multipart/form-data`, in order. Bytes become a file part. */
   | { readonly form: Readonly<Record<string, string | Uint8Array>> };
@@ -58,14 +60,18 @@ export async function encode(request: HttpRequest): Promise<Encoded> {
 
 async function encodeBody(
   body: HttpBody | undefined,
-): Promise<{ body: Uint8Array | Undici.FormData | null; type?: string; bytes: number }> {
+): Promise<{ body: Uint8Array | Readable | Undici.FormData | null; type?: string; bytes: number }> {
   if (!body) return { body: null, bytes: 0 };
   if ("bytes" in body) {
     return { body: body.bytes, type: "application/octet-stream", bytes: body.bytes.length };
   }
   if ("json" in body) {
     const json = Buffer.from(JSON.stringify(body.json));
-    return { body: json, type: "application/json", bytes: json.length };
+    return {
+      body: body.chunked ? Readable.from([json]) : json,
+      type: "application/json",
+      bytes: json.length,
+    };
   }
   // undici sends the global `FormData` as text.
   const { FormData } = await import("undici/index.js");
