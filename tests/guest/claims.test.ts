@@ -43,7 +43,7 @@ describe.each(IMAGES)("under $shell", (image) => {
     const claim = (file: string) =>
       readFileSync(at(`${RECORDS}/claims/${launch.id}/${file}`), "utf8");
     await commands.start(launch, 0, call);
-    await eventually(() => expect(claim("out")).toBe("partial\n"));
+    await eventually(() => expect(claim("out")).toContain("partial\n"));
     for (const file of ["claim", "group"]) process.kill(-parseInt(claim(file)), "SIGKILL");
     expect(await result(launch.id)).toMatchObject({
       text: "partial\n",

@@ -256,3 +256,12 @@ test("tells whether a port is listening", async () => {
   await once(server.close(), "close");
   expect(await guest.isListening(port, 0, call)).toBe(false);
 });
+
+test("a search of the whole home does not find the command's own output, and git ignores it", async () => {
+  const { run } = guestOn();
+  const script =
+    "echo needle >hay; cat hay; until grep -rqa needle .beachside/*/claims/*/out*; do sleep 0.02; done; grep -rI needle .";
+  for (const keep of ["start", "end"] as const)
+    expect((await run(script, { keep })).text).toBe("needle\n./hay:needle\n");
+  expect((await run("git init -q . && git status --porcelain")).text).toBe("?? hay\n");
+});

@@ -26,6 +26,12 @@ describe("exec with onOutput", () => {
     expect(heard.stdout).toBe("é\uFFFD");
   });
 
+  it("keeps its own output out of a search of the home", async () => {
+    const logged = 'until grep -rqa straw"berry" .beachside/*/claims/*/log; do sleep 0.02; done';
+    const command = sh(`printf 'straw%s\\n' berry; ${logged}; grep -rI straw"berry" . || :`);
+    expect((await box.exec({ command }, { onOutput() {} })).stdoutText()).toBe("strawberry\n");
+  });
+
   it.each([
     ["start", "1\n2\n"],
     ["end", "8\n9\n"],

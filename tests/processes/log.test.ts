@@ -98,7 +98,7 @@ for i in range(9000):
     transport.run = (script) => run(`ulimit -f 64; ${script}`);
     const { bytes, ...result } = await finish(await start("head -c 33000 /dev/zero; exit 3"));
     expect([bytes.length, result.end, result.gap, result.exitCode]).toEqual([
-      32_768,
+      64 * 512 - "\0".length,
       33_000,
       true,
       3,

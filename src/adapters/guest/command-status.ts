@@ -58,7 +58,7 @@ function refusalFor([, why, detail]: readonly string[], cwd: string | undefined)
 }
 
 interface Stream {
-  /** `share` bytes and room for the marker, from the end of the stored stream that is kept. */
+  /** `share` bytes and room for the leading NUL and the marker, from the end that is kept. */
   readonly window: Buffer;
   readonly size: number;
   readonly share: number;
@@ -66,11 +66,12 @@ interface Stream {
 
 /** Cuts a stream at its marker: what follows was written after the command's exit. */
 function trim(
-  { window, size, share }: Stream,
+  { window: stored, size, share }: Stream,
   marker: string,
   keep: "start" | "end",
 ): { bytes: Buffer; whole: boolean } {
-  const fits = size === share + marker.length;
+  const window = stored.subarray(1);
+  const fits = Math.max(size - 1, 0) === share + marker.length;
   if (marker === "" || window.length === 0) return { bytes: window, whole: fits };
   const end = window.indexOf(marker);
   if (end >= 0) return { bytes: window.subarray(0, end), whole: fits || keep === "start" };
@@ -83,8 +84,8 @@ const exitCodeOf = (code: z.infer<typeof ending>): number | null =>
 
 function readEnded(answer: Answer, id: string): CommandStatus {
   const { words, attachments } = parseReply(ended, answer, "a command");
-  const [, code, , keep, markerLength, outSize, outShare, errSize, errShare] = words;
-  const marker = markerLength > 0 ? `<end of ${id}>` : "";
+  const [, code, , keep, extraBytes, outSize, outShare, errSize, errShare] = words;
+  const marker = extraBytes > 1 ? `<end of ${id}>` : "";
   const stdout = trim({ window: attachments[0], size: outSize, share: outShare }, marker, keep);
   const stderr = trim({ window: attachments[1], size: errSize, share: errShare }, marker, keep);
   return {

@@ -13,7 +13,10 @@ bs_prepare() {
   [ -d "$bs_dir" ] && return
   # shellcheck disable=SC2174
   mkdir -p -m 700 "$bs_dir" "$bs_root/hours" || return
-  [ -e "$bs_root/hours/$bs_hour" ] || (bs_sweep &) >/dev/null 2>&1
+  if [ ! -e "$bs_root/hours/$bs_hour" ]; then
+    echo '*' >"$bs_home/.beachside/.gitignore"
+    (bs_sweep &) >/dev/null 2>&1
+  fi
   echo "$1" >>"$bs_root/hours/$bs_hour"
 }
 

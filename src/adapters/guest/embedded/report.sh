@@ -56,10 +56,11 @@ bs_report() {
   cd "$bs_dir" || exit
   read -r bs_code <code || bs_code=-
   [ ! -e collected ] || bs_answer collected "$bs_code"
-  bs_live='' bs_mark=$((${#1} + 9))
+  # What a stream holds besides output: its NUL and its marker.
+  bs_live='' bs_mark=$((${#1} + 10))
   if [ "$bs_state" = lost ]; then
     [ ! -e out.live ] || bs_live=.live
-    bs_code=- bs_pipes=open bs_mark=0
+    bs_code=- bs_pipes=open bs_mark=1
     bs_out=$(($(wc -c <"out$bs_live") + 0)) bs_err=$(($(wc -c <"err$bs_live") + 0))
   fi
   # Each stream may have half of the limit, and whatever the other leaves.

@@ -4,18 +4,19 @@
 #
 #   group      the command's pid, which is also its process group
 #   code       an exit code or "timeout"; whoever creates it decides how the command ended
-#   out, err   output, then a marker, then whatever background children went on to write
+#   out, err   a NUL, the output, a marker, then whatever background children went on to write
 #   slow       the command has had time to end, and its pipes to close
 #   result     whether out and err can still grow, and their sizes; written last
 #
+# The NUL makes `grep -r` in the home take these files for binary, and not feed on its own output.
 # A line on descriptor 5 tells the request to stop waiting.
 
 # bs_supervise FINGERPRINT KEEP LIMIT UPLOADS
 bs_supervise() {
   cd "$bs_dir" || exit
   bs_keep=$2 bs_marker="<end of $bs_id>"
-  # One byte more than can be returned, to show that there was more.
-  bs_room=$(($3 + ${#bs_marker} + 1))
+  # The NUL, and one byte more than can be returned, to show that there was more.
+  bs_room=$(($3 + ${#bs_marker} + 2))
   if ! bs_create claim $$ "$1" exec "$2" "$3" "$4"; then
     # A replay shares the winner's uploads. A keyed repeat brought its own.
     [ "$4" = - ] || [ ! -s claim ] || grep -qF "$4" claim || bs_discard
@@ -74,9 +75,9 @@ bs_capture() {
   umask 077
   if [ "$bs_keep" = start ]; then
     ulimit -f $((bs_room / 512 + 1))
-    cat >>"$1" && return
+    printf '\000' >"$1" && cat >>"$1" && return
   else
-    bs_keep_end "$1.live"
+    printf '\000' >"$1.live" && bs_keep_end "$1.live"
   fi
   true >"$1.full"
   exec cat
@@ -84,7 +85,7 @@ bs_capture() {
 
 # Not `tail`, which writes nothing until every background child has closed the pipe.
 bs_keep_end() {
-  bs_size=0 bs_last=
+  bs_size=1 bs_last=
   until [ "$bs_last" ]; do
     # Once the command has ended, one more round is sure to reach the marker.
     [ ! -e code ] || bs_last=yes
@@ -92,8 +93,8 @@ bs_keep_end() {
     bs_before=$bs_size bs_size=$(wc -c <"$1")
     [ "$bs_size" -gt "$bs_before" ] || return
     if [ "$bs_size" -gt $((2 * bs_room)) ]; then
-      tail -c "$bs_room" "$1" >"$1.new" && mv "$1.new" "$1"
-      bs_size=$bs_room
+      { printf '\000' && tail -c "$bs_room" "$1"; } >"$1.new" && mv "$1.new" "$1"
+      bs_size=$((bs_room + 1))
     fi
   done
 }

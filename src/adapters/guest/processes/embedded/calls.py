@@ -89,7 +89,7 @@ def _read(hold: str, reader: str, cursor: str, inline: str,
     page = log.Page(first, status.stored)
     if _is_worth_downloading(page, status, int(inline), int(download)):
         data = b""
-        source = {"path": _path(page.path), "offset": str(page.offset)}
+        source = {"path": _path(page.path), "offset": str(page.position)}
     else:
         page.length = min(page.length, int(inline))
         data, source = page.read(), {}
@@ -106,7 +106,8 @@ def _is_worth_downloading(page: log.Page, status: Status, inline: int,
     # A file that still grows could not be checked by its size.
     is_final = (size == log.SEGMENT_BYTES
                 or is_last and status.state != "running")
-    return is_final and size <= download and page.length > inline
+    fits = page.position + page.length <= download
+    return is_final and fits and page.length > inline
 
 
 def _note_delivery(status: Status, cursor: int) -> None:

@@ -1,6 +1,6 @@
 """A process's output, in segments that are dropped oldest first.
 
-`log/<cursor>` holds the bytes of both streams from that cursor on.
+`log/<cursor>` holds a header, then both streams from that cursor on.
 `log/<cursor>.turns` holds the offsets at which they change from one
 stream to the other, beginning with stdout.
 """
@@ -17,6 +17,8 @@ SEGMENT_BYTES = 4 << 20
 KEPT_BYTES = 64 << 20
 TURNS_PER_PAGE = 4096
 STDOUT, STDERR = 0, 1
+# Makes `grep -r` take a segment for binary, and not feed on its own output.
+HEADER = b"\0"
 
 
 def segments() -> list[int]:
@@ -38,7 +40,8 @@ def bounds() -> tuple[int, int] | None:
         if not found:
             return None
         try:
-            return found[0], found[-1] + os.stat(path_of(found[-1])).st_size
+            size = os.stat(path_of(found[-1])).st_size
+            return found[0], found[-1] + max(size - len(HEADER), 0)
         except FileNotFoundError:
             continue
 
@@ -49,6 +52,7 @@ class Page:
     def __init__(self, cursor: int, stop: int) -> None:
         self.cursor = cursor
         self.offset = cursor % SEGMENT_BYTES
+        self.position = len(HEADER) + self.offset
         self.path = path_of(cursor - self.offset)
         self.length = min(stop - cursor, SEGMENT_BYTES - self.offset)
         with open(self.path + ".turns", "rb") as file:
@@ -69,7 +73,7 @@ class Page:
 
     def read(self) -> bytes:
         with open(self.path, "rb") as file:
-            file.seek(self.offset)
+            file.seek(self.position)
             return file.read(self.length)
 
 
@@ -112,5 +116,6 @@ class Writer:
         self._data = self._turns = -1
         self._turns = os.open(path_of(segment) + ".turns", flags, 0o600)
         self._data = os.open(path_of(segment), flags, 0o600)
+        os.write(self._data, HEADER)
         self._segment = segment
         self._stream = STDOUT
