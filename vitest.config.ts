@@ -14,6 +14,9 @@ export default defineConfig({
     include: ["tests/**/*.test.ts", "model-tests/**/*.test.ts", "examples/**/*.test.ts"],
     exclude: ["examples/temporal/**", "**/node_modules/**"],
     globalSetup: "./tests/support/global-setup.ts",
+    setupFiles: "./tests/support/setup.ts",
+    // Loading the package afresh for each file would take longer than most files' tests.
+    isolate: false,
     // Generous, because they only catch hangs: no test asserts on speed.
     testTimeout: 120_000,
     hookTimeout: 120_000,

@@ -3,7 +3,6 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Beachside } from "beachside";
 import { local, type LocalOptions } from "beachside/local";
-import { afterAll } from "vitest";
 import { removeTree } from "../../src/host/index.js";
 
 const roots = new Set<string>();
@@ -36,14 +35,15 @@ async function destroyAll(root: string, isolation: "bubblewrap" | "none") {
   }
 }
 
-// Registered on import, so that it runs after the file's own hooks.
-afterAll(async () => {
+/** The set-up file calls it after each test file's own hooks. */
+export async function removeLocalRoots() {
   for (const root of roots) {
     for (const isolation of ["bubblewrap", "none"] as const)
       if (holdsSandboxes(join(root, isolation))) await destroyAll(root, isolation);
   }
-  for (const root of made) await removeTree(root);
-});
+  roots.clear();
+  for (const root of made.splice(0)) await removeTree(root);
+}
 
 function holdsSandboxes(directory: string) {
   try {
