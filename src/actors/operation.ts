@@ -8,7 +8,7 @@ import { Chart, type Observable } from "./chart.js";
 import { Checkpoints } from "./checkpoints.js";
 import { isInterruption, isRetryable, refusal, sanitize } from "./failures.js";
 import { ignore } from "./notify.js";
-import type { Evidence, Plan, Stage, Submission } from "./plan.js";
+import type { Evidence, Plan, Submission } from "./plan.js";
 import { Progress } from "./progress.js";
 import type { Runtime } from "./runtime.js";
 import type { Trace } from "./tracing.js";
@@ -39,6 +39,10 @@ export class Operation<Result> extends Chart<OperationState> implements Observab
   /** Something has been accepted, or may have been. */
   #underWay = false;
   #driving = false;
+  /** Callers who want one reading now, so that no read may be held open. */
+  #observers = 0;
+  /** The read in progress is being held open. */
+  #holds = false;
   #steps = 0;
   #attempts = 0;
   #deadline = new Deadline(0);
@@ -101,20 +105,25 @@ export class Operation<Result> extends Chart<OperationState> implements Observab
     return this.#settled() as Result;
   }
 
-  /** Reads once, and gives null while the result is not known. */
+  /** Reads once for each stage that has ended and once more, and gives null while the result is not known. */
   async observe(signal?: AbortSignal): Promise<Result | null> {
-    const seen = this.#steps;
-    if (this.state !== "sending") await this.#until(() => this.#steps > seen, { signal });
+    this.#observers += 1;
+    try {
+      // A request that is open for a waiter will bring the news as soon as there is any.
+      for (let stage; stage !== this.#progress.stage && this.state !== "sending" && !this.#holds;) {
+        stage = this.#progress.stage;
+        const seen = this.#steps;
+        await this.#until(() => this.#steps > seen, { signal });
+      }
+    } finally {
+      this.#observers -= 1;
+    }
     return this.#settled();
   }
 
   /** Lets a recovered operation send the stages that are proven not to have been sent. */
   async continue(signal: AbortSignal | undefined): Promise<void> {
-    let stage: Stage;
-    do {
-      stage = this.#progress.stage;
-      await this.observe(signal);
-    } while (stage !== this.#progress.stage);
+    await this.observe(signal);
     this.#maySend = true;
     await this.#until(() => this.state !== "prepared" && this.state !== "sending", { signal });
     this.#settled();
@@ -232,14 +241,19 @@ export class Operation<Result> extends Chart<OperationState> implements Observab
     await this.runtime.caller.sleep(Math.min(pauseMs, this.#deadline.remainingMs), signal);
     if (!this.send("poll")) return;
     const asked = new Deadline(0.5);
+    const { stage } = this.#progress;
+    const accepted = this.state === "accepted";
+    this.#holds = accepted && stage.held === true && this.#observers === 0;
     try {
-      this.#weigh(await this.#progress.stage.observe(signal, this.state === "accepted"));
+      this.#weigh(await stage.observe(signal, accepted, this.#holds));
     } catch (error) {
       if (isInterruption(error) || !(error instanceof BeachsideError)) throw error;
       this.#doubt = error;
       this.#attempts += 1;
       if (!(error instanceof UnansweredError)) this.#giveUp();
       return;
+    } finally {
+      this.#holds = false;
     }
     // A read that the provider held open has done the pausing already.
     if (asked.passed && this.#progress.stage.held) this.#attempts = 0;

@@ -18,8 +18,11 @@ export interface Stage {
   readonly skip?: () => boolean;
   /** Throws with effect `none` if refused. Any other error means the reply was lost. */
   send(signal: AbortSignal | undefined): Promise<Evidence>;
-  /** Only reads. `accepted` says whether the request is known to have arrived. */
-  observe(signal: AbortSignal, accepted: boolean): Promise<Evidence>;
+  /**
+   * Only reads. `accepted` says whether the request is known to have arrived, and `holds` whether
+   * the read may stay open until there is news.
+   */
+  observe(signal: AbortSignal, accepted: boolean, holds?: boolean): Promise<Evidence>;
   /** How long it may take once accepted. Defaults to the client's `waitSeconds`. */
   readonly budgetSeconds?: number;
   /** Resend after a refusal that will pass, whatever `retryRefusals` says. */

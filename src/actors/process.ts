@@ -157,10 +157,9 @@ export class ProcessActor extends Chart<ProcessState> implements Observable<Proc
     signal: AbortSignal | undefined,
     secrets?: readonly string[],
   ): Promise<T> {
-    return this.sandbox.mutateGuest(({ processes }, call) => work(this.#port(processes), call), {
-      signal,
-      secrets,
-    });
+    return this.sandbox
+      .mutateGuest(({ processes }, call) => work(this.#port(processes), call), { signal, secrets })
+      .catch((error: unknown) => (this.last ? this.#followSandbox(error) : Promise.reject(error)));
   }
 
   waitFor(states: readonly ProcessState[], signal?: AbortSignal): Promise<ProcessState> {
@@ -234,9 +233,17 @@ export class ProcessActor extends Chart<ProcessState> implements Observable<Proc
         options,
       );
     } catch (error) {
-      if (this.sandbox.isOver && !this.isNew) this.send("seen.failed");
-      throw error;
+      return this.#followSandbox(error);
     }
+  }
+
+  /** Passes a call's failure on. If the sandbox turned out to be gone, so is the process. */
+  #followSandbox(error: unknown): never {
+    if (this.sandbox.isOver && !this.isNew) {
+      if (this.last?.state === "running") this.last = { ...this.last, state: "lost" };
+      this.send("seen.failed");
+    }
+    throw error;
   }
 
   #port(port: ProcessPort | undefined): ProcessPort {

@@ -254,3 +254,13 @@ test("snapshots asked for together are one, and a later one is never one that be
   const later = await box.snapshot();
   expect(later.snapshot.id).not.toBe((await earlier.wait()).snapshot.id);
 });
+
+test("one observation goes through every stage that has ended since the reference was saved", async () => {
+  const saved: RecoveryReference[] = [];
+  const { client, provider, connect } = await fake({ onReference: (one) => saved.push(one) });
+  provider.capturesStopped = true;
+  const { snapshot } = await (await client.sandboxes.create()).snapshot();
+  const first = saved.find(({ stage }) => stage === "stop")!;
+  const seen = await (await connect()).operations.observe(first);
+  expect(seen).toMatchObject({ snapshot: { id: snapshot.id } });
+});

@@ -291,3 +291,39 @@ describe("starting", () => {
     );
   });
 });
+
+it.for([{}, { onOutput() {} }])(
+  "observing a command gives null without waiting for it, and then its result: %o",
+  async (options) => {
+    const { cwd, go } = await workplace(box);
+    const command = sh(`${until("go")}; echo done`);
+    const operation = await box.submitExec({ command, cwd }, options);
+    const promptly = () => ({ signal: AbortSignal.timeout(19_000) });
+    expect(await operation.observe(promptly())).toBeNull();
+    const stop = new AbortController();
+    const waiting = operation.wait({ signal: stop.signal }).catch(() => {});
+    await box.fileExists(cwd);
+    expect(await operation.observe(promptly())).toBeNull();
+    stop.abort();
+    await waiting;
+
+    await go();
+    await using other = await Beachside.connect(setup);
+    const output = async () => (await other.operations.observe(operation.reference))?.stdoutText();
+    await expect.poll(output, patiently).toBe("done\n");
+  },
+);
+
+it("a process ends with its sandbox: terminating succeeds, and waiting finds no exit code", async () => {
+  const doomed = await client.sandboxes.create();
+  const [ended, awaited] = [
+    await doomed.processes.start(piped),
+    await doomed.processes.start(piped),
+  ];
+  await doomed.destroy();
+  await expect(awaited.wait()).rejects.toMatchObject({ code: "NOT_FOUND" });
+  const signal = AbortSignal.timeout(19_000);
+  await expect(awaited.wait({ signal })).rejects.toMatchObject({ code: "NO_EXIT_CODE" });
+  await ended.terminate();
+  expect(await ended.status()).toEqual({ state: "failed", exitCode: null });
+});

@@ -97,8 +97,8 @@ export function planExec(
               { signal, secrets, extraSeconds: holdSeconds },
             )
             .then((status) => explain(judge(status))),
-        observe(signal, accepted) {
-          const hold = accepted ? Math.ceil(Math.min(runtime.settings.holdSeconds, 20)) : 0;
+        observe(signal, _accepted, holds) {
+          const hold = holds ? Math.ceil(Math.min(runtime.settings.holdSeconds, 20)) : 0;
           return sandbox
             .readGuest(
               ({ commands }, call, attempt) =>

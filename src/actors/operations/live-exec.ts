@@ -71,6 +71,12 @@ export function planLiveExec(
     };
   };
 
+  const glance = async (signal: AbortSignal): Promise<Evidence> => {
+    const status = await process.find(0, signal);
+    if (!status) return "absent";
+    return status.state === "running" ? "pending" : follow(signal);
+  };
+
   return {
     kind: "exec",
     submission,
@@ -93,11 +99,8 @@ export function planLiveExec(
           );
           return "pending";
         },
-        observe: (signal, accepted) =>
-          (accepted
-            ? follow(signal)
-            : process.find(0, signal).then((status): Evidence => (status ? "pending" : "absent"))
-          ).catch(whenStopped(sandbox)),
+        observe: (signal, _accepted, holds) =>
+          (holds ? follow(signal) : glance(signal)).catch(whenStopped(sandbox)),
       },
     ],
     subject: processSubject(process),
