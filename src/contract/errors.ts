@@ -1,4 +1,4 @@
-import type { ExecOutput } from "./output.js";
+import type { ExecOutput, PartialOutput } from "./output.js";
 import type {
   ImageReference,
   RecoveryReference,
@@ -45,7 +45,7 @@ export interface ErrorDetails {
   readonly retryAfterSeconds?: number | undefined;
   readonly reference?: RecoveryReference | undefined;
   readonly outcome?: Outcome | undefined;
-  readonly output?: ExecOutput | undefined;
+  readonly output?: PartialOutput | undefined;
   /** Only ever the caller's own value. A provider's error can hold a key. */
   readonly cause?: unknown;
 }
@@ -64,7 +64,7 @@ export class BeachsideError extends Error {
   /** What the call allocated before it failed. */
   declare readonly outcome?: Outcome;
   /** What a command wrote before it ended or was stopped. */
-  declare readonly output?: ExecOutput;
+  declare readonly output?: PartialOutput;
 
   constructor(code: ErrorCode, message: string, { cause, output, ...details }: ErrorDetails) {
     super(message, cause === undefined ? undefined : { cause });

@@ -13,11 +13,11 @@ export interface OutputPreview {
 export type TextLimit = number | { readonly full: true };
 
 /** The exact bytes a command wrote, and how it ended. */
-export interface ExecOutput {
+export interface ExecOutput<ExitCode extends number | null = number> {
   readonly stdout: Uint8Array;
   readonly stderr: Uint8Array;
   /** Null only in the partial output of an error. */
-  readonly exitCode: number | null;
+  readonly exitCode: ExitCode;
   /** True when the command wrote more than `maxOutputBytes`. */
   readonly truncated: boolean;
   /** Standard output as UTF-8. */
@@ -30,7 +30,9 @@ export interface ExecOutput {
   stderrPreview(options?: { maxBytes?: number }): OutputPreview;
 }
 
-export type CapturedOutput = Pick<ExecOutput, "stdout" | "stderr" | "exitCode" | "truncated">;
+export type PartialOutput = ExecOutput<number | null>;
+
+export type CapturedOutput = Pick<PartialOutput, "stdout" | "stderr" | "exitCode" | "truncated">;
 
 const textLimit = z.union([z.int().nonnegative(), z.strictObject({ full: z.literal(true) })], {
   error: "expected a whole number of bytes, or { full: true }",
@@ -53,7 +55,7 @@ export function plainBytes(bytes: Uint8Array): Uint8Array {
   return new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length);
 }
 
-export function execOutput({ stdout, stderr, exitCode, truncated }: CapturedOutput): ExecOutput {
+export function execOutput({ stdout, stderr, exitCode, truncated }: CapturedOutput): PartialOutput {
   return {
     stdout: plainBytes(stdout),
     stderr: plainBytes(stderr),

@@ -157,7 +157,7 @@ test("output, errors and operations have their members", () => {
   expectTypeOf<Results<B.ExecOutput>>().toEqualTypeOf<{
     stdout: Uint8Array;
     stderr: Uint8Array;
-    exitCode: number | null;
+    exitCode: number;
     truncated: boolean;
     stdoutText: string;
     stderrText: string;

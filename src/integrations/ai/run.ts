@@ -31,8 +31,7 @@ class Head {
 }
 
 function resultOf({ exitCode }: ExecOutput, stdout: string, stderr: string): RunResult {
-  // Only an error's partial output lacks an exit code.
-  return { exitCode: exitCode as number, stdout, stderr };
+  return { exitCode, stdout, stderr };
 }
 
 export async function run(

@@ -14,7 +14,7 @@ export function say(...texts: string[]): CallToolResult {
   return { content: texts.map((text) => ({ type: "text", text })) };
 }
 
-export function streamsOf(output: ExecOutput): string[] {
+export function streamsOf(output: ExecOutput<number | null>): string[] {
   const streams = { stdout: output.stdoutText(), stderr: output.stderrText() };
   const texts = Object.entries(streams).flatMap(([name, text]) =>
     text ? `${name}:\n${text}` : [],
