@@ -139,7 +139,7 @@ it.concurrent.each(fleets)(
       name === "boxd"
         ? ({ kind: "hang", stage: "after" } as const)
         : ({ kind: "drop-after" } as const);
-    const pace = name === "boxd" ? { requestSeconds: 10, limits: { concurrentCreates: 200 } } : {};
+    const pace = name === "boxd" ? { requestSeconds: 20, limits: { concurrentCreates: 100 } } : {};
     const order = { input: { labels }, options: { retryRefusals: true, ...pace } };
     // The longer runs also meet requests that time out before they arrive, which only a key mends.
     const job = name === "daytona" ? "launch" : "launchKeyed";
