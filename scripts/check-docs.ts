@@ -61,7 +61,11 @@ function typeErrors(): string[] {
     samples.forEach(({ module }, index) => writeFileSync(join(folder, `${index}.mts`), module));
     writeFileSync(join(folder, "given.d.ts"), GIVEN);
     const compilerOptions = { noUnusedLocals: false };
-    const config = { extends: "../tsconfig.json", compilerOptions, include: ["*"] };
+    const config = {
+      extends: "../tsconfig.json",
+      compilerOptions,
+      include: ["*", "../src/**/*.d.ts"],
+    };
     writeFileSync(join(folder, "tsconfig.json"), JSON.stringify(config));
     const tsc = spawnSync("tsc", ["--project", folder], { encoding: "utf8" });
     if (tsc.error) throw tsc.error;

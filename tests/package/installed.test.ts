@@ -150,7 +150,7 @@ describe.each(RUNTIMES.filter(([, runtime]) => runtime !== node))("on %s", (_, r
   it.each(CLOUDS)("sends %s each mutation once when a reused connection drops", async (name) => {
     const { simulator, argument } = await simulate(name);
     let connections = 0;
-    const count = () => void connections++;
+    const count = () => connections++;
     subscribe("net.server.socket", count);
     onTestFinished(() => void unsubscribe("net.server.socket", count));
     // Strikes nothing. It notes how many connections had been opened when each request came.
