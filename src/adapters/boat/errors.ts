@@ -67,9 +67,13 @@ export function failure(reply: HttpReply): AdapterError {
   const { what, status } = reply;
   const envelope = envelopeOf(reply);
   if (!envelope) {
-    // Only Boat's own word shows that something is gone.
+    // Only Boat's own word shows that something is gone. Its own 404 may have been damaged.
     return status === 404
-      ? refused("UNAVAILABLE", `${what} got a 404 that is not Boat's. Check the endpoint setting.`)
+      ? refused(
+          "UNAVAILABLE",
+          `${what} got a 404 that is not Boat's. Check the endpoint setting.`,
+          { retryable: true },
+        )
       : failureOf(reply);
   }
   const name = normalize(envelope);
