@@ -10,6 +10,23 @@ export function channelOf(client: Sdk.Boxd): Channel {
   return client.machines["transport"] as Channel;
 }
 
+/** Cancels calls of one method after `seconds`, for a request whose other calls must still have time. */
+export function limitMethod(machines: Sdk.Machines, name: string, seconds: number): void {
+  const channel = machines["transport"] as Channel;
+  const unlimited = { ...channel };
+  channel.unary = (method, request) => {
+    if (method.name !== name) return unlimited.unary(method, request);
+    const limit = AbortSignal.timeout(Math.min(Math.ceil(seconds * 1000), 2 ** 31 - 1));
+    // The SDK never settles a call that was cancelled.
+    return new Promise((resolve, reject) => {
+      limit.addEventListener("abort", () => reject(limit.reason));
+      scopeChannel(unlimited, limit, () => {})
+        .unary(method, request)
+        .then(resolve, reject);
+    });
+  };
+}
+
 /** A view of `shared` whose calls end when `signal` aborts. `onProgress` hears of file chunks. */
 export function scopeChannel(
   shared: Channel,

@@ -3,6 +3,7 @@ import type { Call } from "../../contract/call.js";
 import { UnsupportedFeatureError } from "../../contract/errors.js";
 import type { CreateRequest } from "../../contract/session.js";
 import type { Labels } from "../../contract/values.js";
+import { limitMethod } from "./channel.js";
 import { type Connection, nameFor } from "./connection.js";
 import { isRefusal } from "./errors.js";
 import { checkLabels, SET_UP_LABEL } from "./labels.js";
@@ -87,9 +88,11 @@ export async function createMachine(
   call: Call,
 ): Promise<MachineRecord> {
   try {
-    const machine = await connection.api.read("create a machine", machineSchema, call, (sdk) =>
-      createDespiteExpiry(sdk.machines, paramsFor(connection, request)),
-    );
+    const machine = await connection.api.read("create a machine", machineSchema, call, (sdk) => {
+      // The SDK probes the server before a restore, and goes on if that fails, but not if it hangs.
+      limitMethod(sdk.machines, "ListSnapshotVersions", call.requestSeconds / 2);
+      return createDespiteExpiry(sdk.machines, paramsFor(connection, request));
+    });
     // When the SDK cannot read the new machine back, all but its id and name are placeholders.
     return toRecord(
       machine.org ? machine : { ...machine, status: "pending", labels: labelsFor(request) },
