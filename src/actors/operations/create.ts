@@ -29,6 +29,9 @@ export interface Creation {
   readonly onIdle?: () => void;
 }
 
+/** The one stage that is safe to send twice. */
+export const SET_UP = "set-up";
+
 const COMING_UP: readonly SandboxState[] = ["creating", "restoring", "outcome-unknown"];
 
 export function keyConflict(id: string): BeachsideError {
@@ -103,7 +106,7 @@ export function planCreate(
   };
 
   const setUp: Stage = {
-    name: "set-up",
+    name: SET_UP,
     insists: true,
     // Until the sandbox is known, the stage may yet be needed.
     skip: () => !session.sandboxes.setUp || (sandbox.identified && !sandbox.record?.needsSetUp),

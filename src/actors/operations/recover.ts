@@ -5,7 +5,7 @@ import type { Plan, Token } from "../plan.js";
 import type { Runtime } from "../runtime.js";
 import { SandboxActor } from "../sandbox.js";
 import { planCapture } from "./capture.js";
-import { planCreate } from "./create.js";
+import { planCreate, SET_UP } from "./create.js";
 import { planDestroy } from "./destroy.js";
 import { planExec } from "./exec.js";
 import { planLiveExec } from "./live-exec.js";
@@ -77,5 +77,7 @@ export function recover(runtime: Runtime, reference: RecoveryReference): Operati
   ) {
     return original as Operation<unknown>;
   }
-  return new Operation(runtime, planFrom(runtime, reference)).recover(reference);
+  // A set-up takes several requests, so a crash can leave it half done. `continue()` may repeat it.
+  const sent = reference.sent && reference.stage !== SET_UP;
+  return new Operation(runtime, planFrom(runtime, reference)).recover({ ...reference, sent });
 }
