@@ -88,6 +88,8 @@ async function offeredBy({ cloud, config }: Target) {
 const REGRESSIONS = [
   "create from an OCI image: a drop after at GET /snapshots/:id #2",
   "snapshot delete: a drop after at GET /warm-pools #1",
+  "destroy: an HTML reply at GET /sandboxes/:id #1",
+  "restore: a hang after at ListSnapshotVersions #2",
 ];
 
 const trials = new PQueue({ concurrency: IS_FULL_RUN ? 16 : 4 });

@@ -13,7 +13,7 @@ import {
   type SuspendResult,
   type VolumeHandle,
 } from "beachside";
-import type { Simulator, SimulatorAction } from "beachside/simulators";
+import type { RequestFault, Simulator, SimulatorAction } from "beachside/simulators";
 import { expect } from "vitest";
 
 export const ENV_VALUE = "pw-7c1e5a90d3b64f28";
@@ -28,7 +28,7 @@ export interface Arranged {
   /** Whether all of it has happened, by the provider's records or the guest's files. */
   isDone(marks: readonly string[]): boolean;
   /** Throws unless this is its true result. */
-  verify?(result: unknown): unknown;
+  verify?(result: unknown, fault?: RequestFault): unknown;
   /** What it left in a guest: one entry for each time it ran. */
   marks?(): Promise<string[]>;
   /** Lets the result go, and gives what that reports. */
@@ -213,10 +213,13 @@ export const MUTATIONS = {
         open: on(box, (ours) => ours.snapshot()),
         isDone: () =>
           changed(simulator, "capture").length === 1 && phaseOf(simulator, box) === "running",
-        verify({ snapshot, source }: SnapshotResult) {
+        verify({ snapshot, source }: SnapshotResult, fault?: RequestFault) {
           shelved(simulator, "snapshots", snapshot);
           const restarted = changed(simulator, "resume").length > 0;
-          expect([snapshot.state, source]).toEqual(["ready", { state: "running", restarted }]);
+          expect([snapshot.state, source.restarted]).toEqual(["ready", restarted]);
+          // The source is reported as last seen, which may be in a state that nobody knows.
+          const isObscured = fault?.kind === "garble" && fault.as === "unknown-state";
+          expect(source.state).toBeOneOf(isObscured ? ["running", "outcome-unknown"] : ["running"]);
         },
       };
     },

@@ -84,7 +84,7 @@ export async function trial(target: Target, mutation: Mutation, strike?: Strike)
         return operation.wait();
       })
     : ending;
-  violations.push(...(await untruths(arranged, last)));
+  violations.push(...(await untruths(arranged, last, strike?.fault)));
 
   const marks = (await arranged.marks?.()) ?? [];
   const isDone = arranged.isDone(marks);
@@ -109,9 +109,13 @@ export async function trial(target: Target, mutation: Mutation, strike?: Strike)
   return { places, struck: struck !== undefined, error, violations };
 }
 
-async function untruths(arranged: Arranged, ending: NonNullable<Call["ending"]>) {
+async function untruths(
+  arranged: Arranged,
+  ending: NonNullable<Call["ending"]>,
+  fault?: RequestFault,
+) {
   try {
-    if ("value" in ending) await arranged.verify?.(ending.value);
+    if ("value" in ending) await arranged.verify?.(ending.value, fault);
     return [];
   } catch (error) {
     return [`its result is untrue: ${String(error)}`];
