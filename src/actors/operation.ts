@@ -105,7 +105,7 @@ export class Operation<Result> extends Chart<OperationState> implements Observab
     return this.#settled() as Result;
   }
 
-  /** Reads once for each stage that has ended and once more, and gives null while the result is not known. */
+  /** Reads once, or on past stages that have ended. Gives null while the result is not known. */
   async observe(signal?: AbortSignal): Promise<Result | null> {
     this.#observers += 1;
     try {

@@ -1,5 +1,10 @@
 import { once } from "node:events";
-import { createServer, type IncomingMessage, type RequestListener } from "node:http";
+import {
+  createServer,
+  type IncomingMessage,
+  type RequestListener,
+  type ServerResponse,
+} from "node:http";
 import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { Beachside, type BeachsideError, type ConnectOptions } from "beachside";
@@ -83,13 +88,14 @@ export async function simulate(switches: DaytonaSimulatorOptions = {}) {
   const frontToolbox = async (
     hop: (pass: () => Promise<Response>, request: IncomingMessage) => Promise<Response>,
   ) => {
-    const { url } = await listen(async (request, response) => {
+    const relay = async (request: IncomingMessage, response: ServerResponse) => {
       const body = await buffer(request);
       const headers = { authorization: `Bearer ${sim.apiKey}`, "content-type": "application/json" };
       const pass = () => fetch(new URL(request.url!, sim.url), { method: "POST", headers, body });
       const reply = await hop(pass, request);
       response.writeHead(reply.status).end(await reply.text());
-    });
+    };
+    const { url } = await listen((request, response) => void relay(request, response));
     sim.configure({ toolboxProxyUrl: `${url}/toolbox` });
     return url;
   };
