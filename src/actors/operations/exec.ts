@@ -32,7 +32,7 @@ export function verdict(
     const message = `The command was killed at its deadline of ${deadline} s. Raise deadlineSeconds, or use processes.start(). error.output has what it wrote.`;
     return new BeachsideError("TIMEOUT", message, { effect: "partial", output });
   }
-  if (output.exitCode !== null) return output;
+  if (output.exitCode !== null) return { ...output, exitCode: output.exitCode };
   const message =
     "The command started but left no exit code. Its sandbox may have been stopped, or may have expired.";
   return new NoExitCodeError(message, { effect: "unknown", output });
