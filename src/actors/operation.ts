@@ -27,8 +27,8 @@ export class Operation<Result> extends Chart<OperationState> implements Observab
   readonly plan: Plan<Result>;
   /** It has ended, or its time ran out. Either way it no longer holds up other calls. */
   atRest = false;
-  /** The line it holds up, which must live as long as it does. */
-  queue: object | undefined;
+  /** The lines it holds up, which must live as long as it does. */
+  readonly queues: { release(): void }[] = [];
   #trace: Trace | undefined;
   readonly #waiters = new Waiters();
   readonly #checkpoints: Checkpoints;
@@ -331,7 +331,7 @@ export class Operation<Result> extends Chart<OperationState> implements Observab
     const error = "error" in end ? end.error : undefined;
     this.#end = end;
     if (moved) this.plan.subject?.rest({ error, reference: error?.reference });
-    this.atRest = true;
+    this.#rest();
     this.send(error ? "failed" : "succeeded", { error });
     this.#trace?.end(error);
     this.#waiters.releaseSatisfied();
@@ -342,9 +342,14 @@ export class Operation<Result> extends Chart<OperationState> implements Observab
     const error = this.#progress.stalled(this.state, this.#doubt);
     this.send("lost", { error, reference: error.reference });
     this.plan.subject?.rest({ error, reference: error.reference });
-    this.atRest = true;
+    this.#rest();
     this.#setAside(error);
     this.#waiters.rejectAll(error);
+  }
+
+  #rest(): void {
+    this.atRest = true;
+    for (const queue of this.queues) queue.release();
   }
 
   /** Leaves it where `recover()` on this client finds it, with whatever it still learns. */

@@ -44,6 +44,13 @@ export class CallQueue {
 
   set current(operation: Operation<unknown>) {
     this.#current = operation;
+    operation.queues.push(this);
+  }
+
+  /** Lets go of an operation at rest, which an idle handle would otherwise keep with all its input. */
+  release(): void {
+    this.#current = this.current;
+    this.#last = this.#open;
   }
 
   get isEmpty(): boolean {
@@ -97,8 +104,7 @@ export class CallQueue {
         await this.#outwait(abandon.signal);
         const operation = await prepare(abandon.signal);
         this.#caller.throwIfInterrupted(abandon.signal);
-        operation.queue = this;
-        turn.operation = this.#current = operation;
+        turn.operation = this.current = operation;
         return operation.begin();
       } catch (error) {
         turn.refused = true;

@@ -1,4 +1,7 @@
 import { once } from "node:events";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
 import type { TransitionEvent } from "beachside";
 import { expect, test } from "vitest";
 import { failureOf, fake } from "./support.js";
@@ -94,4 +97,16 @@ test("inspect shows the provider's own word for a state it does not know", async
   expect(client.resources()).toContainEqual(
     expect.objectContaining({ kind: "sandbox", id: box.id, state: "outcome-unknown" }),
   );
+});
+
+test("an idle handle keeps nothing of an operation that has ended", async () => {
+  setFlagsFromString("--expose-gc");
+  const collectGarbage = runInNewContext("gc");
+  const { client } = await fake();
+  const box = await client.sandboxes.create();
+  const result = new WeakRef(await box.suspend());
+  await nextTurn();
+  collectGarbage();
+  expect(result.deref()).toBeUndefined();
+  expect(box.state).toBe("archived");
 });
