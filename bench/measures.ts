@@ -111,30 +111,22 @@ async function importing(stage: Stage): Promise<Row[]> {
 }
 
 async function handles(stage: Stage): Promise<Row[]> {
-  const counts = [1000, 10_000];
-  const { beachside, sdk } = await inTurn(1, async (name) => {
-    await using client = await stage.connected(name);
-    // These open the connections and compile the code, which are no part of a handle.
-    await client.call("hold", FLEET);
-    const before = await client.call("heap");
-    const sizes: number[] = [];
-    for (const count of counts) {
-      await client.call("hold", FLEET + count);
-      sizes.push(((await client.call("heap")) - before) / count / 1000);
-    }
-    return sizes;
-  });
-  return counts.map((count, index) => {
-    const [ours = NaN, theirs = NaN] = [beachside[0]?.[index], sdk[0]?.[index]];
-    return {
+  await using client = await stage.connected("beachside");
+  // These open the connections and compile the code, which are no part of a handle.
+  await client.call("hold", FLEET);
+  const before = await client.call("heap");
+  const rows: Row[] = [];
+  for (const count of [1000, 10_000]) {
+    await client.call("hold", FLEET + count);
+    const kB = ((await client.call("heap")) - before) / count / 1000;
+    rows.push({
       measure: `Heap per idle handle, at ${count.toLocaleString("en")}`,
-      beachside: `${figure(ours)} kB`,
-      sdk: `${figure(theirs)} kB`,
-      ratio: (ours / theirs).toFixed(2),
+      beachside: `${figure(kB)} kB`,
       target: `≤ ${MOST_KB_PER_HANDLE} kB`,
-      met: ours <= MOST_KB_PER_HANDLE,
-    };
-  });
+      met: kB <= MOST_KB_PER_HANDLE,
+    });
+  }
+  return rows;
 }
 
 async function leaks(stage: Stage): Promise<Row[]> {
@@ -148,8 +140,6 @@ async function leaks(stage: Stage): Promise<Row[]> {
     {
       measure: "Heap after 100,000 finished operations",
       beachside: `${figure(before / 1e6)} MB, then ${figure(after / 1e6)} MB`,
-      sdk: "",
-      ratio: "",
       target: "flat",
       met: (after - before) / count < FLAT_BYTES_PER_OPERATION,
     },
@@ -170,7 +160,6 @@ async function idle(stage: Stage): Promise<Row[]> {
       measure: `Requests sent by an idle client in ${IDLE_SECONDS} s`,
       beachside: beachside.join(),
       sdk: sdk.join(),
-      ratio: "",
       target: "0",
       met: beachside[0] === 0,
     },

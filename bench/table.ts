@@ -6,8 +6,8 @@ export type Samples = Record<Name, readonly number[]>;
 export interface Row {
   readonly measure: string;
   readonly beachside: string;
-  readonly sdk: string;
-  readonly ratio: string;
+  readonly sdk?: string;
+  readonly ratio?: string;
   readonly target: string;
   readonly met: boolean;
 }
