@@ -34,14 +34,13 @@ await build({
 /** The change at the provider that shows that a stage's request went. */
 const STAGES: Record<string, SimulatorAction> = {
   create: "create",
-  "set-up": "renew",
   stop: "suspend",
   capture: "capture",
   restart: "resume",
 };
-const ONCE_EACH = Object.fromEntries(Object.values(STAGES).map((action) => [action, 1]));
+const ONCE_EACH = { create: 1, renew: 1, suspend: 1, capture: 1, resume: 1 };
 
-/** A checkpoint, or the number of a mutating request that is on its way when the client dies. */
+/** A checkpoint, or the number of a mutating request whose reply the client dies waiting for. */
 type Moment = NonNullable<Crash["dies"]> | { readonly request: number };
 
 const mutates = ({ action }: SimulatorRequest) => !["read", "list", "other"].includes(action);
@@ -95,11 +94,13 @@ async function crashAndRecover(target: Target, call: CallName, moment: Moment) {
 
   const victim = start(account, { call, subject, dies: "when" in moment ? moment : undefined });
   let requests = 0;
-  // A selector runs as a request arrives, and the reply to that one is held back.
   const when = (request: SimulatorRequest) =>
-    "request" in moment && mutates(request) && ++requests === moment.request && victim.kill();
+    "request" in moment && mutates(request) && ++requests === moment.request;
   simulator.inject({ kind: "hang", stage: "after", when });
-  const { signal, lines: saved } = await victim.ended;
+  // Not on arrival: the body may still be on its way, and the request would then come to nothing.
+  const isUnanswered = () => simulator.requests.some((it) => it.fault && it.status !== undefined);
+  const watch = setInterval(() => isUnanswered() && victim.kill(), 10);
+  const { signal, lines: saved } = await victim.ended.finally(() => clearInterval(watch));
   expect(signal).toBe("SIGKILL");
   simulator.heal();
 
@@ -109,6 +110,8 @@ async function crashAndRecover(target: Target, call: CallName, moment: Moment) {
     "when" in moment &&
     moment.when === "at" &&
     reference.sent &&
+    // A sandbox's set-up is safe to repeat, so recovery finishes it.
+    reference.stage !== "set-up" &&
     !(call === "exec" ? (await marks()).length > 0 : happened(STAGES[reference.stage]));
   const reconcileSeconds = diedBeforeSending ? 0.2 : 30;
   const [report]: Report[] = (await start(account, { reference, reconcileSeconds }).ended).lines;
@@ -144,6 +147,8 @@ describe.concurrent.for(IS_FULL_RUN ? TARGETS : TARGETS.filter(({ config }) => !
       test(`a client killed during ${call} loses nothing and repeats nothing`, async () => {
         const all = await momentsOf(target, call);
         const sample = fc.sample(fc.constantFrom(...all), { seed: SEED + index, numRuns: 1 });
+        // It once failed: only a restore on boxd has a set-up of several requests.
+        if (target.cloud === "boxd" && call === "restore") sample.push({ request: 2 });
         const failures = (IS_FULL_RUN ? all : sample).map((moment) =>
           crashes
             .add(() => crashAndRecover(target, call, moment))

@@ -10,7 +10,8 @@ import { type Mutation, MUTATIONS } from "./mutations.js";
 import { IS_FULL_RUN, SEED, type Target, TARGETS } from "./targets.js";
 import { type Place, type Strike, trial, type Verdict } from "./trial.js";
 
-const REQUEST_SECONDS = 3;
+/** How long a client waits out a silence. A full run has too many to be as patient. */
+const REQUEST_SECONDS = IS_FULL_RUN ? 3 : 20;
 
 /** The provider never acts on these, so no evidence can turn up. */
 const LOST_REQUESTS = {
@@ -93,6 +94,8 @@ const REGRESSIONS = [
 ];
 
 const trials = new PQueue({ concurrency: IS_FULL_RUN ? 16 : 4 });
+/** Several oversized replies at once would stall this process until healthy requests timed out. */
+const oversized = new PQueue({ concurrency: 1 });
 const count = counter();
 
 function complaints({ title, mustResolve }: Case, { error, violations }: Verdict) {
@@ -114,7 +117,9 @@ for (const target of TARGETS) {
         expect(clean).toMatchObject({ error: undefined, violations: [] });
         const all = clean.places.flatMap(casesAt);
         const run = async (each: Case) => {
-          const verdict = await trials.add(() => trial(target, mutation, each)).catch(breakdown);
+          const { fault } = each;
+          const queue = fault.kind === "garble" && fault.as === "oversized" ? oversized : trials;
+          const verdict = await queue.add(() => trial(target, mutation, each)).catch(breakdown);
           const ending = verdict.error ? `effect ${verdict.error.effect}` : "resolved";
           if (!verdict.struck) count(target, "not reached");
           else count(target, "faults", ending, ...(each.mustResolve ? ["lost replies"] : []));
