@@ -2,6 +2,15 @@ import { defineConfig } from "vitest/config";
 
 const source = (path: string): string => new URL(`./src/${path}`, import.meta.url).pathname;
 
+/** `npm run test:slow` runs these, so that `npm test` stays under ten minutes on two cores. */
+const SLOW = [
+  "tests/conformance/{daytona-container-older,daytona-vm-newer,local-plain}.test.ts",
+  "tests/live/live.test.ts",
+  "tests/package/installed.test.ts",
+];
+const ALL = "{tests,model-tests,examples}/**/*.test.ts";
+const isSlowRun = process.env.SLOW !== undefined;
+
 export default defineConfig({
   resolve: {
     alias: [
@@ -11,8 +20,8 @@ export default defineConfig({
     ],
   },
   test: {
-    include: ["tests/**/*.test.ts", "model-tests/**/*.test.ts", "examples/**/*.test.ts"],
-    exclude: ["examples/temporal/**", "**/node_modules/**"],
+    include: isSlowRun ? SLOW : [ALL],
+    exclude: ["examples/temporal/**", "**/node_modules/**", ...(isSlowRun ? [] : SLOW)],
     globalSetup: "./tests/support/global-setup.ts",
     setupFiles: "./tests/support/setup.ts",
     // Loading the package afresh for each file would take longer than most files' tests.

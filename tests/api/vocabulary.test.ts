@@ -192,9 +192,8 @@ test("the earlier names are the same types and classes", async () => {
   expectTypeOf<B.BeachsideClient<true>>().toExtend<B.DirectBeachsideClient>();
   expectTypeOf<B.SandboxHandle<true>>().toExtend<B.DirectSandboxHandle>();
   expectTypeOf<B.AdapterRecoveryReference>().toEqualTypeOf<B.RecoveryReference>();
-  expectTypeOf<
-    B.AdapterConnectOptions | B.DirectConnectOptions
-  >().toEqualTypeOf<B.ConnectOptions>();
+  expectTypeOf<B.AdapterConnectOptions>().toEqualTypeOf<B.ConnectOptions>();
+  expectTypeOf<B.DirectConnectOptions>().toEqualTypeOf<B.ConnectOptions>();
 
   const { client } = await fake();
   const operation = await client.sandboxes.submitCreate();

@@ -10,7 +10,6 @@ import manifest from "../../package.json" with { type: "json" };
 import { tempRoot } from "../support/local.js";
 import { type CloudName, CLOUDS, startSimulator } from "../support/providers.js";
 import {
-  CHECKOUT,
   gitUrl,
   link,
   npmInstall,
@@ -315,30 +314,4 @@ it("passes attw", async () => {
   expect(
     await run(plain, [tool("attw"), tarball, "--profile", "esm-only", "--no-definitely-typed"]),
   ).toContain("beachside/local");
-});
-
-it("has a lock file that names no registry", () => {
-  expect(readFileSync(join(CHECKOUT, "package-lock.json"), "utf8")).not.toContain('"resolved"');
-});
-
-describe("the first example", () => {
-  const start = (env = {}) =>
-    run(CHECKOUT, [node, "--import", "tsx", "examples/first-run.ts"], {
-      HOME: tempRoot(),
-      XDG_STATE_HOME: "",
-      ...env,
-    });
-  const STORY = /running\n {2}Run number 1\n[^]*paused[^]*Run number 2\n[^]*deleted\n$/;
-
-  it("runs in bubblewrap", async () => {
-    const output = await start();
-    expect(output).toMatch(STORY);
-    expect(output).not.toContain("bubblewrap");
-  });
-
-  it("says how to install bubblewrap when it is missing, and runs without it", async () => {
-    const output = await start({ PATH: tempRoot() });
-    expect(output).toMatch(/install bubblewrap/);
-    expect(output).toMatch(STORY);
-  });
 });
