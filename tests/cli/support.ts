@@ -4,11 +4,11 @@ import { symlinkSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { buildSync } from "esbuild";
 import { vi } from "vitest";
-import { localSetup, tempRoot } from "../support/local.js";
+import { buildRoot, localSetup, tempRoot } from "../support/local.js";
 
 /** Split into chunks as it ships, but with zod and the like inside, so that each start costs less. */
 function bundle() {
-  const outdir = tempRoot();
+  const outdir = buildRoot();
   symlinkSync(resolve("node_modules"), join(outdir, "node_modules"));
   writeFileSync(join(outdir, "package.json"), '{ "type": "module" }');
   buildSync({

@@ -9,7 +9,7 @@ import { Beachside, type SandboxHandle } from "beachside";
 import type { LocalOptions } from "beachside/local";
 import { build } from "esbuild";
 import { expect, onTestFinished } from "vitest";
-import { localSetup, tempRoot } from "../support/local.js";
+import { buildRoot, localSetup } from "../support/local.js";
 
 export const ISOLATIONS = ["bubblewrap", "none"] as const;
 
@@ -70,7 +70,7 @@ export function leftovers(root: string, isolation = "bubblewrap") {
 let bundle: Promise<string> | undefined;
 
 async function buildClient() {
-  const directory = tempRoot();
+  const directory = buildRoot();
   const outfile = join(directory, "client.mjs");
   const entryPoints = [fileURLToPath(new URL("client.ts", import.meta.url))];
   await build({ entryPoints, outfile, bundle: true, platform: "node", format: "esm" });

@@ -17,6 +17,9 @@ export function tempRoot() {
   return root;
 }
 
+/** A new empty directory that lasts the whole run, for what several test files share. */
+export const buildRoot = () => mkdtempSync(join(process.env.TEST_BUILDS!, "build-"));
+
 /**
  * The local adapter on a root of its own, removed after the test file. Call it anywhere. Connect
  * twice with one result, or pass `root: tempRoot()`, for clients that share their sandboxes.
