@@ -12,14 +12,18 @@ const REMEDIES = {
   slirp4netns: 'Install it (apt install slirp4netns), or use network: "blocked".',
 };
 
-export function isExecutable(path: string): boolean {
+const TUNNEL_DEVICE = "/dev/net/tun";
+
+function isAllowed(path: string, mode: number): boolean {
   try {
-    accessSync(path, constants.X_OK);
+    accessSync(path, mode);
     return true;
   } catch {
     return false;
   }
 }
+
+export const isExecutable = (path: string): boolean => isAllowed(path, constants.X_OK);
 
 /** Finds a host program on this process's `PATH`, which helpers do not inherit. */
 export function locate(name: keyof typeof REMEDIES): string {
@@ -31,6 +35,14 @@ export function locate(name: keyof typeof REMEDIES): string {
   const known = name === "bwrap" ? "bubblewrap (bwrap)" : name;
   throw new UnsupportedFeatureError(
     `Local sandboxes need ${known}, which is not on the PATH. ${REMEDIES[name]}`,
+  );
+}
+
+export function checkInternet(): void {
+  locate("slirp4netns");
+  if (isAllowed(TUNNEL_DEVICE, constants.R_OK | constants.W_OK)) return;
+  throw new UnsupportedFeatureError(
+    `The internet network needs ${TUNNEL_DEVICE}, which this user cannot open. Ask for access to it (its usual mode is 666), or use network: "blocked".`,
   );
 }
 

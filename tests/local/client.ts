@@ -56,6 +56,9 @@ const jobs: Record<string, (client: BeachsideClient) => Promise<unknown>> = {
   },
 };
 
-const client = await Beachside.connect(local(input.config));
+const client = await Beachside.connect(local(input.config)).catch(({ code, message }) => {
+  console.log(JSON.stringify({ code, message }));
+  process.exit();
+});
 console.log(JSON.stringify(await jobs[process.argv[2]!]!(client)));
 await client.close();

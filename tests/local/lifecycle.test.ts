@@ -1,5 +1,13 @@
 import { once } from "node:events";
-import { chownSync, chmodSync, copyFileSync, existsSync, readFileSync, rmSync } from "node:fs";
+import {
+  chownSync,
+  chmodSync,
+  copyFileSync,
+  existsSync,
+  readFileSync,
+  rmSync,
+  statSync,
+} from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { describe, expect, it } from "vitest";
@@ -161,7 +169,16 @@ it("works for an ordinary user, unreadable files included", async () => {
   }
   const script =
     "stat -c %a shut; chmod 700 shut; stat -c %a shut/file; chmod 600 shut/file; cat shut/file";
-  const result = await runClient("tour", { config: { root, network: "internet" }, script }, as);
+  const tour = (network: string) => runClient("tour", { config: { root, network }, script }, as);
+  let result = await tour("internet");
+  // Some hosts keep the tunnel device for root.
+  if ((statSync("/dev/net/tun").mode & 0o006) === 0) {
+    expect(result).toEqual({
+      code: "UNSUPPORTED",
+      message: expect.stringContaining("needs /dev/net/tun"),
+    });
+    result = await tour("blocked");
+  }
   expect(result).toMatchObject({ states: ["paused", "running"], said: "0\n0\nkept\n" });
   expect(result.uid).toBeGreaterThan(0);
   expect(leftovers(root)).toEqual([]);
