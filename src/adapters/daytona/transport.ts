@@ -13,13 +13,20 @@ import { replies } from "./wire.js";
 const MiB = 1024 * 1024;
 
 const limits: TransportLimits = {
-  // The daemon pipes a script to the shell, which reads it a byte at a time.
+  // The daemon pipes a script to the shell, which may read it a byte at a time.
   scriptBytes: 128 * 1024,
   outputBytes: 4 * MiB,
   // No limit on a silent request is published. This keeps each wait under the minute that is usual.
   seconds: 70,
   transferBytes: 16 * MiB,
 };
+
+/**
+ * The daemon prefers zsh and bash, which read a pipe byte by byte and fork slowly. `sh` takes half
+ * the time over the rest of it. Only shells known not to read ahead may hand it over.
+ */
+const HAND_OVER =
+  "case $-:${ZSH_VERSION-}:${BASH_VERSION-} in *s*:5.9*: | *s*::?*) exec /bin/sh ;; esac\n";
 
 /** The daemon discards all output at its timeout, so that is only a backstop to the script's own. */
 const GRACE_SECONDS = 10;
@@ -67,7 +74,8 @@ export function toolboxTransport(
     limits,
     objectMounts: mounts?.map((mount) => mount.path),
 
-    async run(command, seconds, call) {
+    async run(script, seconds, call) {
+      const command = HAND_OVER + script;
       const request = {
         method: "POST",
         // When a stop cuts a command off, the proxies resend a body of declared length. The copy
