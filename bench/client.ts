@@ -11,6 +11,7 @@ import {
 } from "./contenders/contender.js";
 import { heap } from "./heap.js";
 import { serve } from "./remote.js";
+import { type Timing, watchRequests } from "./requests.js";
 
 const FILE = "/home/daytona/bench.bin";
 const AT_ONCE = 500;
@@ -19,10 +20,13 @@ let contender: Contender;
 let connection: Connection;
 let box: Box;
 const held: Box[] = [];
+let watched: Timing[] = [];
+let requestsOfLastJob: Timing[] = [];
 
 async function timed<T>(work: () => Promise<T>): Promise<[ms: number, result: T]> {
   const began = performance.now();
   const result = await work();
+  requestsOfLastJob = watched.splice(0).filter((request) => request.began >= began);
   return [performance.now() - began, result];
 }
 
@@ -90,6 +94,8 @@ const functions = {
     return { cpuMs: (userCPUTime + systemCPUTime) / 1000, peakMiB: maxRSS / 1024 };
   },
 
+  watchRequests: (): void => void (watched = watchRequests()),
+  requestsOfLastJob: (): Timing[] => requestsOfLastJob,
   heap,
 };
 

@@ -6,7 +6,7 @@ import type { ClientFunctions } from "./client.js";
 import type { Name } from "./contenders/contender.js";
 import { startRemote } from "./remote.js";
 import type { Client, Stage } from "./stage.js";
-import { compared, figure, type Row } from "./table.js";
+import { compared, figure, type Row, summary } from "./table.js";
 
 const FLEET = 1000;
 const IDLE_SECONDS = 5;
@@ -79,6 +79,27 @@ async function upload(stage: Stage): Promise<Row[]> {
 async function download(stage: Stage): Promise<Row[]> {
   const samples = await warm(stage, 15, (client) => client.call("download"));
   return [compared("16 MiB download", samples, "ms", 0.8)];
+}
+
+/** Where Beachside's time goes in the three jobs above. */
+async function requests(stage: Stage): Promise<Row[]> {
+  await using client = await stage.connected("beachside");
+  await client.call("create");
+  await client.call("watchRequests");
+  const parts = new Map<string, number[]>();
+  const add = (part: string, ms: number) => parts.set(part, [...(parts.get(part) ?? []), ms]);
+  for (const job of ["exec", "upload", "download"] as const) {
+    for (let round = 0; round < 15; round += 1) {
+      let rest = await client.call(job);
+      for (const [index, { route, ms }] of (await client.call("requestsOfLastJob")).entries()) {
+        add(`${job}: request ${index + 1}, \`${route}\``, ms);
+        rest -= ms;
+      }
+      add(`${job}: in the client`, rest);
+    }
+  }
+  await client.call("destroy");
+  return [...parts].map(([measure, samples]) => ({ measure, beachside: summary(samples, "ms") }));
 }
 
 async function fleet(stage: Stage): Promise<Row[]> {
@@ -172,6 +193,7 @@ export const MEASURES: Record<string, (stage: Stage) => Promise<Row[]>> = {
   create,
   upload,
   download,
+  requests,
   fleet,
   import: importing,
   handles,

@@ -1,7 +1,7 @@
 // Calls functions in a child process, one at a time.
 import { fork } from "node:child_process";
 import { once } from "node:events";
-import { dirname } from "node:path";
+import { dirname, resolve } from "node:path";
 
 type Functions = Record<string, (...args: never[]) => unknown>;
 
@@ -23,7 +23,10 @@ export function serve(functions: Functions): void {
 /** No variable but `PATH` and no `.env` file reaches the child, so none can redirect a client. */
 export function startRemote<Served extends Functions>(script: string): Remote<Served> {
   const env = { PATH: process.env.PATH };
-  const child = fork(script, { cwd: dirname(script), env, execArgv: ["--expose-gc"] });
+  const { PROFILE } = process.env;
+  const profiling = PROFILE ? ["--cpu-prof", `--cpu-prof-dir=${resolve(PROFILE)}`] : [];
+  const execArgv = ["--expose-gc", ...profiling];
+  const child = fork(script, { cwd: dirname(script), env, execArgv });
   const exited = once(child, "exit");
   return {
     async call(name, ...args) {

@@ -8,15 +8,16 @@ export interface Row {
   readonly beachside: string;
   readonly sdk?: string;
   readonly ratio?: string;
-  readonly target: string;
-  readonly met: boolean;
+  readonly target?: string;
+  readonly met?: boolean;
 }
 
 export const HEAD = `| Measure | Beachside | @daytona/sdk | Ratio | Target | Result |
 | --- | --- | --- | --- | --- | --- |`;
 
 export function line({ measure, beachside, sdk, ratio, target, met }: Row): string {
-  return `| ${[measure, beachside, sdk, ratio, target, met ? "met" : "**missed**"].join(" | ")} |`;
+  const result = target && (met ? "met" : "**missed**");
+  return `| ${[measure, beachside, sdk, ratio, target, result].join(" | ")} |`;
 }
 
 function quantile(samples: readonly number[], share: number): number {
@@ -29,7 +30,7 @@ function quantile(samples: readonly number[], share: number): number {
 export const figure = (value: number): string => value.toFixed(Math.abs(value) < 100 ? 1 : 0);
 
 /** The median, and the range of the middle half. */
-function summary(samples: readonly number[], unit: string): string {
+export function summary(samples: readonly number[], unit: string): string {
   const [low, median, high] = [0.25, 0.5, 0.75].map((share) => figure(quantile(samples, share)));
   return `${median} ${unit} (${low}–${high})`;
 }
