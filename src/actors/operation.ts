@@ -121,7 +121,7 @@ export class Operation<Result> extends Chart<OperationState> implements Observab
     return this.#settled();
   }
 
-  /** Lets a recovered operation send the stages that are proven not to have been sent. */
+  /** Lets a recovered operation send the stages that its reference had not reached. */
   async continue(signal: AbortSignal | undefined): Promise<void> {
     await this.observe(signal);
     this.#maySend = true;
@@ -200,13 +200,20 @@ export class Operation<Result> extends Chart<OperationState> implements Observab
         this.#fail(sanitize(thrown, this.runtime.caller.secrets()));
       }
       // The result reaches the caller anyway, so a failure to save progress is not fatal.
-      if (!this.isOver) await this.#checkpoints.save(() => this.reference).catch(ignore);
+      if (this.#isWorthSaving) await this.#checkpoints.save(() => this.reference).catch(ignore);
       this.#steps += 1;
       this.#waiters.releaseSatisfied();
       if (this.#isOutOfTime && this.#wanted) this.#giveUp();
     }
     this.#driving = false;
     this.plan.onIdle?.();
+  }
+
+  /** One that only watches may have begun from an old reference, and must not save one that invites a resend. */
+  get #isWorthSaving(): boolean {
+    return (
+      !this.isOver && (this.#maySend || (this.#progress.isAtLast && this.state !== "prepared"))
+    );
   }
 
   async #submit(): Promise<void> {

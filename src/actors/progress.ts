@@ -58,7 +58,7 @@ export class Progress {
   stalled(state: OperationState, doubt: BeachsideError | undefined): BeachsideError {
     const what = `The ${this.#plan.kind}'s "${this.stage.name}" step`;
     if (state === "prepared") {
-      const message = `${what} has not been sent. Call continue() on the recovered operation to send it.`;
+      const message = `${what} shows no sign of having been sent. If this is its newest reference, call continue() on the recovered operation to send it.`;
       return this.explain(unconfirmed(message), "partial", state);
     }
     const fate =

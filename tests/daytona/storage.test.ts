@@ -1,9 +1,25 @@
-import { Image } from "beachside";
+import { Beachside, Image, type RecoveryReference } from "beachside";
 import { describe, expect, test } from "vitest";
 import { connected, failure, VM } from "./support.js";
 
 const MEMORY = "filesystem+memory";
 const source = Image.oci("python:3.12-slim");
+
+test("recovering an old reference does not overwrite the one that saved the restart", async () => {
+  const { sim } = await connected();
+  const saved: RecoveryReference[] = [];
+  const options = { onReference: (it: RecoveryReference) => saved.push(it), reconcileSeconds: 0 };
+  await using client = await Beachside.connect(sim.adapter(), options);
+  await using other = await Beachside.connect(sim.adapter(), options);
+  const box = await client.sandboxes.create();
+  await box.snapshot();
+  await box.suspend();
+  const ofCapture = () => saved.filter(({ operation }) => operation === "capture");
+
+  const recovered = await other.recover(ofCapture()[0]!);
+  await expect(recovered.wait()).rejects.toMatchObject({ effect: "partial" });
+  expect(ofCapture().at(-1)).toMatchObject({ stage: "restart", sent: true });
+});
 
 describe.each(["older", "newer"] as const)("a capture on the %s server", (server) => {
   test.each([
