@@ -105,6 +105,9 @@ async function happen(world: World, { event, client, pick }: EventStep) {
   const id = picked(world.sandboxes.keys(), pick);
   const needsSandbox = event === "stop" || event === "fail" || event === "remove";
   if (needsSandbox && world.phaseOf(id) === "gone") return;
+  // Daytona answers 404 for a sandbox whose deletion failed, so no client could agree with its records.
+  if (event === "fail" && world.cloud === "daytona" && world.mayBeDeleting(id!)) return;
+  if (event === "remove") world.removed.add(id!);
   world.noteOwners();
   counts.add("events", event);
   if (needsSandbox) return simulator.outside[event](id!);

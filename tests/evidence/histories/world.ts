@@ -54,6 +54,8 @@ export class World {
   readonly files = new Map<string, Call[]>();
   readonly sandboxes = new Map<string, SandboxReference>();
   readonly snapshots = new Map<string, SnapshotReference>();
+  /** The sandboxes that were removed from outside. */
+  readonly removed = new Set<string>();
   readonly seats: Seat[] = [];
   readonly #clients: BeachsideClient[] = [];
 
@@ -112,6 +114,13 @@ export class World {
 
   phaseOf(id: unknown) {
     return this.simulator.resources().sandboxes.find((held) => held.id === id)?.phase ?? "gone";
+  }
+
+  /** On Daytona `paused` and `archived` go on showing for a while after a deletion has begun. */
+  mayBeDeleting(id: string) {
+    const held = this.simulator.resources().sandboxes.find((sandbox) => sandbox.id === id);
+    const shown = held?.phase === "changing" ? held.nativeState : "";
+    return this.removed.has(id) || ["destroying", "paused", "archived"].includes(shown);
   }
 
   async [Symbol.asyncDispose]() {
