@@ -67,6 +67,8 @@ export class FakeProvider {
     mutation.apply();
     mutation.accept();
   };
+  /** Hears of a command for a sandbox that is not running. */
+  onStrayCommand = () => {};
   /** Hears of each answer about a resource, and may hold it up. Undefined: there was none. */
   onTell = (_kind: Kind, _entry: Entry | undefined): Promise<void> | void => {};
 
@@ -198,7 +200,10 @@ export class FakeProvider {
     const nothing = new Uint8Array();
     const commands: Partial<Guest["commands"]> = {
       start: async () => {
-        if (box.nativeState !== "running") throw refused("UNAVAILABLE", "No agent answers.");
+        if (box.nativeState !== "running") {
+          this.onStrayCommand();
+          throw refused("UNAVAILABLE", "No agent answers.");
+        }
         await this.#move(box, "use", {});
         const output = { stdout: nothing, stderr: nothing, exitCode: 0, truncated: false };
         return { state: "ended", timedOut: false, ...output };

@@ -78,9 +78,7 @@ export class Judge extends Record {
     const rule = this.#rules[request]!;
     const caller = this.open.find((call) => call.request === request && call.sent?.caller !== call);
     this.require(caller, "Each call is sent at most once.");
-    const known = rule.busy ? [this.said] : [this.said, this.shown];
-    const isLegal = BIRTHS.includes(request) || known.some((state) => rule.from.includes(state!));
-    this.require(isLegal, `${request} is sent only from ${rule.from.join(" or ")}.`);
+    this.requireLegal(request);
     const sent: Sent = { request, rule, caller, before: this.said, fate: "held", heard: [] };
     if (caller) caller.sent = sent;
     if (!rule.busy) return void (sent.fate = "accepted");
@@ -88,11 +86,20 @@ export class Judge extends Record {
     this.#sent = sent;
   }
 
+  requireLegal(request: string) {
+    const { busy, from } = this.#rules[request]!;
+    const known = busy ? [this.said] : [this.said, this.shown];
+    const isLegal = BIRTHS.includes(request) || known.some((state) => from.includes(state!));
+    this.require(isLegal, `${request} is sent only from ${from.join(" or ")}.`);
+  }
+
   answered(fate: Sent["fate"]) {
     const sent = this.#sent!;
     sent.fate = fate;
     if (fate === "lost") this.#grounds.add(UNKNOWN);
-    if (fate === "refused") this.#grounds.add((this.#undoneTo = this.#shownBefore ?? "failed"));
+    if (fate !== "refused") return;
+    this.#grounds.add((this.#undoneTo = this.#shownBefore ?? "failed"));
+    if (BIRTHS.includes(sent.request)) this.#grounds.delete(sent.rule.busy);
   }
 
   tookEffect() {
@@ -173,6 +180,8 @@ export class Judge extends Record {
       this.require(sent?.caller !== call || wasAccepted, "A refused call rejects.");
     } else if (error.effect === "none") {
       this.require(!wasAccepted, 'Effect "none" needs proof.');
+      const isGone = !sent && this.shown === "deleted";
+      this.require(!isGone || error.code === "NOT_FOUND", "What is deleted is not found.");
       const hadCause = sent || !from.includes(this.said!) || this.#isOverdue(call);
       this.require(hadCause || this.open.length > 0, `${request} is legal in ${this.said}.`);
     } else {

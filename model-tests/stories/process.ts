@@ -33,6 +33,7 @@ class Telling extends Record {
   // What a caller has grounds to believe.
   #end: string | undefined;
   #busy: "starting" | "terminating" | undefined;
+  #terminatedFrom: string | undefined;
   #inDoubt = false;
   #connected = false;
 
@@ -65,9 +66,10 @@ class Telling extends Record {
     await quiesce();
     const expected = this.#expected;
     this.require(this.shown === expected, `It shows ${expected}.`);
-    // Only after a doubt or a refusal may it first have to learn whether anyone holds the process.
-    const mayPass = before === UNKNOWN || event === "refused" ? ["running", "disconnected"] : [];
-    const detours = this.#announced.slice(0, -1).filter((state) => !mayPass.includes(state));
+    // A doubt or a refusal ends in what was last known, before it learns who holds the process now.
+    const undone = event === "refused" ? [this.#terminatedFrom] : [];
+    const mayPass = before === UNKNOWN ? ["running", "disconnected"] : undone;
+    const detours = this.#announced.slice(0, -1).filter((state, at) => state !== mayPass[at]);
     this.require(detours.length === 0, "It goes there directly.");
     const sent = this.provider.received.slice(received).filter((name) => name !== "process.kill");
     this.require(sent.join() === (sends ? `process.${event}` : ""), "Only legal calls are sent.");
@@ -102,7 +104,11 @@ class Telling extends Record {
       return isLegal;
     } else if (event === "terminate" && handle) {
       const isLegal = !this.#end && state !== "terminating";
-      if (isLegal) [this.#busy, this.#inDoubt] = ["terminating", false];
+      if (isLegal) {
+        this.#inDoubt = false;
+        this.#terminatedFrom = this.#expected;
+        this.#busy = "terminating";
+      }
       this.#call(event, handle.terminate());
       return isLegal;
     }

@@ -81,6 +81,7 @@ class Telling {
   ) {
     this.judge = new Judge(table);
     this.provider.onMutation = (mutation) => this.#receive(mutation);
+    this.provider.onStrayCommand = () => this.judge.requireLegal("use");
     this.provider.onTell = (about, entry) =>
       about === kind && entry ? this.#tell(entry) : undefined;
   }
