@@ -35,7 +35,12 @@ export class Permits {
 
   /** Call it when every call has settled. Only a call in doubt may still act after that. */
   judge(effects: readonly Effect[]) {
-    const violations = effects.slice(this.#judged).flatMap((effect) => this.#spend(effect));
+    // A sandbox that expired before its owner was noted fits any permit, so it takes what is left.
+    const isOwnerless = ({ id }: Effect) => Number(!this.owners.get(id));
+    const violations = effects
+      .slice(this.#judged)
+      .sort((a, b) => isOwnerless(a) - isOwnerless(b))
+      .flatMap((effect) => this.#spend(effect));
     this.#judged = effects.length;
     this.#open = this.#open.filter(({ call }) => isInDoubt(call));
     return violations;
