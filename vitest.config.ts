@@ -5,11 +5,15 @@ const source = (path: string): string => new URL(`./src/${path}`, import.meta.ur
 /** `npm run test:slow` runs these, so that `npm test` stays under ten minutes on two cores. */
 const SLOW = [
   "tests/conformance/{daytona-container-older,daytona-vm-newer,local-plain}.test.ts",
+  "tests/evidence/paths.test.ts",
+  "tests/fleets/processes.test.ts",
   "tests/live/live.test.ts",
   "tests/package/installed.test.ts",
+  "model-tests/mutation.test.ts",
 ];
 const ALL = "{tests,model-tests,examples}/**/*.test.ts";
-const isSlowRun = process.env.SLOW !== undefined;
+/** With neither tier named, any file can be run. */
+const { TIER } = process.env;
 
 export default defineConfig({
   resolve: {
@@ -20,8 +24,8 @@ export default defineConfig({
     ],
   },
   test: {
-    include: isSlowRun ? SLOW : [ALL],
-    exclude: ["examples/temporal/**", "**/node_modules/**", ...(isSlowRun ? [] : SLOW)],
+    include: TIER === "slow" ? SLOW : [ALL],
+    exclude: ["examples/temporal/**", "**/node_modules/**", ...(TIER === "quick" ? SLOW : [])],
     globalSetup: "./tests/support/global-setup.ts",
     setupFiles: "./tests/support/setup.ts",
     // Loading the package afresh for each file would take longer than most files' tests.

@@ -14,5 +14,5 @@ if [ -z "${CURRENT_NODE:-}" ]; then
   fi
 fi
 echo "Checking on Node $(node --version) and $("$CURRENT_NODE" --version)"
-export CURRENT_NODE SLOW=1
+export CURRENT_NODE
 exec vitest run tests/package/installed.test.ts "$@"
