@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { Beachside, type BeachsideClient } from "beachside";
 import { daytona } from "beachside/daytona";
 import { type Account, IMAGE, REGION } from "./contenders/contender.js";
-import { heap } from "./heap.js";
+import { codeBytes, heap } from "./heap.js";
 import { serve } from "./remote.js";
 
 const LANES = 100;
@@ -40,7 +40,7 @@ const functions = {
     return finished - before;
   },
 
-  heap,
+  heapWithoutCode: async (): Promise<number> => (await heap()) - codeBytes(),
 };
 
 export type ChurnFunctions = typeof functions;

@@ -154,12 +154,12 @@ async function leaks(stage: Stage): Promise<Row[]> {
   await using client = startRemote<ChurnFunctions>(stage.script("churn"));
   await client.call("connect", stage.account);
   await client.call("churn", 10_000);
-  const before = await client.call("heap");
+  const before = await client.call("heapWithoutCode");
   const count = await client.call("churn", 100_000);
-  const after = await client.call("heap");
+  const after = await client.call("heapWithoutCode");
   return [
     {
-      measure: "Heap after 100,000 finished operations",
+      measure: "Heap after 100,000 finished operations, less compiled code",
       beachside: `${figure(before / 1e6)} MB, then ${figure(after / 1e6)} MB`,
       target: "flat",
       met: (after - before) / count < FLAT_BYTES_PER_OPERATION,
