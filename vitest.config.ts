@@ -4,11 +4,13 @@ const source = (path: string): string => new URL(`./src/${path}`, import.meta.ur
 
 /** `npm run test:slow` runs these, so that `npm test` stays under ten minutes on two cores. */
 const SLOW = [
-  "tests/conformance/{daytona-container-older,daytona-vm-newer,local-plain}.test.ts",
-  "tests/evidence/paths.test.ts",
+  "tests/conformance/{daytona-container-older,daytona-vm-*,local-plain}.test.ts",
+  "tests/evidence/{crashes,paths}.test.ts",
   "tests/fleets/processes.test.ts",
+  "tests/guest/file-scripts.test.ts",
   "tests/live/live.test.ts",
   "tests/package/installed.test.ts",
+  "tests/processes/{launch,log}.test.ts",
   "model-tests/mutation.test.ts",
 ];
 const ALL = "{tests,model-tests,examples}/**/*.test.ts";

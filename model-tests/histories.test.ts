@@ -10,7 +10,7 @@ test.for(STORIES)("the %s keeps its promises through random histories", async ([
   const isJudgedSound = (events: string[]) => story.play(events).then(() => true);
   await fc.assert(fc.asyncProperty(histories(story), isJudgedSound), {
     seed: SEED,
-    numRuns: Number(process.env.RUNS ?? 150),
+    numRuns: Number(process.env.RUNS ?? 60),
     includeErrorInReport: true,
   });
 });
