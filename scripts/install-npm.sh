@@ -2,6 +2,5 @@
 # Installs the npm packages, unless they already match the lock file.
 set -eu
 if [ -z "$(find node_modules/.package-lock.json -newer package-lock.json 2>/dev/null)" ]; then
-  # Without scripts, since `prepare` would build a package that running from source does not need.
-  npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
+  npm ci --no-audit --no-fund --loglevel=error
 fi
