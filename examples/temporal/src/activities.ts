@@ -118,6 +118,6 @@ function hasCode(error: unknown, code: ErrorCode): error is BeachsideError {
   return error instanceof BeachsideError && error.code === code;
 }
 
-function score(status: Score["status"], output: ExecOutput): Score {
+function score(status: Score["status"], output: ExecOutput<number | null>): Score {
   return { status, output: output.stdoutText() + output.stderrText() };
 }
