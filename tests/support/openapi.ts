@@ -66,7 +66,7 @@ export function trafficChecker(
   const documents = sources.map((source) => {
     const file = new URL(`../../../shared/providers/${source.file}`, import.meta.url);
     if (existsSync(file)) return new ApiDocument(source, readFileSync(file, "utf8"));
-    const reason = `Traffic not checked: ../shared/providers/${source.file} is absent.`;
+    const reason = `Traffic not checked: the OpenAPI document ${source.file} is absent.`;
     console.warn(reason);
     return skip(reason);
   });
