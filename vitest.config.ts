@@ -6,8 +6,8 @@ const source = (path: string): string => new URL(`./src/${path}`, import.meta.ur
 const SLOW = [
   "tests/conformance/{daytona-container-older,daytona-vm-*,local-plain}.test.ts",
   "tests/evidence/{crashes,paths}.test.ts",
-  "tests/fleets/processes.test.ts",
-  "tests/guest/file-scripts.test.ts",
+  "tests/fleets/*.test.ts",
+  "tests/guest/{files,file-scripts}.test.ts",
   "tests/live/live.test.ts",
   "tests/package/installed.test.ts",
   "tests/processes/{launch,log}.test.ts",
