@@ -113,12 +113,16 @@ export class World {
   }
 
   phaseOf(id: unknown) {
-    return this.simulator.resources().sandboxes.find((held) => held.id === id)?.phase ?? "gone";
+    return this.#held(id)?.phase ?? "gone";
+  }
+
+  #held(id: unknown) {
+    return this.simulator.resources().sandboxes.find((held) => held.id === id);
   }
 
   /** On Daytona `paused` and `archived` go on showing for a while after a deletion has begun. */
   mayBeDeleting(id: string) {
-    const held = this.simulator.resources().sandboxes.find((sandbox) => sandbox.id === id);
+    const held = this.#held(id);
     const shown = held?.phase === "changing" ? held.nativeState : "";
     return this.removed.has(id) || ["destroying", "paused", "archived"].includes(shown);
   }
