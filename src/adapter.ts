@@ -1,5 +1,5 @@
-export { createGuest } from "./adapters/guest/index.js";
-export type { GuestTransport, TransportLimits } from "./adapters/guest/transport.js";
+export { createGuest } from "./guest/index.js";
+export type { GuestTransport, TransportLimits } from "./guest/transport.js";
 export {
   type AdapterDefinition,
   bindAdapter,

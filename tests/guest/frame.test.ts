@@ -2,8 +2,8 @@ import { Readable } from "node:stream";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { AdapterError } from "beachside/adapter";
-import { readStatus } from "../../src/adapters/guest/command-status.js";
-import { parseFrame } from "../../src/adapters/guest/frame.js";
+import { readStatus } from "../../src/guest/command-status.js";
+import { parseFrame } from "../../src/guest/frame.js";
 import { lines as splitLines } from "../../src/api/lines.js";
 
 const TAG = "0123456789abcdef01234567";

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { parseFrame } from "../../src/adapters/guest/frame.js";
-import { pageOf, readReply } from "../../src/adapters/guest/processes/replies.js";
+import { parseFrame } from "../../src/guest/frame.js";
+import { pageOf, readReply } from "../../src/guest/processes/replies.js";
 
 const options = { seed: 7, numRuns: 300 };
 const unconfirmed = expect.objectContaining({ effect: "unknown" });

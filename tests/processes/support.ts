@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type { SandboxHandle } from "beachside";
 import { onTestFinished } from "vitest";
-import { createProcessPort } from "../../src/adapters/guest/processes/index.js";
+import { createProcessPort } from "../../src/guest/processes/index.js";
 import type { ProcessRequest } from "../../src/contract/guest.js";
 import { call, shellTransport, type TransportOptions } from "../support/transport.js";
 

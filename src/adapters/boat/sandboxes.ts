@@ -3,7 +3,7 @@ import { Label } from "../../contract/labels.js";
 import { refused, unconfirmed } from "../../contract/results.js";
 import type { SandboxPort } from "../../contract/session.js";
 import { Preserve } from "../../contract/values.js";
-import { createGuest } from "../guest/index.js";
+import { createGuest } from "../../guest/index.js";
 import type { BoatApi } from "./api.js";
 import { checkLifetime, createBody, LABEL_KEY, LIFETIME_LABEL } from "./create-body.js";
 import { createKeyed } from "./keyed-create.js";

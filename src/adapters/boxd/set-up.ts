@@ -4,7 +4,7 @@ import { RESERVED_PREFIX } from "../../contract/labels.js";
 import { refused } from "../../contract/results.js";
 import type { SetUpRequest } from "../../contract/session.js";
 import type { Labels, Variables } from "../../contract/values.js";
-import { literal } from "../guest/quote.js";
+import { literal } from "../../guest/quote.js";
 import type { Connection } from "./connection.js";
 import { SET_UP_DONE, SET_UP_LABEL } from "./labels.js";
 import type { MachineRecord } from "./machines.js";

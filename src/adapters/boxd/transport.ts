@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Call } from "../../contract/call.js";
 import { refused, unconfirmed } from "../../contract/results.js";
-import { BRIEF_SECONDS, runScript } from "../guest/script.js";
-import type { GuestTransport, TransportLimits } from "../guest/transport.js";
+import { BRIEF_SECONDS, runScript } from "../../guest/script.js";
+import type { GuestTransport, TransportLimits } from "../../guest/transport.js";
 import type { Namespaces } from "./api.js";
 import type { Connection } from "./connection.js";
 import { classify, isAgentUnreachable } from "./errors.js";

@@ -2,7 +2,7 @@
 import type { Call } from "../../contract/call.js";
 import { refused } from "../../contract/results.js";
 import type { StoredRecord } from "../../contract/session.js";
-import { repeatable } from "../guest/retry.js";
+import { repeatable } from "../../guest/retry.js";
 import { path } from "../http/index.js";
 import type { Api } from "./api.js";
 import { stateFailure } from "./errors.js";

@@ -4,7 +4,7 @@ import { AdapterError } from "../../contract/errors.js";
 import { refused } from "../../contract/results.js";
 import type { CreateRequest, Mount } from "../../contract/session.js";
 import { Preserve } from "../../contract/values.js";
-import { repeatable } from "../guest/retry.js";
+import { repeatable } from "../../guest/retry.js";
 import { readJson } from "../http/index.js";
 import type { Account } from "./account.js";
 import { type Catalog, isInRegion } from "./catalog.js";

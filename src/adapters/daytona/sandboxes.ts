@@ -4,7 +4,7 @@ import { Label } from "../../contract/labels.js";
 import { refused, unconfirmed } from "../../contract/results.js";
 import type { SandboxPort } from "../../contract/session.js";
 import { Preserve } from "../../contract/values.js";
-import { createGuest } from "../guest/index.js";
+import { createGuest } from "../../guest/index.js";
 import { path, readJson } from "../http/index.js";
 import type { Account } from "./account.js";
 import type { ApiRequest } from "./api.js";

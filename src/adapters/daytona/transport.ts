@@ -2,7 +2,7 @@
 import type { Call } from "../../contract/call.js";
 import type { AdapterError } from "../../contract/errors.js";
 import { refused, unconfirmed } from "../../contract/results.js";
-import type { GuestTransport, TransportLimits } from "../guest/transport.js";
+import type { GuestTransport, TransportLimits } from "../../guest/transport.js";
 import { type HttpReply, type HttpRequest, isOk, path, readJson } from "../http/index.js";
 import type { Account } from "./account.js";
 import { toolboxFailure } from "./errors.js";

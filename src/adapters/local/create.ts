@@ -6,7 +6,7 @@ import { dirname, join } from "node:path";
 import { refused } from "../../contract/results.js";
 import type { CreateRequest, SandboxRecord } from "../../contract/session.js";
 import { type Machine, SYSTEM_DIRECTORIES } from "../../host/index.js";
-import { literal } from "../guest/quote.js";
+import { literal } from "../../guest/quote.js";
 import { refusalFor } from "./errors.js";
 import { writeDeadline } from "./lifetime.js";
 import { prepareLock } from "./lock.js";

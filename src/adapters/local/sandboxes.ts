@@ -1,7 +1,7 @@
 import { pageOf } from "../../contract/results.js";
 import type { SandboxPort, SandboxRecord } from "../../contract/session.js";
 import { Preserve } from "../../contract/values.js";
-import { createGuest } from "../guest/index.js";
+import { createGuest } from "../../guest/index.js";
 import { checkCreate, create } from "./create.js";
 import { refusalFor } from "./errors.js";
 import type { Previews } from "./previews.js";

@@ -1,7 +1,7 @@
 import type { Call } from "../../contract/call.js";
 import { refused, unconfirmed } from "../../contract/results.js";
 import { hasErrno } from "../../host/index.js";
-import type { GuestTransport } from "../guest/transport.js";
+import type { GuestTransport } from "../../guest/transport.js";
 import { refusalFor } from "./errors.js";
 import { untilFree } from "./lock.js";
 import { Entry, type LocalSandbox } from "./sandbox.js";

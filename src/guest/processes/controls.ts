@@ -1,8 +1,8 @@
 // Writes, signals and the like. Each has an identity that the supervisor applies once, so after a
 // lost reply the way to learn whether one arrived is to ask for it again.
-import type { Call } from "../../../contract/call.js";
-import { AdapterError } from "../../../contract/errors.js";
-import { refused, unconfirmed } from "../../../contract/results.js";
+import type { Call } from "../../contract/call.js";
+import { AdapterError } from "../../contract/errors.js";
+import { refused, unconfirmed } from "../../contract/results.js";
 import { isRefusal, mayPass, pause } from "../retry.js";
 import { MiB, randomId } from "../script.js";
 import type { Helper, Request } from "./helper.js";

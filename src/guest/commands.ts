@@ -1,6 +1,6 @@
-import type { Call } from "../../contract/call.js";
-import type { CommandPort, CommandStatus } from "../../contract/guest.js";
-import { unconfirmed } from "../../contract/results.js";
+import type { Call } from "../contract/call.js";
+import type { CommandPort, CommandStatus } from "../contract/guest.js";
+import { unconfirmed } from "../contract/results.js";
 import { CLAIMS } from "./claims.js";
 import { homeUnwritable, isDelivery, readStatus } from "./command-status.js";
 import { embedded } from "./embedded.generated.js";

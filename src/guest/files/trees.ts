@@ -1,5 +1,5 @@
 // Moves a directory as one tar archive, which waits in a claim's directory while it travels.
-import type { Call } from "../../../contract/call.js";
+import type { Call } from "../../contract/call.js";
 import { CLAIMS } from "../claims.js";
 import { invoke, quote } from "../quote.js";
 import { repeatable } from "../retry.js";

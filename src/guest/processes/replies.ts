@@ -1,7 +1,7 @@
 // What the helper prints (`embedded/calls.py`): a line of JSON, and any output as an attachment.
 import * as z from "zod";
-import type { LogPage } from "../../../contract/guest.js";
-import { parseReply, unconfirmed } from "../../../contract/results.js";
+import type { LogPage } from "../../contract/guest.js";
+import { parseReply, unconfirmed } from "../../contract/results.js";
 import type { Answer } from "../script.js";
 
 const count = z.int().nonnegative();

@@ -1,6 +1,6 @@
 // Gathers a stream into one file in a claim's directory, from where a change takes it.
-import type { Call } from "../../../contract/call.js";
-import { unconfirmed } from "../../../contract/results.js";
+import type { Call } from "../../contract/call.js";
+import { unconfirmed } from "../../contract/results.js";
 import { CLAIMS } from "../claims.js";
 import { compact, invoke } from "../quote.js";
 import { repeatable } from "../retry.js";

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import type { Guest } from "../../contract/guest.js";
-import { parseReply } from "../../contract/results.js";
+import type { Guest } from "../contract/guest.js";
+import { parseReply } from "../contract/results.js";
 import { createCommandPort } from "./commands.js";
 import { embedded } from "./embedded.generated.js";
 import { createFilePort } from "./files/index.js";

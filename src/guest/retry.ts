@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Call } from "../../contract/call.js";
-import { AdapterError, BeachsideError } from "../../contract/errors.js";
+import type { Call } from "../contract/call.js";
+import { AdapterError, BeachsideError } from "../contract/errors.js";
 
 const ATTEMPTS = 5;
 const FIRST_PAUSE_MS = 25;

@@ -1,8 +1,8 @@
 // Runs shell source in a sandbox and brings back a checked answer.
 import { randomBytes } from "node:crypto";
-import type { Call } from "../../contract/call.js";
-import { BeachsideError } from "../../contract/errors.js";
-import { unconfirmed } from "../../contract/results.js";
+import type { Call } from "../contract/call.js";
+import { BeachsideError } from "../contract/errors.js";
+import { unconfirmed } from "../contract/results.js";
 import { embedded } from "./embedded.generated.js";
 import { type Attachment, parseFrame } from "./frame.js";
 import { compact, invoke } from "./quote.js";

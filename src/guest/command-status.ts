@@ -1,8 +1,8 @@
 // Reads the answers of embedded/report.sh.
 import * as z from "zod";
-import type { AdapterError } from "../../contract/errors.js";
-import type { CommandStatus } from "../../contract/guest.js";
-import { parseReply, refused, unconfirmed } from "../../contract/results.js";
+import type { AdapterError } from "../contract/errors.js";
+import type { CommandStatus } from "../contract/guest.js";
+import { parseReply, refused, unconfirmed } from "../contract/results.js";
 import type { Answer } from "./script.js";
 
 const count = z.string().regex(/^\d+$/).transform(Number);

@@ -1,4 +1,4 @@
-import type { ProcessRequest } from "../../../contract/guest.js";
+import type { ProcessRequest } from "../../contract/guest.js";
 
 /** What `embedded/launch.py` decodes: a count, that many fields, and the input. Each field ends in NUL. */
 export function encodeLaunch(request: ProcessRequest): Uint8Array {

@@ -1,6 +1,6 @@
 // Turns a file script's `error WHY` into the error a caller sees.
-import { AdapterError, type ErrorCode } from "../../../contract/errors.js";
-import { refused, unconfirmed } from "../../../contract/results.js";
+import { AdapterError, type ErrorCode } from "../../contract/errors.js";
+import { refused, unconfirmed } from "../../contract/results.js";
 import { homeUnwritable } from "../command-status.js";
 import type { Answer } from "../script.js";
 

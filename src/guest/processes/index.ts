@@ -1,8 +1,8 @@
 // Processes and terminals for any sandbox with Python 3.8. Each has a supervisor in the sandbox that
 // outlives the client and keeps its output and exit code on disk; `embedded/` is that side.
-import type { Call } from "../../../contract/call.js";
-import type { ProcessPort, ProcessRequest, ProcessStatus } from "../../../contract/guest.js";
-import { refused, unconfirmed } from "../../../contract/results.js";
+import type { Call } from "../../contract/call.js";
+import type { ProcessPort, ProcessRequest, ProcessStatus } from "../../contract/guest.js";
+import { refused, unconfirmed } from "../../contract/results.js";
 import { isRefusal } from "../retry.js";
 import type { GuestTransport } from "../transport.js";
 import { control, write } from "./controls.js";

@@ -1,9 +1,9 @@
 // Reads the answers of embedded/query.py.
 import * as z from "zod";
-import type { Call } from "../../../contract/call.js";
-import type { WalkRequest } from "../../../contract/guest.js";
-import { parseReply, refused } from "../../../contract/results.js";
-import type { DirectoryEntry, FileStat, WalkEntry } from "../../../contract/values.js";
+import type { Call } from "../../contract/call.js";
+import type { WalkRequest } from "../../contract/guest.js";
+import { parseReply, refused } from "../../contract/results.js";
+import type { DirectoryEntry, FileStat, WalkEntry } from "../../contract/values.js";
 import { quote } from "../quote.js";
 import { repeatable } from "../retry.js";
 import { BRIEF_SECONDS, tidy, uploadScratch } from "../script.js";

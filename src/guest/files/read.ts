@@ -1,4 +1,4 @@
-import type { Call } from "../../../contract/call.js";
+import type { Call } from "../../contract/call.js";
 import { compact, invoke } from "../quote.js";
 import { repeatable } from "../retry.js";
 import { MiB, pieceBytes } from "../script.js";

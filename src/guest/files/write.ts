@@ -1,5 +1,5 @@
-import type { Call } from "../../../contract/call.js";
-import type { WriteRequest } from "../../../contract/guest.js";
+import type { Call } from "../../contract/call.js";
+import type { WriteRequest } from "../../contract/guest.js";
 import { compact, invoke, printBytes } from "../quote.js";
 import { uploadScratch } from "../script.js";
 import type { GuestTransport } from "../transport.js";

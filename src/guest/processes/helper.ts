@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
-import type { Call } from "../../../contract/call.js";
-import { AdapterError } from "../../../contract/errors.js";
-import { refused } from "../../../contract/results.js";
+import type { Call } from "../../contract/call.js";
+import { AdapterError } from "../../contract/errors.js";
+import { refused } from "../../contract/results.js";
 import { CLAIMS } from "../claims.js";
 import { homeUnwritable } from "../command-status.js";
 import { compact, invoke } from "../quote.js";

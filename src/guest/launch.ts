@@ -1,7 +1,7 @@
 // Writes the script that starts one command, uploading the input that cannot travel in it.
-import type { Call } from "../../contract/call.js";
-import type { CommandRequest } from "../../contract/guest.js";
-import type { Command } from "../../contract/values.js";
+import type { Call } from "../contract/call.js";
+import type { CommandRequest } from "../contract/guest.js";
+import type { Command } from "../contract/values.js";
 import { embedded } from "./embedded.generated.js";
 import { compact, invoke, literal, printBytes } from "./quote.js";
 import { uploadScratch } from "./script.js";

@@ -6,7 +6,7 @@
 //   aGVsbG8=
 //   @9000000 431   or its size and the name of the scratch files that hold it
 //   >TAG
-import { unconfirmed } from "../../contract/results.js";
+import { unconfirmed } from "../contract/results.js";
 
 export type Attachment = Buffer | { readonly size: number; readonly name: string };
 

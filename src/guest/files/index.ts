@@ -1,4 +1,4 @@
-import type { FilePort } from "../../../contract/guest.js";
+import type { FilePort } from "../../contract/guest.js";
 import { quote } from "../quote.js";
 import type { GuestTransport } from "../transport.js";
 import { list, stat, walk } from "./entries.js";

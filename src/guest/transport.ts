@@ -1,4 +1,4 @@
-import type { Call } from "../../contract/call.js";
+import type { Call } from "../contract/call.js";
 
 /** The little a provider must offer for `createGuest` to build everything else. */
 export interface GuestTransport {

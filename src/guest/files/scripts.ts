@@ -1,6 +1,6 @@
 // The ways a file script is run: as a question, or as a change that takes effect once.
-import type { Call } from "../../../contract/call.js";
-import { refused, unconfirmed } from "../../../contract/results.js";
+import type { Call } from "../../contract/call.js";
+import { refused, unconfirmed } from "../../contract/results.js";
 import { CLAIMS } from "../claims.js";
 import { compact, invoke, quote } from "../quote.js";
 import { isRefusal, mayPass, pause } from "../retry.js";
