@@ -1,5 +1,10 @@
 export { createGuest } from "./guest/index.js";
-export type { GuestTransport, TransportLimits } from "./guest/transport.js";
+export type {
+  ChannelStream,
+  GuestChannel,
+  GuestTransport,
+  TransportLimits,
+} from "./guest/transport.js";
 export {
   type AdapterDefinition,
   bindAdapter,
@@ -29,6 +34,7 @@ export type {
   CreateRequest,
   ImagePort,
   ImageRecord,
+  Lease,
   Mount,
   SandboxPort,
   SandboxRecord,

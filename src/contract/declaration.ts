@@ -19,6 +19,13 @@ export interface Declaration {
   readonly suspension?: readonly Preserve[];
   /** Where a sandbox goes when its lifetime ends. Needs `sandboxes.renew`. */
   readonly expiry?: "deleted" | "archived";
+  /** What the provider's timers do with an unused sandbox. Needs `sandboxes.extendLease`. */
+  readonly lease?: {
+    /** What its suspension keeps at the least. */
+    readonly keeps: Preserve;
+    /** It is deleted after `keepSeconds`. Otherwise it stays until it is destroyed. */
+    readonly deletes: boolean;
+  };
   /** Sandboxes keep labels and lists filter by them. Keyed creates and `reap` depend on it. */
   readonly labels?: boolean;
   /** Lists show only the sandboxes that Beachside made, not all in the scope. */

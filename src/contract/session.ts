@@ -41,7 +41,17 @@ export interface SessionDefaults {
   readonly image?: ImageSource | undefined;
   /** The lifetime at create, and the window of a `renew()` that names none. */
   readonly lifetimeSeconds: number;
+  /** Set when the connection names no lifetime: a create that names none either gets this lease. */
+  readonly lease?: Lease | undefined;
   readonly storage?: StoragePolicy | undefined;
+}
+
+/** The life of a sandbox for which nobody named a lifetime. The provider's own timers keep it. */
+export interface Lease {
+  /** It is suspended after this long without use. */
+  readonly idleSeconds: number;
+  /** It is deleted after this long without use, where the provider has a timer for that. */
+  readonly keepSeconds: number;
 }
 
 /** A volume at a path in a sandbox. */
@@ -63,6 +73,8 @@ export interface SandboxRecord {
   /** The deadline the provider holds, which may differ from the one asked for. */
   readonly expiresAt?: string | undefined;
   readonly idleStop?: IdleStop | undefined;
+  /** Present, for every client, from a create with a lease until a `renew` names a deadline. */
+  readonly lease?: Lease | undefined;
   /** Why it failed or stopped, in the provider's words. */
   readonly reason?: string | undefined;
   /** Left out where a read does not show them; `sandboxes.mounts` is then asked. */
@@ -88,6 +100,8 @@ export interface CreateRequest<Snapshot extends SnapshotRecord = SnapshotRecord>
   readonly mounts: readonly Mount[];
   readonly resources?: Resources | undefined;
   readonly lifetimeSeconds: number;
+  /** Replaces `lifetimeSeconds`. Only an adapter that declares `lease` is given one. */
+  readonly lease?: Lease | undefined;
   /** The sandbox must be able to take a snapshot that keeps this. */
   readonly requireSnapshot?: Preserve | undefined;
 }
@@ -124,8 +138,10 @@ export interface SandboxPort<
   suspend?(sandbox: Sandbox, preserve: Preserve, call: Call): Promise<Sandbox | void>;
   /** Starts a suspended sandbox again. */
   resume?(sandbox: Sandbox, call: Call): Promise<Sandbox | void>;
-  /** Sets the deadline to `seconds` from now. */
+  /** Sets the deadline to `seconds` from now, in place of any lease. */
   renew?(sandbox: Sandbox, seconds: number, call: Call): Promise<Sandbox | void>;
+  /** Restarts a running sandbox's lease, as `resume` must too. Safe to repeat, and wakes nothing. */
+  extendLease?(sandbox: Sandbox, lease: Lease, call: Call): Promise<Sandbox | void>;
   /** Refuse with `retryable` during a transition. May return a receipt for `isDestroyed`. */
   destroy(sandbox: Sandbox, call: Call): Promise<string | void>;
   /** For providers where `get` gives null before the machine is gone. */

@@ -1,6 +1,7 @@
 // Schemas for the settings that every adapter spells the same way.
 import * as z from "zod";
 import { referenceSchemas } from "./references.js";
+import type { Lease } from "./session.js";
 import { type ImageSource, Preserve, type Resources, type StoragePolicy } from "./values.js";
 
 /** Keys are often pasted or read from a file, so surrounding white space is dropped. */
@@ -50,6 +51,9 @@ export const lifetimeSchema: z.ZodType<number, number> = z
   .positive()
   .max(TEN_YEARS)
   .transform(Math.ceil);
+
+/** What a sandbox gets when no lifetime is named: 15 minutes, and 30 days. */
+export const DEFAULT_LEASE: Lease = { idleSeconds: 900, keepSeconds: 30 * 86_400 };
 
 export const resourcesSchema: z.ZodType<Resources, Resources> = z.strictObject({
   vcpus: z.number().positive().optional(),

@@ -1,3 +1,4 @@
+import type { Duplex } from "node:stream";
 import type { Call } from "../contract/call.js";
 
 /** The little a provider must offer for `createGuest` to build everything else. */
@@ -17,6 +18,8 @@ export interface GuestTransport {
   /** Fetches a whole regular file, at an absolute scratch path, of at most `limits.transferBytes`. */
   download(path: string, call: Call): Promise<Uint8Array>;
   readonly limits: TransportLimits;
+  /** Without one, or when it cannot be opened, the same frames travel in `run` requests. */
+  readonly channel?: GuestChannel | undefined;
   /** A file, relative to the home, of `export` lines that each command loads if it exists. */
   readonly envFile?: string | undefined;
   /** The provider keeps the text of scripts, so variables, input and contents go by `upload`. */
@@ -35,4 +38,25 @@ export interface TransportLimits {
   readonly seconds: number;
   /** The most that one `upload` or `download` moves. */
   readonly transferBytes: number;
+}
+
+/** How to open an exact, two-way stream of bytes into the guest. Opening one never wakes it. */
+export type GuestChannel =
+  | {
+      readonly over: "stdio";
+      /** Runs a script as `run` does, with no time limit, and joins its stdin and stdout. */
+      open(script: string, call: Call): Promise<ChannelStream>;
+    }
+  | {
+      readonly over: "websocket";
+      /** Opens a WebSocket to a port on the guest's loopback. Bytes travel as binary messages. */
+      open(port: number, call: Call): Promise<ChannelStream>;
+    };
+
+/** An open channel, with back-pressure. `destroy()` closes it; the opening call's signal does not. */
+export interface ChannelStream extends Duplex {
+  /** Lets the process exit while the channel is open and idle. */
+  unref?(): void;
+  /** Undoes `unref`. */
+  ref?(): void;
 }
