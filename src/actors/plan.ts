@@ -11,7 +11,7 @@ export type Evidence = "absent" | "pending" | "done" | { readonly failed: Beachs
 /** What an operation has learnt. Stages write to it, and it is saved in the recovery reference. */
 export type Token = Record<string, string | number | boolean>;
 
-/** One request that must not be sent twice, and how to learn what came of it. */
+/** One request that must take effect at most once, and how to learn what came of it. */
 export interface Stage {
   readonly name: string;
   /** Asked when the stage is reached. */
@@ -23,6 +23,16 @@ export interface Stage {
    * the read may stay open until there is news.
    */
   observe(signal: AbortSignal, accepted: boolean, holds?: boolean): Promise<Evidence>;
+  /**
+   * The far side refuses a duplicate of this identity, or a repeat is harmless. After a lost reply
+   * that left no trace, `send` is then called again. The first request may still arrive, even later.
+   */
+  readonly repeatable?: boolean;
+  /**
+   * Takes the identity unless the request has arrived, so that it can never take effect. Gives
+   * `barred` if it took it, now or earlier, and otherwise what `observe` would. Safe to repeat.
+   */
+  bar?(signal: AbortSignal): Promise<Evidence | "barred">;
   /** How long it may take once accepted. Defaults to the client's `waitSeconds`. */
   readonly budgetSeconds?: number;
   /** Resend after a refusal that will pass, whatever `retryRefusals` says. */
