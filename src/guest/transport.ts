@@ -22,6 +22,8 @@ export interface GuestTransport {
   readonly channel?: GuestChannel | undefined;
   /** A file, relative to the home, of `export` lines that each command loads if it exists. */
   readonly envFile?: string | undefined;
+  /** An absolute directory for this sandbox's records, which a stop keeps and snapshots leave out. */
+  readonly recordsDirectory?: string | undefined;
   /** The provider keeps the text of scripts, so variables, input and contents go by `upload`. */
   readonly recordsScripts?: boolean | undefined;
   /** Mount points with no rename or links. Only a plain overwrite may target a path under one. */

@@ -1,13 +1,13 @@
 import { once } from "node:events";
 import { closeSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import { Duplex, type Readable } from "node:stream";
+import type { Duplex, Readable } from "node:stream";
 import type { Variables } from "../contract/values.js";
 import { embedded } from "./embedded.generated.js";
 import { accounts, HOSTNAME, storage } from "./guest-view.js";
 import { describeProcess, livePid, readIfPresent } from "./identity.js";
 import { launchBubblewrap, untilReady } from "./launch.js";
-import { collect, enter, errnoError } from "./process.js";
+import { collect, enter, errnoError, joinStreams, watchProcess } from "./process.js";
 import { locate, SYSTEM_PATH } from "./programs.js";
 import { markOf } from "./scripts.js";
 import { spawnClean } from "./spawn.js";
@@ -74,27 +74,17 @@ export class Bubblewrap implements Isolator {
     await collect(await this.#enter(["/bin/sh", "-c", `kill -s ${signal} -- -1`]));
   }
 
+  /** The relay shares only the guest's network, so no command can see, freeze or end it. */
   async connect(port: number): Promise<Duplex> {
-    const relay = await this.#enter(["bash", "-c", embedded["relay.bash"], "relay", String(port)]);
-    relay.stderr.resume();
+    const network = [locate("nsenter"), "--user", "--net", `--target=${this.#initPid()}`];
+    const script = [locate("perl"), "-e", embedded["relay.pl"], String(port)];
+    const relay = await watchProcess(spawnClean([...network, ...becomeGuest(), "--", ...script]));
     await once(relay.stdout, "readable");
     if (relay.stdout.read(1) === null) {
       relay.release();
       throw errnoError("ECONNREFUSED", `Nothing in the guest accepts connections on port ${port}.`);
     }
-    const socket = new Duplex({
-      read: () => void relay.stdout.resume(),
-      write: (chunk: Buffer, _encoding, done) => void relay.stdin.write(chunk, () => done()),
-      final: (done) => void relay.stdin.end(() => done()),
-      destroy(error, done) {
-        if (!relay.stdout.readableEnded) relay.kill("SIGTERM");
-        relay.release();
-        done(error);
-      },
-    });
-    relay.stdout.on("data", (chunk: Buffer) => socket.push(chunk) || relay.stdout.pause());
-    relay.stdout.on("end", () => socket.push(null));
-    return socket;
+    return joinStreams(relay).once("close", () => relay.kill());
   }
 
   #enter(argv: readonly string[]): Promise<GuestProcess> {

@@ -7,6 +7,7 @@ export { markOf, removeTree, runScript, spawnScript } from "./scripts.js";
 export { SYSTEM_DIRECTORIES } from "./system-view.js";
 export type {
   GuestProcess,
+  GuestStream,
   HostMount,
   Isolation,
   MachineOptions,

@@ -7,10 +7,11 @@ import type { Duplex } from "node:stream";
 import PQueue from "p-queue";
 import { copyDisk } from "./disk.js";
 import { isolatorFor } from "./isolations.js";
-import { collect, enter, errnoError } from "./process.js";
+import { collect, enter, errnoError, joinStreams } from "./process.js";
 import { markOf, removeTree, runScript, spawnScript } from "./scripts.js";
 import type {
   GuestProcess,
+  GuestStream,
   Isolator,
   MachineOptions,
   MachineStatus,
@@ -70,6 +71,13 @@ export class Machine {
     return enter(this.#isolator.entrance(), argv, posix.resolve(this.home, cwd), variables);
   }
 
+  /** Runs a shell script, which no command line shows, and joins its input and output. */
+  async open(script: string, options: SpawnOptions = {}): Promise<GuestStream> {
+    const argv = ["/bin/sh", "-c", 'eval "unset BEACHSIDE_SCRIPT; $BEACHSIDE_SCRIPT"'];
+    const env = { ...options.env, BEACHSIDE_SCRIPT: script };
+    return joinStreams(await this.spawn(argv, { ...options, env }));
+  }
+
   /** Like `spawn`, and gathers the output. A background child that holds a stream holds this up. */
   async run(argv: readonly string[], options: RunOptions = {}): Promise<RunResult> {
     return collect(await this.spawn(argv, options), options);
@@ -90,10 +98,7 @@ export class Machine {
     await this.#fileCall(steps.filter(Boolean).join(" && "), path, { stdin: bytes, signal });
   }
 
-  /**
-   * Connects to a port on the guest's loopback, or rejects with `ECONNREFUSED`. Destroy the stream
-   * to close it: under bubblewrap the guest does not see `end()`.
-   */
+  /** Connects to a port on the guest's loopback, or rejects with `ECONNREFUSED`. */
   async connect(port: number): Promise<Duplex> {
     await this.#untilRunning();
     return this.#isolator.connect(port);

@@ -52,7 +52,7 @@ export class PlainDirectory implements Isolator {
   }
 
   async connect(port: number): Promise<Duplex> {
-    const socket = connect({ host: "localhost", port, allowHalfOpen: true });
+    const socket = connect({ host: "localhost", port, allowHalfOpen: true, noDelay: true });
     await once(socket, "connect");
     return socket;
   }

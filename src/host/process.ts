@@ -1,12 +1,12 @@
 import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import { constants } from "node:os";
-import { addAbortSignal, PassThrough, type Readable } from "node:stream";
+import { addAbortSignal, Duplex, PassThrough, type Readable } from "node:stream";
 import type { Variables } from "../contract/values.js";
 import { embedded } from "./embedded.generated.js";
 import { sendSignal } from "./identity.js";
 import { spawnClean } from "./spawn.js";
-import type { GuestProcess, RunOptions, RunResult } from "./types.js";
+import type { GuestProcess, GuestStream, RunOptions, RunResult } from "./types.js";
 
 const VARIABLE_NAME = /^[A-Za-z_]\w*$/;
 
@@ -49,6 +49,8 @@ export async function watchProcess(child: ChildProcess): Promise<GuestProcess> {
     return copy.once("close", () => stream.destroy());
   };
   const streams = { stdin, stdout: kept(stdout), stderr: kept(stderr) };
+  // The pipes are sockets in Node, and plain streams in Bun.
+  const handles = [child, stdin, stdout, stderr] as Partial<Pick<GuestProcess, "ref" | "unref">>[];
   return {
     ...streams,
     exited,
@@ -57,7 +59,27 @@ export async function watchProcess(child: ChildProcess): Promise<GuestProcess> {
       for (const stream of Object.values(streams)) stream.destroy();
       child.unref();
     },
+    ref: () => handles.forEach((handle) => handle.ref?.()),
+    unref: () => handles.forEach((handle) => handle.unref?.()),
   };
+}
+
+/** Joins a program's input and output, and drops what it writes to standard error. */
+export function joinStreams(program: GuestProcess): GuestStream {
+  const { stdin, stdout, stderr } = program;
+  const stream = new Duplex({
+    read: () => void stdout.resume(),
+    write: (chunk: Buffer, _encoding, done) => void stdin.write(chunk, () => done()),
+    final: (done) => void stdin.end(() => done()),
+    destroy(error, done) {
+      program.release();
+      done(error);
+    },
+  });
+  stderr.resume();
+  stdout.on("data", (chunk: Buffer) => stream.push(chunk) || stdout.pause());
+  stdout.on("end", () => stream.push(null));
+  return Object.assign(stream, { ref: () => program.ref(), unref: () => program.unref() });
 }
 
 /** Feeds a program its input and gathers its output. */

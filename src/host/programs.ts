@@ -9,6 +9,7 @@ const WITHOUT_ISOLATION = 'pass isolation: "none" to run trusted commands in a p
 const REMEDIES = {
   bwrap: `Install it on Linux (apt install bubblewrap), or ${WITHOUT_ISOLATION}.`,
   nsenter: `Install it (apt install util-linux), or ${WITHOUT_ISOLATION}.`,
+  perl: "Install it (apt install perl-base) to reach a sandbox's ports.",
   slirp4netns: 'Install it (apt install slirp4netns), or use network: "blocked".',
 };
 

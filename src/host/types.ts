@@ -58,7 +58,13 @@ export interface GuestProcess {
   kill(signal?: NodeJS.Signals): void;
   /** Closes the streams and lets this process exit. The program runs on. */
   release(): void;
+  /** Lets this process exit while the program runs and its streams stay open. */
+  unref(): void;
+  ref(): void;
 }
+
+/** A program's standard input and output as one stream. Destroying it ends the program's input. */
+export interface GuestStream extends Duplex, Pick<GuestProcess, "ref" | "unref"> {}
 
 export interface RunOptions extends SpawnOptions {
   readonly stdin?: Uint8Array | string | undefined;

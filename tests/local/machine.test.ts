@@ -15,6 +15,13 @@ function machineWith(options: Omit<MachineOptions, "directory">) {
   return machine;
 }
 
+const UPPER_CASE_SERVER = `
+import os, socket
+server = socket.create_server(("127.0.0.1", 0))
+os.write(1, b"%d" % server.getsockname()[1])
+client, _ = server.accept()
+client.sendall(client.makefile("rb").read().upper())`;
+
 describe.for(ISOLATIONS)("a machine with isolation %s", (isolation) => {
   it("starts on first use, and never again once removed", async () => {
     const machine = machineWith({ isolation, env: { A: "base", B: "base" } });
@@ -58,6 +65,22 @@ describe.for(ISOLATIONS)("a machine with isolation %s", (isolation) => {
     await expect(machine.readFile("-a b/c", { maxBytes: 3 })).rejects.toMatchObject({
       code: "EFBIG",
     });
+  });
+
+  it("joins a script's input and output, and leaves no trace of it in the environment", async () => {
+    const stream = await machineWith({ isolation }).open("env | grep -c needle; exec cat");
+    stream.end("both ways");
+    expect(await text(stream)).toBe("0\nboth ways");
+  });
+
+  it("answers a client of a port that has closed its own half", async () => {
+    const machine = machineWith({ isolation });
+    const server = await machine.open(`exec python3 -c '${UPPER_CASE_SERVER}'`);
+    const port = Number(String((await once(server, "data"))[0]));
+    const socket = await machine.connect(port);
+    socket.end("request");
+    expect(await text(socket)).toBe("REQUEST");
+    server.destroy();
   });
 
   it("dies with a process that is killed", async () => {

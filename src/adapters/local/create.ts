@@ -11,10 +11,10 @@ import { refusalFor } from "./errors.js";
 import { writeDeadline } from "./lifetime.js";
 import { prepareLock } from "./lock.js";
 import { writeRecord } from "./records.js";
-import { Entry, HOME, LocalSandbox, SETTINGS } from "./sandbox.js";
+import { Entry, HOME, LocalSandbox, RECORDS, SETTINGS } from "./sandbox.js";
 import { publish, type Store } from "./store.js";
 
-const RESERVED = [...SYSTEM_DIRECTORIES, "/dev", "/etc", "/proc", "/var/tmp", SETTINGS];
+const RESERVED = [...SYSTEM_DIRECTORIES, "/dev", "/etc", "/proc", "/var/tmp", SETTINGS, RECORDS];
 const ATTEMPTS = 5;
 
 const contains = (outer: string, inner: string): boolean => `${inner}/`.startsWith(`${outer}/`);
@@ -60,6 +60,7 @@ async function draw(directory: string, request: CreateRequest): Promise<string> 
     }),
     writeDeadline(directory, now + lifetimeSeconds * 1000),
     writeFile(join(directory, Entry.unfinished), ""),
+    mkdir(join(directory, Entry.records), { mode: 0o700 }),
     // The guest may be another user. The directories above keep everyone else out.
     exports.length > 0 && writeFile(envFile, exports.join("")).then(() => chmod(envFile, 0o644)),
   ]);

@@ -4,7 +4,7 @@ import type { Preview } from "../../contract/values.js";
 import type { Isolation, Machine } from "../../host/index.js";
 import type { LocalSandbox } from "./sandbox.js";
 
-/** Each costs three processes in the guest. */
+/** Each costs two processes. */
 const MAX_CONNECTIONS = 256;
 
 interface Forwarder {
@@ -22,7 +22,7 @@ async function relay(socket: Socket, machine: Machine, port: number): Promise<vo
 
 function forward(machine: Machine, port: number): Forwarder {
   const sockets = new Set<Socket>();
-  const server = createServer({ noDelay: true }, (socket) => {
+  const server = createServer({ noDelay: true, allowHalfOpen: true }, (socket) => {
     sockets.add(socket);
     socket.on("error", () => {}).on("close", () => sockets.delete(socket));
     relay(socket, machine, port).catch(() => socket.destroy());

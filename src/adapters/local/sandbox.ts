@@ -11,6 +11,8 @@ import { entriesOf, type Store } from "./store.js";
 export const HOME = "/home/user";
 /** Off the disk, so that snapshots hold no variables. */
 export const SETTINGS = "/run/beachside";
+/** Off the disk too, but writable: what the guest layer remembers of the work it has done. */
+export const RECORDS = "/var/lib/beachside";
 
 /** What a sandbox's directory holds, beside its machine's own files. */
 export const Entry = {
@@ -19,6 +21,7 @@ export const Entry = {
   /** There until the create has finished. */
   unfinished: "unfinished",
   env: `${SETTINGS}/env`,
+  records: "records",
 } as const;
 
 const ID = /^[0-9a-f]{24}-[0-9a-f]{8}$/;
@@ -71,15 +74,23 @@ export class LocalSandbox {
       readOnly: access === "read-only",
     }));
     const settings = { source: join(this.directory, SETTINGS), path: SETTINGS, readOnly: true };
+    const records = { source: join(this.directory, Entry.records), path: RECORDS };
     return new Machine({
       directory: this.directory,
       isolation: this.#store.isolation,
       home: HOME,
       network: file?.network,
-      mounts: [settings, ...volumes],
+      mounts: [settings, ...(existsSync(records.source) ? [records] : []), ...volumes],
       conceal: [this.#store.root],
       detached: true,
     });
+  }
+
+  /** As the guest sees it. Release 0.1 made none, and a running guest cannot be given one. */
+  recordsDirectory(): string | undefined {
+    const onHost = join(this.directory, Entry.records);
+    if (!existsSync(onHost)) return undefined;
+    return this.#store.isolation === "none" ? onHost : RECORDS;
   }
 
   /** Null when it is gone. One that has expired, or whose creator died half way, goes now. */

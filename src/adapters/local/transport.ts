@@ -40,6 +40,7 @@ export function transportTo(sandbox: LocalSandbox): GuestTransport {
     limits: LIMITS,
     // The home is two levels down both inside a guest and in a sandbox's directory.
     envFile: `../..${Entry.env}`,
+    recordsDirectory: sandbox.recordsDirectory(),
 
     // On standard input, because other users of the host can read a command line.
     run: (script, _seconds, call) =>
@@ -47,6 +48,10 @@ export function transportTo(sandbox: LocalSandbox): GuestTransport {
         const options = { stdin: script, signal: call.signal, maxBytes: LIMITS.outputBytes };
         return (await machine.run(["/bin/sh"], options)).stdout.toString("latin1");
       }),
+    channel: {
+      over: "stdio",
+      open: (script, call) => inside(call, () => machine.open(script)),
+    },
     // Without isolation, scratch files are in the host's own /tmp.
     upload: (path, bytes, call) =>
       inside(call, () => machine.writeFile(path, bytes, { secret: true, signal: call.signal })),
