@@ -13,7 +13,7 @@ export {
   type DirectSandboxHandle,
 } from "./api/compat.js";
 export { Beachside } from "./api/connect.js";
-export type { DirectoryListing } from "./api/files.js";
+export type { DirectoryListing, DownloadResult } from "./api/files/handle.js";
 export type { ReapInput, ReapResult } from "./api/fleet.js";
 export type {
   ImageBuildResult,

@@ -27,7 +27,7 @@ import {
 import { capabilitiesOf, type SandboxCapabilities } from "./capabilities.js";
 import { check } from "./check.js";
 import type { Context } from "./context.js";
-import { SandboxFiles } from "./files.js";
+import { SandboxFiles } from "./files/handle.js";
 import { sandboxInfo } from "./info.js";
 import type { OperationHandle, SnapshotResult } from "./operation.js";
 import type {

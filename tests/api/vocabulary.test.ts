@@ -111,7 +111,7 @@ test("a sandbox has every call", () => {
       walkFiles: { yields: B.WalkEntry };
       readTextLines: { yields: string };
       uploadDirectory: void;
-      downloadDirectory: void;
+      downloadDirectory: B.DownloadResult;
       renew: B.RenewResult;
       submitRenew: Op<B.RenewResult>;
       suspend: B.SuspendResult;

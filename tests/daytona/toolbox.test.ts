@@ -43,8 +43,11 @@ test("a file of 16 MiB goes up and comes back exactly, and a larger one is refus
   const maxBytes = 16 * MiB;
   await box.writeFile("big", bytes, { maxBytes });
   expect(bytes.equals(await box.readFile("big", { maxBytes }))).toBe(true);
-  await refuses(() => box.readFile("big"), "OUTPUT_CAPACITY", /maxBytes/);
-  await refuses(() => box.readFile("big", { maxBytes: maxBytes + 1 }), "INVALID_ARGUMENT", /max/);
+  await refuses(
+    () => box.readFile("big", { maxBytes: maxBytes - 1 }),
+    "OUTPUT_CAPACITY",
+    /maxBytes/,
+  );
 });
 
 describe.each(["older", "newer"] as const)("on the %s server, a command to a sandbox", (server) => {

@@ -13,7 +13,7 @@ import { Readable } from "node:stream";
 import { refused } from "beachside/adapter";
 import { packTar } from "modern-tar";
 import { describe, expect, test, vi } from "vitest";
-import { unpackTree } from "../../src/api/local-tree.js";
+import { unpackTree } from "../../src/api/files/local-tree.js";
 import { call } from "../support/transport.js";
 import { AWKWARD_NAMES, collect, guestOn, IMAGES, MiB, pattern } from "./support.js";
 

@@ -54,13 +54,11 @@ test.each(AWKWARD_NAMES)("every call takes the name %j", async (name) => {
 });
 
 describe("whole files", () => {
-  test("are bounded at 1 MiB unless asked, and at 16 MiB always", async () => {
-    await refusal(box.writeFile("big", pattern(MiB + 1)), "INVALID_ARGUMENT");
+  test("are written and read at any size unless a limit is named", async () => {
     await refusal(box.writeTextFile("big", "éé", { maxBytes: 3 }), "INVALID_ARGUMENT");
-    await box.writeFile("big", pattern(16 * MiB), { maxBytes: 16 * MiB });
-    await refusal(box.readFile("big"), "OUTPUT_CAPACITY", "EFBIG");
-    await refusal(box.readFile("big", { maxBytes: 16 * MiB + 1 }), "INVALID_ARGUMENT");
-    expect(pattern(16 * MiB).equals(await box.readFile("big", { maxBytes: 16 * MiB }))).toBe(true);
+    await box.writeFile("big", pattern(17 * MiB));
+    expect(pattern(17 * MiB).equals(await box.readFile("big"))).toBe(true);
+    await refusal(box.readFile("big", { maxBytes: 17 * MiB - 1 }), "OUTPUT_CAPACITY", "EFBIG");
   });
 
   test("hold the bytes given at the call, whatever the caller does to them next", async () => {
@@ -290,7 +288,7 @@ describe("directories", () => {
     symlinkSync(`bin/${long}`, `${from}/near`);
     await box.uploadDirectory(from, "trees/one");
     expect(await sh("cd trees/one; stat -c %a bin twin; wc -c <near")).toBe("750\n700\n70000\n");
-    await box.downloadDirectory("trees/one", back);
+    await box.downloadDirectory("trees/one", back, { outsideLinks: "keep" });
     expect(readdirSync(back)).toEqual(["bin", "near", "python", "twin"]);
     expect([readlinkSync(`${back}/python`), readlinkSync(`${back}/near`)]).toEqual([
       "/usr/bin/python3",

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { AdapterError } from "beachside/adapter";
 import { readStatus } from "../../src/guest/command-status.js";
 import { parseFrame } from "../../src/guest/frame.js";
-import { lines as splitLines } from "../../src/api/lines.js";
+import { lines as splitLines } from "../../src/api/files/text.js";
 
 const TAG = "0123456789abcdef01234567";
 const settings = { seed: 7, numRuns: 500 };
@@ -98,7 +98,7 @@ test("splits a stream into the same lines wherever its chunks end, or refuses a 
   const property = fc.asyncProperty(fc.array(line), ending, cuts, async (sent, end, at) => {
     const bytes = Buffer.from(sent.join(end));
     const chunks = [0, ...at].map((start, index) => bytes.subarray(start, at[index]));
-    const reading = Readable.from(splitLines(Readable.from(chunks), 20)).toArray();
+    const reading = Readable.from(splitLines(Readable.from(chunks), "file", 20)).toArray();
     if (sent.every((text) => Buffer.byteLength(text) <= 20)) expect(await reading).toEqual(sent);
     else await expect(reading).rejects.toMatchObject({ code: "OUTPUT_CAPACITY" });
   });

@@ -97,9 +97,11 @@ async function download(
   const source = await box.statFile(from, { followSymlinks: true, signal });
   const goesInside = (await localStat(to))?.isDirectory() || to.endsWith("/");
   const target = goesInside ? join(to, entryName(posix.basename(from))) : to;
-  if (source.type === "directory")
-    return box.downloadDirectory(from, target, { overwrite: true, signal });
-  await replaceFile(target, box.readFileStream(from, { signal }), source.mode & PERMISSIONS);
+  if (source.type !== "directory")
+    return replaceFile(target, box.readFileStream(from, { signal }), source.mode & PERMISSIONS);
+  const { skippedLinks } = await box.downloadDirectory(from, target, { overwrite: true, signal });
+  for (const link of skippedLinks)
+    console.error(`Left out ${JSON.stringify(link)}, a link that leads outside ${target}.`);
 }
 
 export function addCopy(program: Command): void {

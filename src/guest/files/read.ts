@@ -19,7 +19,7 @@ export function read(
   maxBytes: number,
   call: Call,
 ): Promise<Uint8Array> {
-  const EOVERFLOW = `it is over ${maxBytes} bytes. Raise maxBytes (up to 16 MiB), or use readFileStream.`;
+  const EOVERFLOW = `it is over ${maxBytes} bytes. Raise maxBytes, or use readFileStream.`;
   const body = READ + invoke("bs_read", path, maxBytes);
   return fetchBytes(transport, { action: `read ${named(path)}`, hints: { EOVERFLOW }, body }, call);
 }

@@ -1,4 +1,14 @@
-import { mkdir, mkdtemp, readFile, readlink, rm, stat, symlink, writeFile } from "node:fs/promises";
+import {
+  mkdir,
+  mkdtemp,
+  readdir,
+  readFile,
+  readlink,
+  rm,
+  stat,
+  symlink,
+  writeFile,
+} from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect } from "../vitest.js";
@@ -12,7 +22,7 @@ export const files: readonly Check[] = [
     async run(rig) {
       const { box, dir } = await rig.workplace();
       const name = `-it's "日本"\n $x&?#%41`;
-      for (const length of [0, 300, 200_000]) {
+      for (const length of [0, 2 * MiB, 200_000]) {
         await box.writeFile(`${dir}/${name}`, pattern(length), { overwrite: true });
         expect(pattern(length).equals(await box.readFile(`${dir}/${name}`))).toBe(true);
       }
@@ -39,6 +49,19 @@ export const files: readonly Check[] = [
       await refusal(box.readFile(`${dir}/missing`), "NOT_FOUND", "ENOENT");
       await expect(box.readFile(dir)).rejects.toMatchObject({ effect: "none", reason: "EISDIR" });
       await refusal(box.readFile(`${dir}/five`, { maxBytes: 4 }), "OUTPUT_CAPACITY");
+    },
+  },
+  {
+    title: "refuses to read other encodings as text",
+    async run(rig) {
+      const { box, dir } = await rig.workplace();
+      await box.writeFile(`${dir}/latin1`, Buffer.from("café", "latin1"));
+      const error = {
+        code: "INVALID_ARGUMENT",
+        message: expect.stringMatching(/not UTF-8.*readFile/) as unknown,
+      };
+      await expect(box.readTextFile(`${dir}/latin1`)).rejects.toMatchObject(error);
+      await expect(collect(box.readTextLines(`${dir}/latin1`))).rejects.toMatchObject(error);
     },
   },
   {
@@ -75,7 +98,7 @@ export const files: readonly Check[] = [
     },
   },
   {
-    title: "moves a tree there and back with its modes and links",
+    title: "moves a tree there and back with its modes and the links that stay inside it",
     async run(rig) {
       const { box, dir } = await rig.workplace();
       const here = await mkdtemp(join(tmpdir(), "beachside-suite-"));
@@ -84,7 +107,12 @@ export const files: readonly Check[] = [
         await writeFile(join(here, "out/sub/run"), pattern(1000), { mode: 0o700 });
         await symlink("sub/run", join(here, "out/link"));
         await box.uploadDirectory(join(here, "out"), `${dir}/tree`);
-        await box.downloadDirectory(`${dir}/tree`, join(here, "back"));
+        const links =
+          "ln -s /etc/hostname log; ln -s log chain; ln -s .. sub/top; ln -s sub/top/.. up";
+        await box.exec(sh(links, { cwd: `${dir}/tree` }));
+        const { skippedLinks } = await box.downloadDirectory(`${dir}/tree`, join(here, "back"));
+        expect(skippedLinks).toEqual(["chain", "log", "up"]);
+        expect((await readdir(join(here, "back"))).sort()).toEqual(["link", "sub"]);
         expect(await readlink(join(here, "back/link"))).toBe("sub/run");
         expect(await readFile(join(here, "back/link"))).toEqual(pattern(1000));
         expect((await stat(join(here, "back/sub/run"))).mode & 0o777).toBe(0o700);

@@ -1,16 +1,16 @@
 import * as z from "zod";
-import { refusal } from "../actors/failures.js";
-import type { SandboxActor } from "../actors/sandbox.js";
-import { download, upload } from "../actors/transfer.js";
-import type { Call } from "../contract/call.js";
-import { BeachsideError } from "../contract/errors.js";
-import type { FilePort } from "../contract/guest.js";
-import { outputText, plainBytes } from "../contract/output.js";
-import { parse } from "../contract/parse.js";
-import type { SandboxState } from "../contract/states.js";
-import type { DirectoryEntry, FileStat, WalkEntry } from "../contract/values.js";
-import type { Context } from "./context.js";
-import { lines } from "./lines.js";
+import { refusal } from "../../actors/failures.js";
+import type { SandboxActor } from "../../actors/sandbox.js";
+import { download, upload } from "../../actors/transfer.js";
+import type { Call } from "../../contract/call.js";
+import { BeachsideError } from "../../contract/errors.js";
+import type { FilePort } from "../../contract/guest.js";
+import { plainBytes } from "../../contract/output.js";
+import { parse } from "../../contract/parse.js";
+import type { SandboxState } from "../../contract/states.js";
+import type { DirectoryEntry, FileStat, WalkEntry } from "../../contract/values.js";
+import type { Context } from "../context.js";
+import { decodeText, lines } from "./text.js";
 import type {
   OverwriteOptions,
   ReadOptions,
@@ -19,21 +19,29 @@ import type {
   WalkOptions,
   WriteOptions,
   WriteStreamOptions,
-} from "./options.js";
-import * as schema from "./schemas.js";
-import { Stateful } from "./stateful.js";
+} from "../options.js";
+import * as schema from "../schemas.js";
+import { Stateful } from "../stateful.js";
 
 const MOST_ENTRIES = 100_000;
 
 const flag = z.boolean().default(false);
-const maxBytes = schema.byteLimit.default(schema.MiB);
+const wholeFileLimit = z
+  .int()
+  .nonnegative()
+  .max(2048 * schema.MiB, "is at most 2 GiB; use a stream for more");
 const newFile = {
   overwrite: flag,
   parents: flag,
   mode: z.int().min(0).max(0o7777, "expected permission bits such as 0o755").optional(),
 };
-const readOptions = schema.signalOptions.extend({ maxBytes });
-const writeOptions = readOptions.extend(newFile);
+const readOptions = schema.signalOptions.extend({
+  maxBytes: wholeFileLimit.default(256 * schema.MiB),
+});
+const writeOptions = schema.signalOptions.extend({
+  ...newFile,
+  maxBytes: z.int().nonnegative().optional(),
+});
 const statOptions = schema.signalOptions.extend({ followSymlinks: flag });
 const recursiveOptions = schema.signalOptions.extend({ recursive: flag });
 const overwriteOptions = schema.signalOptions.extend({ overwrite: flag });
@@ -43,8 +51,11 @@ const timeouts = {
 };
 const transferOptions = schema.signalOptions.extend(timeouts);
 const writeStreamOptions = transferOptions.extend(newFile);
-const linesOptions = transferOptions.extend({ maxLineBytes: maxBytes });
+const linesOptions = transferOptions.extend({ maxLineBytes: schema.byteLimit.default(schema.MiB) });
 const treeOptions = transferOptions.extend({ overwrite: flag });
+const downloadOptions = treeOptions.extend({
+  outsideLinks: z.enum(["skip", "keep"]).default("skip"),
+});
 const walkOptions = transferOptions.extend({
   maxDepth: z.int().min(1).max(1024).default(64),
   maxEntries: z.int().min(1).max(1_000_000).default(MOST_ENTRIES),
@@ -73,6 +84,12 @@ export interface DirectoryListing {
   readonly observedAt: string;
 }
 
+/** What `box.downloadDirectory()` left out. */
+export interface DownloadResult {
+  /** Links that would have led outside the target, as paths relative to it. */
+  readonly skippedLinks: readonly string[];
+}
+
 /** A sandbox's file calls. Relative paths start at the guest user's home. */
 export abstract class SandboxFiles extends Stateful<SandboxState> {
   readonly #context: Context;
@@ -92,9 +109,9 @@ export abstract class SandboxFiles extends Stateful<SandboxState> {
     return plainBytes(await this.#read((files, call) => files.read(path, maxBytes, call), signal));
   }
 
-  /** A whole file as UTF-8. */
+  /** A whole file as UTF-8. Other bytes are `INVALID_ARGUMENT`, never replaced. */
   async readTextFile(path: string, options?: ReadOptions): Promise<string> {
-    return outputText(await this.readFile(path, options));
+    return decodeText(await this.readFile(path, options), JSON.stringify(path));
   }
 
   /** Writes a whole file. If that fails, the old contents stay whole. */
@@ -102,10 +119,10 @@ export abstract class SandboxFiles extends Stateful<SandboxState> {
     const { signal, maxBytes, ...request } = this.#context.options(writeOptions, options);
     pathOf(path);
     const { length } = parse(schema.bytes, bytes, "contents");
-    if (length > maxBytes) {
+    if (maxBytes !== undefined && length > maxBytes) {
       throw refusal(
         "INVALID_ARGUMENT",
-        `The contents are ${length} bytes, over the limit of ${maxBytes}. Raise maxBytes (up to 16 MiB), or use writeFileStream.`,
+        `The contents are ${length} bytes, over the limit of ${maxBytes}. Raise maxBytes, or leave it out.`,
       );
     }
     // Copied, so that the caller may reuse its buffer at once.
@@ -157,7 +174,7 @@ export abstract class SandboxFiles extends Stateful<SandboxState> {
     options?: TransferOptions & { maxLineBytes?: number | undefined },
   ): AsyncGenerator<string> {
     const { maxLineBytes, ...transfer } = this.#context.options(linesOptions, options);
-    yield* lines(this.readFileStream(path, transfer), maxLineBytes);
+    yield* lines(this.readFileStream(path, transfer), path, maxLineBytes);
   }
 
   /** A directory's own entries, sorted by name, and whether those are all of them. */
@@ -273,16 +290,21 @@ export abstract class SandboxFiles extends Stateful<SandboxState> {
   async downloadDirectory(
     path: string,
     localPath: string,
-    options?: TransferOptions & OverwriteOptions,
-  ): Promise<void> {
-    const { overwrite, ...transfer } = this.#context.options(treeOptions, options);
+    options?: TransferOptions & OverwriteOptions & { outsideLinks?: "skip" | "keep" | undefined },
+  ): Promise<DownloadResult> {
+    const { overwrite, outsideLinks, ...transfer } = this.#context.options(
+      downloadOptions,
+      options,
+    );
     const [from, to] = [pathOf(path), pathOf(localPath)];
     const { unpackTree } = await import("./local-tree.js");
-    await unpackTree(
+    const skippedLinks = await unpackTree(
       download(this.#actor, (files, call) => files.archive(from, call), transfer),
       to,
       overwrite,
+      outsideLinks,
     );
+    return { skippedLinks };
   }
 
   #stat(

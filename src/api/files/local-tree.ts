@@ -1,5 +1,5 @@
 // The client's end of a directory transfer. An archive from a sandbox is untrusted input.
-import { createReadStream, createWriteStream, type Stats } from "node:fs";
+import { createReadStream, createWriteStream, lstatSync, type Stats } from "node:fs";
 import * as fs from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { Readable, Writable } from "node:stream";
@@ -10,7 +10,8 @@ import {
   type ParsedTarEntry,
   type TarPackController,
 } from "modern-tar";
-import { BeachsideError, type Effect, type ErrorCode } from "../contract/errors.js";
+import { BeachsideError, type Effect, type ErrorCode } from "../../contract/errors.js";
+import { leadsOutside } from "./links.js";
 
 const CODES: Readonly<Record<string, ErrorCode>> = {
   ENOENT: "NOT_FOUND",
@@ -173,7 +174,8 @@ export async function unpackTree(
   archive: AsyncIterable<Uint8Array>,
   directory: string,
   overwrite: boolean,
-): Promise<void> {
+  outsideLinks: "skip" | "keep" = "skip",
+): Promise<string[]> {
   const root = resolve(directory);
   const unpacked: Unpacked = new Map();
   let leftovers: string | undefined;
@@ -189,9 +191,19 @@ export async function unpackTree(
     )) {
       await stageEntry(entry, staging, unpacked);
     }
+    const bytesOf = (path: string): string => Buffer.from(path).toString("latin1");
+    const layers = [bytesOf(staging), bytesOf(root)];
+    const skipped = [...unpacked.keys()].filter(
+      (path) =>
+        outsideLinks === "skip" &&
+        lstatSync(join(staging, path)).isSymbolicLink() &&
+        leadsOutside(bytesOf(path), layers),
+    );
+    for (const path of skipped) unpacked.delete(path);
     const existing = await findExisting(root, unpacked, overwrite);
     [firstMade, effect] = [undefined, "partial"];
     await moveIntoPlace(staging, root, unpacked, existing);
+    return skipped;
   } catch (error) {
     throw localError(error, effect);
   } finally {
