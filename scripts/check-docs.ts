@@ -8,8 +8,8 @@ const LINK = /\]\(([^\s)]+)[^)]*\)|\b(?:src|srcset|href)="([^"]+)"|^\[[^\]]+\]: 
 
 /** What a sample may use without declaring it. */
 const GIVEN = `
-declare const client: import("beachside").BeachsideClient<true>;
-declare const box: import("beachside").SandboxHandle<true>;
+declare const client: import("beachside").BeachsideClient;
+declare const box: import("beachside").SandboxHandle;
 declare const apiKey: string;
 `;
 

@@ -50,7 +50,7 @@ const ROWS: Record<string, Row> = {
 };
 
 const columns = Object.values(PROVIDERS).map(({ name, declares }) =>
-  capabilitiesOf(name, declares),
+  capabilitiesOf({ provider: name, scope: {} }, declares),
 );
 const table = [
   ["", ...Object.keys(PROVIDERS)],

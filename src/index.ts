@@ -1,46 +1,27 @@
 export type { Capabilities, SandboxCapabilities } from "./api/capabilities.js";
-export type { BeachsideClient } from "./api/client.js";
-export {
-  type AdapterConnectOptions,
-  AdapterDirectClient,
-  AdapterOperation,
-  type AdapterRecoveryReference,
-  AdapterSandbox,
-  AdapterSnapshot,
-  AdapterVolume,
-  type DirectBeachsideClient,
-  type DirectConnectOptions,
-  type DirectSandboxHandle,
-} from "./api/compat.js";
-export { Beachside } from "./api/connect.js";
+export type { BeachsideClient, CloseOptions } from "./api/client/client.js";
+export { Beachside, type ConnectOptions } from "./api/client/connect.js";
+export type { ExecInput, ExecOptions } from "./api/command/exec.js";
 export type { DirectoryListing, DownloadResult } from "./api/files/handle.js";
-export type { ReapInput, ReapResult } from "./api/fleet.js";
+export type { ImageBuildResult, ImageHandle } from "./api/image/manager.js";
+export type { OperationHandle } from "./api/operation/handle.js";
+export type { PreparedAttempt } from "./api/operation/manager.js";
+export type { RecoveredOperation } from "./api/operation/recover.js";
+export type { TransferOptions, WaitOptions } from "./api/options.js";
 export type {
-  ImageBuildResult,
-  OperationHandle,
-  RecoveredOperation,
-  SnapshotResult,
-} from "./api/operation.js";
-export type { PreparedAttempt } from "./api/operations.js";
-export type {
-  CloseOptions,
-  ConnectOptions,
-  CreateInput,
-  CreateOptions,
-  DestroyOptions,
-  ExecInput,
-  ExecOptions,
-  MountSpec,
-  ProcessInput,
-  RestoreInput,
-  SnapshotRequest,
-  TerminalInput,
-  TransferOptions,
-  WaitOptions,
-} from "./api/options.js";
-export type { ProcessExit, ProcessHandle, ProcessInfo, TerminalHandle } from "./api/process.js";
-export type { SandboxHandle } from "./api/sandbox.js";
-export type { ImageHandle, SnapshotHandle, VolumeHandle } from "./api/stored.js";
+  ProcessExit,
+  ProcessHandle,
+  ProcessInfo,
+  TerminalHandle,
+} from "./api/process/handle.js";
+export type { ProcessInput, TerminalInput } from "./api/process/start.js";
+export type { CreateInput, CreateOptions, RestoreInput } from "./api/sandbox/create.js";
+export type { SandboxHandle, SnapshotHandle, SnapshotResult } from "./api/sandbox/handle.js";
+export type { DestroyOptions } from "./api/sandbox/lifecycle.js";
+export type { ReapInput, ReapResult } from "./api/sandbox/list.js";
+export type { SnapshotRequest } from "./api/snapshot/capture.js";
+export type { VolumeHandle } from "./api/volume/handle.js";
+export type { MountSpec } from "./api/volume/mount.js";
 export type { BoundAdapter } from "./contract/adapter.js";
 export {
   BeachsideError,

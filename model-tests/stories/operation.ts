@@ -31,7 +31,7 @@ class Telling extends Record {
   readonly provider = new FakeProvider();
   readonly entry = this.provider.add("sandbox", "running");
   readonly variant: Variant;
-  client!: BeachsideClient<true>;
+  client!: BeachsideClient;
   #shown: string[] = [];
   /** What a caller has grounds to believe, and the states it may pass on the way there. */
   #expected: string | undefined;

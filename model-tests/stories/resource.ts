@@ -13,7 +13,7 @@ import * as rules from "./rules.js";
 import { BUDGETS, connect, quiesce, type Story, timePasses } from "./story.js";
 
 type Kind = "sandbox" | "snapshot" | "volume" | "image";
-type Client = BeachsideClient<true>;
+type Client = BeachsideClient;
 /** Each kind's script uses only the calls of its own handle. */
 type Handle = Omit<SandboxHandle, "reference"> &
   Pick<SnapshotHandle, "restore" | "delete"> &

@@ -1,4 +1,5 @@
 import type { Declaration } from "../contract/declaration.js";
+import type { Origin, Scope } from "../contract/references.js";
 import type { CheckResult } from "../contract/reports.js";
 import type { SandboxState } from "../contract/states.js";
 import type { Preserve, Preview } from "../contract/values.js";
@@ -23,6 +24,8 @@ export type Feature =
 /** What a connection offers. Commands and files work everywhere. Later releases may add members. */
 export interface Capabilities {
   readonly provider: string;
+  /** The account and place that this connection sees. Every reference carries it. */
+  readonly scope: Scope;
   /** `processes` covers terminals and `onOutput`. */
   readonly supports: Readonly<Record<Feature, boolean>>;
   readonly networks: readonly string[];
@@ -46,11 +49,15 @@ export interface SandboxCapabilities extends Capabilities {
   >;
 }
 
-export function capabilitiesOf(provider: string, declares: Declaration): Capabilities {
+export function capabilitiesOf(
+  { provider, scope }: Pick<Origin, "provider" | "scope">,
+  declares: Declaration,
+): Capabilities {
   const { suspension = [], previews = [], snapshots, volumes, images, labels = false } = declares;
   const keyed = declares.uniqueSubmissions ? "exact" : "best-effort";
   return {
     provider,
+    scope,
     supports: {
       suspend: suspension.length > 0,
       renew: declares.expiry !== undefined,

@@ -1,49 +1,20 @@
 import { setMaxListeners } from "node:events";
 import { isDeepStrictEqual } from "node:util";
 import type * as z from "zod";
-import { refusal, clientClosed } from "../actors/failures.js";
-import type { Operation } from "../actors/operation.js";
+import { clientClosed, refusal } from "../actors/failures.js";
 import type { Runtime } from "../actors/runtime.js";
-import type { SandboxActor } from "../actors/sandbox.js";
 import { StoredActor, storedPort } from "../actors/stored.js";
-import { BeachsideError } from "../contract/errors.js";
 import { parse } from "../contract/parse.js";
 import { REFERENCE_VERSION, type References, referenceSchemas } from "../contract/references.js";
-import type { OperationKind, StoredKind } from "../contract/states.js";
+import type { StoredKind } from "../contract/states.js";
 import type { StoragePolicy } from "../contract/values.js";
-import type { OperationHandle, OperationResults } from "./operation.js";
-import type { SandboxHandle } from "./sandbox.js";
-import type { ImageHandle, SnapshotHandle, VolumeHandle } from "./stored.js";
-
-/** Handles make one another, so they get each other's constructors from here. */
-export interface Handles {
-  sandbox(actor: SandboxActor, exclusive?: boolean): SandboxHandle<true>;
-  snapshot(actor: StoredActor<"snapshot">): SnapshotHandle;
-  volume(actor: StoredActor<"volume">): VolumeHandle;
-  image(actor: StoredActor<"image">): ImageHandle;
-  operation<Kind extends OperationKind>(
-    kind: Kind,
-    operation: Operation<unknown>,
-  ): OperationHandle<OperationResults[Kind], Kind>;
-  /** What callers get for what the actors made of an operation. */
-  result<Kind extends OperationKind>(
-    kind: Kind,
-    operation: Operation<unknown>,
-    raw: unknown,
-  ): OperationResults[Kind];
-}
 
 /** What every manager and handle of one client shares. */
 export class Context {
-  readonly handles: Handles;
-
   constructor(
     readonly runtime: Runtime,
     readonly storage: StoragePolicy,
-    handles: (context: Context) => Handles,
-  ) {
-    this.handles = handles(this);
-  }
+  ) {}
 
   /** Checks a call's options, and that the call may begin at all. */
   options<Output extends { signal?: AbortSignal | undefined }>(
@@ -84,51 +55,16 @@ export class Context {
     return reference;
   }
 
+  /** The reference that an id stands for. Anything else is returned as it is. */
+  named(kind: "sandbox" | StoredKind, given: unknown): unknown {
+    if (typeof given !== "string" || given.startsWith("{")) return given;
+    const reference = { ...this.runtime.origin, kind, id: given };
+    return kind === "sandbox" ? reference : { ...reference, ownership: "unknown", facts: {} };
+  }
+
   /** The actor behind a saved reference to a snapshot, volume or image. */
   stored<Kind extends StoredKind>(kind: Kind, reference: unknown): StoredActor<Kind> {
     storedPort(this.runtime, kind);
     return StoredActor.for(this.runtime, kind, this.reference(kind, reference));
   }
-
-  /** The `submit…` form of a call: resolves once the provider has answered the first request. */
-  async submitted<Kind extends OperationKind>(
-    kind: Kind,
-    { operation, signal, onAbort }: Begun,
-  ): Promise<OperationHandle<OperationResults[Kind], Kind>> {
-    await this.#unlessAborted(operation.dispatched(signal), signal, onAbort);
-    return this.handles.operation(kind, operation);
-  }
-
-  /** The plain form of a call: resolves with its result. */
-  async completed<Kind extends OperationKind>(
-    kind: Kind,
-    { operation, signal, pollMs, onAbort }: Begun,
-  ): Promise<OperationResults[Kind]> {
-    const raw = await this.#unlessAborted(operation.wait({ signal, pollMs }), signal, onAbort);
-    return this.handles.result(kind, operation, raw);
-  }
-
-  #unlessAborted(
-    waiting: Promise<unknown>,
-    signal: AbortSignal | undefined,
-    onAbort: Begun["onAbort"],
-  ): Promise<unknown> {
-    if (!onAbort || !signal) return waiting;
-    const removeLeftovers = (error: unknown): unknown =>
-      error instanceof BeachsideError && error.effect !== "none" && onAbort();
-    // At the abort itself, so that a `close()` on the next line already has it to wait for.
-    const cleanUp = (): void => this.runtime.cleanUp(() => waiting.catch(removeLeftovers));
-    if (signal.aborted) cleanUp();
-    signal.addEventListener("abort", cleanUp);
-    return waiting.finally(() => signal.removeEventListener("abort", cleanUp));
-  }
-}
-
-/** An operation that has begun, and how its caller means to wait for it. */
-export interface Begun {
-  readonly operation: Operation<unknown>;
-  readonly signal?: AbortSignal | undefined;
-  readonly pollMs?: number | undefined;
-  /** Removes what an aborted call leaves behind. */
-  readonly onAbort?: (() => Promise<unknown>) | undefined;
 }

@@ -1,6 +1,5 @@
 // From flags and environment variables to a connected client.
 import type { BeachsideClient, BoundAdapter } from "../index.js";
-import type { Origin } from "../contract/references.js";
 import { invalid } from "./failure.js";
 
 export const PROVIDER_NAMES = ["local", "daytona", "boat", "boxd"] as const;
@@ -74,13 +73,10 @@ export function missingVariables(provider: ProviderName): string[] {
   return Object.keys(PROVIDERS[provider].needs).filter((name) => !setting(name));
 }
 
-export interface Connection {
-  readonly client: BeachsideClient<true>;
-  /** With a kind and an id, it makes a reference. */
-  readonly origin: Origin;
-}
-
-export async function connect(flags: ConnectionFlags, signal: AbortSignal): Promise<Connection> {
+export async function connect(
+  flags: ConnectionFlags,
+  signal: AbortSignal,
+): Promise<BeachsideClient> {
   const { provider = "local" } = flags;
   const { needs, refuses } = PROVIDERS[provider];
   const stray = refuses.find((flag) => flags[flag] !== undefined);
@@ -95,7 +91,5 @@ export async function connect(flags: ConnectionFlags, signal: AbortSignal): Prom
     import("../index.js"),
     PROVIDERS[provider].setup(flags),
   ]);
-  const client = await Beachside.connect(setup, { signal });
-  const { apiGeneration } = setup.adapter;
-  return { client, origin: { version: 1, provider, apiGeneration, scope: client.scope } };
+  return Beachside.connect(setup, { signal });
 }

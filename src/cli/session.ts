@@ -1,16 +1,17 @@
 // A connected command, and the ways it gets hold of a sandbox.
 import type { Command } from "commander";
 import { BeachsideError } from "../contract/errors.js";
-import type { SandboxHandle, SnapshotHandle } from "../index.js";
+import type { BeachsideClient, SandboxHandle, SnapshotHandle } from "../index.js";
 import { openBrowser } from "./browser.js";
 import { explain, hasCode, invalid } from "./failure.js";
 import { Invocation } from "./invocation.js";
 import type { CommonFlags, CreationFlags, Pairs } from "./options.js";
 import { note } from "./output.js";
 import { progress } from "./progress.js";
-import { connect, type Connection } from "./providers.js";
+import { connect } from "./providers.js";
 
-export interface Session<Flags extends CommonFlags = CommonFlags> extends Connection {
+export interface Session<Flags extends CommonFlags = CommonFlags> {
+  readonly client: BeachsideClient;
   readonly flags: Flags;
   readonly signal: AbortSignal;
   readonly invocation: Invocation;
@@ -25,8 +26,7 @@ export function withSession<Flags extends CommonFlags>(
   const flags = command.optsWithGlobals() as Flags;
   return new Invocation(flags, failureCode).run(async (invocation) => {
     const { signal } = invocation;
-    const connection = await progress("Connecting", connect(flags, signal));
-    await using client = connection.client;
+    await using client = await progress("Connecting", connect(flags, signal));
     await using page = flags.inspect
       ? await (await import("../inspector.js")).startInspector(client)
       : undefined;
@@ -34,7 +34,7 @@ export function withSession<Flags extends CommonFlags>(
       process.stderr.write(`Inspector: ${page.url}\n`);
       openBrowser(page.url);
     }
-    await work({ ...connection, flags, signal, invocation }).catch((error: unknown) =>
+    await work({ client, flags, signal, invocation }).catch((error: unknown) =>
       invocation.fail(error),
     );
     if (page && process.stderr.isTTY && !signal.aborted) {
@@ -45,7 +45,7 @@ export function withSession<Flags extends CommonFlags>(
 }
 
 async function open<Handle>(
-  { origin }: Session,
+  { client }: Session,
   kind: "sandbox" | "snapshot",
   given: string,
   get: (id: string) => Promise<Handle>,
@@ -58,27 +58,20 @@ async function open<Handle>(
     if (!hasCode(error, "NOT_FOUND")) throw error;
     const list = kind === "sandbox" ? "ls" : "snapshot ls";
     throw invalid(
-      `There is no ${origin.provider} ${kind} "${id}". \`beachside ${list}\` shows those that exist.`,
+      `There is no ${client.provider} ${kind} "${id}". \`beachside ${list}\` shows those that exist.`,
       "NOT_FOUND",
     );
   }
 }
 
 export function openSandbox(session: Session, id: string): Promise<SandboxHandle> {
-  const { client, origin, signal } = session;
-  return open(session, "sandbox", id, (id) =>
-    client.sandboxes.get({ ...origin, kind: "sandbox", id }, { signal }),
-  );
+  const { client, signal } = session;
+  return open(session, "sandbox", id, (id) => client.sandboxes.get(id, { signal }));
 }
 
 export function openSnapshot(session: Session, id: string): Promise<SnapshotHandle> {
-  const { client, origin, signal } = session;
-  return open(session, "snapshot", id, (id) =>
-    client.snapshots.get(
-      { ...origin, kind: "snapshot", id, ownership: "unknown", facts: {} },
-      { signal },
-    ),
-  );
+  const { client, signal } = session;
+  return open(session, "snapshot", id, (id) => client.snapshots.get(id, { signal }));
 }
 
 export function variablesOf({ env = {} }: CreationFlags): Pairs {

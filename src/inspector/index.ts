@@ -5,7 +5,7 @@ import type { AddressInfo } from "node:net";
 import { basename } from "node:path";
 import { getRequestListener } from "@hono/node-server";
 import * as z from "zod";
-import type { BeachsideClient } from "../api/client.js";
+import type { BeachsideClient } from "../api/client/client.js";
 import { BeachsideError } from "../contract/errors.js";
 import { parse } from "../contract/parse.js";
 import { createApp } from "./app.js";

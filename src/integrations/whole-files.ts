@@ -1,5 +1,5 @@
 // Agent frameworks move whole files, and know nothing of the size at which streaming begins.
-import type { SandboxHandle } from "../api/sandbox.js";
+import type { SandboxHandle } from "../api/sandbox/handle.js";
 import { BeachsideError } from "../contract/errors.js";
 import { plainBytes } from "../contract/output.js";
 

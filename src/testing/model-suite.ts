@@ -1,5 +1,5 @@
-import type { SnapshotHandle } from "../api/stored.js";
-import type { SandboxHandle } from "../api/sandbox.js";
+import type { SnapshotHandle } from "../api/sandbox/handle.js";
+import type { SandboxHandle } from "../api/sandbox/handle.js";
 import type { BoundAdapter } from "../contract/adapter.js";
 import type { BeachsideError } from "../contract/errors.js";
 import { type Path, pathsOf } from "../machines/paths.js";
@@ -72,7 +72,7 @@ async function playAll<Handle extends { state: string }>(
   const tamperer = new Tamperer();
   await using lasting = await Rig.open(settings);
   const client = await lasting.otherClient((setup) => tamperer.around(setup));
-  let source: Promise<SandboxHandle<true>> | undefined;
+  let source: Promise<SandboxHandle> | undefined;
   let snapshot: Promise<SnapshotHandle> | undefined;
   const origins: Pick<Stage, "source" | "snapshot"> = {
     source: () => (source ??= lasting.create()),

@@ -1,9 +1,10 @@
 import { randomUUID } from "node:crypto";
 import type { Capabilities, Feature } from "../api/capabilities.js";
-import type { BeachsideClient } from "../api/client.js";
-import { Beachside } from "../api/connect.js";
-import type { ConnectOptions, CreateInput } from "../api/options.js";
-import type { SandboxHandle } from "../api/sandbox.js";
+import type { BeachsideClient } from "../api/client/client.js";
+import { Beachside } from "../api/client/connect.js";
+import type { ConnectOptions } from "../api/client/connect.js";
+import type { CreateInput } from "../api/sandbox/create.js";
+import type { SandboxHandle } from "../api/sandbox/handle.js";
 import type { BoundAdapter } from "../contract/adapter.js";
 import { BeachsideError, type Outcome } from "../contract/errors.js";
 import type { Labels } from "../contract/values.js";
@@ -35,21 +36,21 @@ const LIFETIME_SECONDS = 1800;
 
 /** The clients and resources of one run of a suite. It removes all that it made, whatever failed. */
 export class Rig {
-  readonly client: BeachsideClient<true>;
+  readonly client: BeachsideClient;
   readonly offers: Capabilities;
   readonly settings: SuiteOptions;
   /** On every sandbox of this run, where the adapter keeps labels. */
   readonly labels: Labels;
-  readonly #clients: BeachsideClient<true>[];
+  readonly #clients: BeachsideClient[];
   readonly #made: Outcome[] = [];
-  #shared: Promise<SandboxHandle<true>> | undefined;
+  #shared: Promise<SandboxHandle> | undefined;
 
   static async open(settings: SuiteOptions): Promise<Rig> {
     const client = await Beachside.connect(await settings.connect(), settings.options);
     return new Rig(settings, client, await client.capabilities());
   }
 
-  private constructor(settings: SuiteOptions, client: BeachsideClient<true>, offers: Capabilities) {
+  private constructor(settings: SuiteOptions, client: BeachsideClient, offers: Capabilities) {
     this.settings = settings;
     this.client = client;
     this.offers = offers;
@@ -58,7 +59,7 @@ export class Rig {
   }
 
   /** A client that shares nothing with the first but the account, as another process would. */
-  async otherClient(wrap = (setup: BoundAdapter) => setup): Promise<BeachsideClient<true>> {
+  async otherClient(wrap = (setup: BoundAdapter) => setup): Promise<BeachsideClient> {
     const { connect, options } = this.settings;
     const client = await Beachside.connect(wrap(await connect()), options);
     this.#clients.push(client);
@@ -75,12 +76,12 @@ export class Rig {
     return { lifecycle: { lifetimeSeconds: LIFETIME_SECONDS }, ...given, labels };
   }
 
-  create(input?: CreateInput): Promise<SandboxHandle<true>> {
+  create(input?: CreateInput): Promise<SandboxHandle> {
     return this.own(this.client.sandboxes.create(this.input(input)));
   }
 
   /** One running sandbox for the tests that only use it. Each works in a directory of its own. */
-  async workplace(): Promise<{ box: SandboxHandle<true>; dir: string }> {
+  async workplace(): Promise<{ box: SandboxHandle; dir: string }> {
     const box = await (this.#shared ??= this.create());
     const dir = `suite-${randomUUID()}`;
     await box.exec(["mkdir", dir]);
@@ -101,7 +102,7 @@ export class Rig {
   }
 
   /** Frees what tests have finished with, since accounts cap how much may exist at once. */
-  async release(...boxes: readonly SandboxHandle<true>[]): Promise<void> {
+  async release(...boxes: readonly SandboxHandle[]): Promise<void> {
     await Promise.all(boxes.map((box) => box.destroy({ storage: "allow-unconfirmed" })));
   }
 

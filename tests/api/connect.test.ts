@@ -1,4 +1,4 @@
-import { AdapterDirectClient, Beachside } from "beachside";
+import { Beachside } from "beachside";
 import { type AdapterSession, defineAdapter, refused } from "beachside/adapter";
 import { expect, test } from "vitest";
 import * as z from "zod";
@@ -22,8 +22,10 @@ test("a definition connects with its credentials and config, and a pasted key is
     credentials: { token: " acme_secret\r\n" },
     config: { region: "eu" },
   });
-  expect(client).toBeInstanceOf(AdapterDirectClient);
-  expect([client.provider, client.scope]).toEqual(["acme", { account: "demo", region: "eu" }]);
+  expect([client.provider, (await client.capabilities()).scope]).toEqual([
+    "acme",
+    { account: "demo", region: "eu" },
+  ]);
 });
 
 test.for([
@@ -75,7 +77,10 @@ test("withPolicy validates and clones at once, and exists only where there is a 
 
   await using mine = await Beachside.connect({ adapter: strict, credentials });
   await using usual = await Beachside.connect({ adapter, credentials });
-  expect([mine.scope.hosts, usual.scope.hosts]).toEqual(["mine", "usual"]);
+  expect([
+    (await mine.capabilities()).scope.hosts,
+    (await usual.capabilities()).scope.hosts,
+  ]).toEqual(["mine", "usual"]);
   expect(() => adapter.withPolicy({ hosts: "x" } as never)).toThrow("Invalid probe policy: hosts");
   expect(acmeAdapter).not.toHaveProperty("withPolicy");
 });

@@ -90,7 +90,9 @@ function expectRefusal(error: unknown) {
 test.for(KINDS)("JSON that is no %s reference is refused", async (kind) => {
   const { saved, reader, ownBox } = await saveAll();
   const others = KINDS.filter((other) => other !== kind).map((other) => saved[other][0]);
-  const given = fc.oneof(awkward, fc.record({ version: awkward }), fc.constantFrom(...others));
+  // A string is an id.
+  const notText = awkward.filter((json) => typeof json !== "string");
+  const given = fc.oneof(notText, fc.record({ version: awkward }), fc.constantFrom(...others));
   const property = fc.asyncProperty(given, async (json) => {
     const opening = OPENERS[kind](reader, ownBox, json as never);
     await expect(opening).rejects.toMatchObject({ code: "INVALID_ARGUMENT", effect: "none" });

@@ -1,8 +1,6 @@
 // Names every public call and type. The type checker is what fails here, when one is lost or changed.
 import type * as B from "beachside";
-import { AdapterOperation, AdapterSandbox, AdapterSnapshot, AdapterVolume } from "beachside";
-import { expect, expectTypeOf, test } from "vitest";
-import { fake } from "./support.js";
+import { expectTypeOf, test } from "vitest";
 
 /** What each method resolves with, or yields. */
 type Results<Handle> = {
@@ -77,9 +75,7 @@ test("the client and its managers have every call", () => {
   expectTypeOf<keyof Client["operations"]>().toEqualTypeOf<"inventory" | "prepare" | "observe">();
   expectTypeOf<Client["close"]>().parameter(0).toEqualTypeOf<B.CloseOptions | undefined>();
   expectTypeOf<keyof typeof B.Image>().toEqualTypeOf<"prepared" | "oci">();
-  expectTypeOf<typeof B.Beachside.connect>().returns.resolves.toEqualTypeOf<
-    B.BeachsideClient<true>
-  >();
+  expectTypeOf<typeof B.Beachside.connect>().returns.resolves.toEqualTypeOf<B.BeachsideClient>();
 });
 
 test("a sandbox has every call", () => {
@@ -131,7 +127,7 @@ test("a sandbox has every call", () => {
     .parameter(0)
     .toEqualTypeOf<readonly string[] | B.ExecInput>();
   expectTypeOf<keyof B.CreateInput>().toEqualTypeOf<
-    | ("environment" | "network" | "networkPolicy" | "region" | "labels" | "env")
+    | ("environment" | "network" | "region" | "labels" | "env")
     | ("mounts" | "requirements" | "resources" | "lifecycle")
   >();
 });
@@ -181,25 +177,4 @@ test("output, errors and operations have their members", () => {
   type Narrowed = Extract<B.RecoveredOperation, { kind: "exec" }>;
   expectTypeOf<Results<Narrowed>["wait"]>().toEqualTypeOf<B.ExecOutput>();
   expectTypeOf<keyof B.PreparedAttempt<"create">>().toEqualTypeOf<"kind" | "submit">();
-});
-
-test("the earlier names are the same types and classes", async () => {
-  expectTypeOf<B.BeachsideClient<true>>().toEqualTypeOf<B.AdapterDirectClient>();
-  expectTypeOf<B.BeachsideClient<true>>().toExtend<
-    Record<"session" | "telemetry" | "scope", unknown>
-  >();
-  expectTypeOf<B.BeachsideClient>().not.toHaveProperty("session");
-  expectTypeOf<B.BeachsideClient<true>>().toExtend<B.DirectBeachsideClient>();
-  expectTypeOf<B.SandboxHandle<true>>().toExtend<B.DirectSandboxHandle>();
-  expectTypeOf<B.AdapterRecoveryReference>().toEqualTypeOf<B.RecoveryReference>();
-  expectTypeOf<B.AdapterConnectOptions>().toEqualTypeOf<B.ConnectOptions>();
-  expectTypeOf<B.DirectConnectOptions>().toEqualTypeOf<B.ConnectOptions>();
-
-  const { client } = await fake();
-  const operation = await client.sandboxes.submitCreate();
-  const box = await operation.wait();
-  expect(operation).toBeInstanceOf(AdapterOperation);
-  expect(box).toBeInstanceOf(AdapterSandbox);
-  expect((await box.snapshot()).snapshot).toBeInstanceOf(AdapterSnapshot);
-  expect(await client.volumes.create()).toBeInstanceOf(AdapterVolume);
 });

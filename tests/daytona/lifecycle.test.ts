@@ -128,7 +128,7 @@ test("destroy waits out a transition, and close leaves sandboxes running", async
 });
 
 describe.each(["older", "newer"] as const)("on the %s server", (server) => {
-  async function everyMutation({ sandboxes, volumes, images }: BeachsideClient<true>) {
+  async function everyMutation({ sandboxes, volumes, images }: BeachsideClient) {
     const box = await sandboxes.create();
     await box.renew({ forSeconds: 3600 });
     await box.suspend();

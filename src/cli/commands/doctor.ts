@@ -17,7 +17,7 @@ interface Finding {
 type Probe = (flags: CommonFlags, signal: AbortSignal) => Promise<string>;
 
 const trySandbox: Probe = async (flags, signal) => {
-  await using client = (await connect(flags, signal)).client;
+  await using client = await connect(flags, signal);
   await using box = await client.sandboxes.create();
   const python = await box.exec(["python3", "--version"], { check: false, signal });
   if (python.exitCode === 0) return `A trial sandbox ran ${python.stdoutText().trim()}.`;
@@ -27,17 +27,16 @@ const trySandbox: Probe = async (flags, signal) => {
 };
 
 const tryInternet: Probe = async (flags, signal) => {
-  await (await connect({ ...flags, network: "internet" }, signal)).client.close();
+  await (await connect({ ...flags, network: "internet" }, signal)).close();
   return "--network internet is available.";
 };
 
 const tryAccount: Probe = async (flags, signal) => {
-  const connection = await connect(flags, signal);
-  await using client = connection.client;
+  await using client = await connect(flags, signal);
   const verdict = await client.sandboxes.checkCreate({}, { signal });
   if (verdict.status !== "supported")
     throw new Error(`The key works, but a create would not. ${verdict.reason}`);
-  const scope = Object.entries(connection.origin.scope).map((pair) => pair.join(" "));
+  const scope = Object.entries((await client.capabilities()).scope).map((pair) => pair.join(" "));
   return `The key works (${scope.join(", ")}).`;
 };
 

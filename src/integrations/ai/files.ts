@@ -1,6 +1,6 @@
 import type { Experimental_SandboxSession as Session } from "ai";
 import * as z from "zod";
-import type { SandboxHandle } from "../../api/sandbox.js";
+import type { SandboxHandle } from "../../api/sandbox/handle.js";
 import { BeachsideError } from "../../contract/errors.js";
 import { parse } from "../../contract/parse.js";
 import { readWhole, REPLACE, writeWhole } from "../whole-files.js";

@@ -1,6 +1,6 @@
 import type { Experimental_SandboxSession as Session } from "ai";
 import * as z from "zod";
-import type { SandboxHandle } from "../../api/sandbox.js";
+import type { SandboxHandle } from "../../api/sandbox/handle.js";
 import { BeachsideError } from "../../contract/errors.js";
 import type { ExecOutput } from "../../contract/output.js";
 import { parse } from "../../contract/parse.js";

@@ -1,6 +1,6 @@
 import type { Experimental_SandboxSession as Session } from "ai";
 import * as z from "zod";
-import type { SandboxHandle } from "../../api/sandbox.js";
+import type { SandboxHandle } from "../../api/sandbox/handle.js";
 import { parse } from "../../contract/parse.js";
 import { deadlineSeconds } from "../shell.js";
 import { abortable } from "./abort.js";

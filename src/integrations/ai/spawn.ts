@@ -2,8 +2,8 @@ import type {
   Experimental_SandboxProcess as SandboxProcess,
   Experimental_SandboxSession as Session,
 } from "ai";
-import type { ProcessHandle } from "../../api/process.js";
-import type { SandboxHandle } from "../../api/sandbox.js";
+import type { ProcessHandle } from "../../api/process/handle.js";
+import type { SandboxHandle } from "../../api/sandbox/handle.js";
 import { BeachsideError } from "../../contract/errors.js";
 import type { OutputStream } from "../../contract/values.js";
 import { shellCommand } from "../shell.js";

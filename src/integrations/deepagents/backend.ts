@@ -12,7 +12,7 @@ import type {
 } from "deepagents";
 import PQueue from "p-queue";
 import * as z from "zod";
-import type { SandboxHandle } from "../../api/sandbox.js";
+import type { SandboxHandle } from "../../api/sandbox/handle.js";
 import { BeachsideError } from "../../contract/errors.js";
 import type { ExecOutput } from "../../contract/output.js";
 import { parse } from "../../contract/parse.js";

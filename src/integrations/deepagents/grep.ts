@@ -1,5 +1,5 @@
 import type { GrepMatch, GrepResult } from "deepagents";
-import type { SandboxHandle } from "../../api/sandbox.js";
+import type { SandboxHandle } from "../../api/sandbox/handle.js";
 import { MOST_OUTPUT_BYTES } from "../shell.js";
 
 interface Search {

@@ -1,6 +1,6 @@
 import { once } from "node:events";
-import type { BeachsideClient } from "../../api/client.js";
-import type { CreateInput } from "../../api/options.js";
+import type { BeachsideClient } from "../../api/client/client.js";
+import type { CreateInput } from "../../api/sandbox/create.js";
 import { importPeer } from "../../contract/peers.js";
 import { OwnSandboxes } from "./own-sandboxes.js";
 import { INSTRUCTIONS, registerTools } from "./tools.js";

@@ -1,6 +1,6 @@
-import type { BeachsideClient } from "../../api/client.js";
-import type { CreateInput } from "../../api/options.js";
-import type { SandboxHandle } from "../../api/sandbox.js";
+import type { BeachsideClient } from "../../api/client/client.js";
+import type { CreateInput } from "../../api/sandbox/create.js";
+import type { SandboxHandle } from "../../api/sandbox/handle.js";
 import { BeachsideError } from "../../contract/errors.js";
 
 /** A model in a loop must not be able to run up a bill without end. */

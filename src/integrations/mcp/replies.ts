@@ -1,6 +1,6 @@
 // What the tools say to a model. Every reply is bounded, and one that was cut says so.
 import type { CallToolResult } from "@modelcontextprotocol/server";
-import type { SandboxHandle } from "../../api/sandbox.js";
+import type { SandboxHandle } from "../../api/sandbox/handle.js";
 import { BeachsideError } from "../../contract/errors.js";
 import type { ExecOutput } from "../../contract/output.js";
 import type { DirectoryEntry } from "../../contract/values.js";

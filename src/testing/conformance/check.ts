@@ -1,5 +1,5 @@
 import type { Feature } from "../../api/capabilities.js";
-import type { ExecInput } from "../../api/options.js";
+import type { ExecInput } from "../../api/command/exec.js";
 import type { Rig } from "../rig.js";
 import { expect } from "../vitest.js";
 

@@ -1,16 +1,18 @@
 // How each chart's requests are made through the promise API.
-import type { BeachsideClient } from "../../api/client.js";
-import type { ProcessHandle } from "../../api/process.js";
-import type { SandboxHandle } from "../../api/sandbox.js";
-import type { ImageHandle, SnapshotHandle, VolumeHandle } from "../../api/stored.js";
+import type { BeachsideClient } from "../../api/client/client.js";
+import type { ProcessHandle } from "../../api/process/handle.js";
+import type { SandboxHandle } from "../../api/sandbox/handle.js";
+import type { ImageHandle } from "../../api/image/manager.js";
+import type { SnapshotHandle } from "../../api/sandbox/handle.js";
+import type { VolumeHandle } from "../../api/volume/handle.js";
 import { Image } from "../../contract/values.js";
 import type { Rig } from "../rig.js";
 
 export interface Stage {
   readonly rig: Rig;
-  readonly client: BeachsideClient<true>;
+  readonly client: BeachsideClient;
   /** A running sandbox, or a snapshot of one, for the paths that need one to start from. */
-  source(this: void): Promise<SandboxHandle<true>>;
+  source(this: void): Promise<SandboxHandle>;
   snapshot(this: void): Promise<SnapshotHandle>;
 }
 
@@ -37,11 +39,11 @@ export interface Subject<Handle extends { readonly state: string }> {
 
 type Stored = SnapshotHandle | VolumeHandle | ImageHandle;
 
-const inspect = async (handle: Stored | SandboxHandle<true>): Promise<string> =>
+const inspect = async (handle: Stored | SandboxHandle): Promise<string> =>
   (await handle.inspect()).state;
 const erase = { make: (handle: Stored) => handle.delete(), leadsTo: ["deleted"] };
 
-const sandbox: Subject<SandboxHandle<true>> = {
+const sandbox: Subject<SandboxHandle> = {
   born: "running",
   births: {
     create:

@@ -1,55 +1,51 @@
-import { checkCapture } from "../actors/operations/capture.js";
-import { checkSuspend } from "../actors/operations/transition.js";
-import type { SandboxActor } from "../actors/sandbox.js";
-import { waitForPort, watch } from "../actors/watch.js";
-import type { ExecOutput } from "../contract/output.js";
-import { parse } from "../contract/parse.js";
-import type { SandboxReference } from "../contract/references.js";
+import { type Captured, checkCapture } from "../../actors/operations/capture.js";
+import type { Created } from "../../actors/operations/create.js";
+import { checkSuspend } from "../../actors/operations/transition.js";
+import type { SandboxActor } from "../../actors/sandbox.js";
+import { waitForPort, watch } from "../../actors/watch.js";
+import type { ExecOutput } from "../../contract/output.js";
+import { parse } from "../../contract/parse.js";
+import type { SandboxReference } from "../../contract/references.js";
 import type {
+  CaptureReport,
   CheckResult,
   DestroyResult,
   RenewResult,
   ResumeResult,
   SandboxInfo,
   SuspendResult,
-} from "../contract/reports.js";
-import type { SandboxState } from "../contract/states.js";
-import type { Preview } from "../contract/values.js";
-import { snapshotRequest } from "./calls/create.js";
-import { beginExec } from "./calls/launch.js";
-import {
-  beginCapture,
-  beginDestroy,
-  beginRenew,
-  beginResume,
-  beginSuspend,
-} from "./calls/lifecycle.js";
-import { capabilitiesOf, type SandboxCapabilities } from "./capabilities.js";
-import { check } from "./check.js";
-import type { Context } from "./context.js";
-import { SandboxFiles } from "./files/handle.js";
-import { sandboxInfo } from "./info.js";
-import type { OperationHandle, SnapshotResult } from "./operation.js";
-import type {
-  DestroyOptions,
-  ExecInput,
-  ExecOptions,
-  SignalOptions,
-  SnapshotRequest,
-  WaitOptions,
-} from "./options.js";
+} from "../../contract/reports.js";
+import type { SandboxState } from "../../contract/states.js";
+import type { Preview } from "../../contract/values.js";
+import { capabilitiesOf, type SandboxCapabilities } from "../capabilities.js";
+import { check } from "../check.js";
+import { beginExec, type ExecInput, type ExecOptions } from "../command/exec.js";
+import type { Context } from "../context.js";
+import { SandboxFiles } from "../files/handle.js";
+import type { Presenter } from "../operation/begun.js";
+import type { OperationHandle } from "../operation/handle.js";
+import type { SignalOptions, WaitOptions } from "../options.js";
 import {
   type ProcessManager,
   processManager,
   type TerminalManager,
   terminalManager,
-} from "./processes.js";
-import * as schema from "./schemas.js";
-import type { View } from "./stateful.js";
+} from "../process/manager.js";
+import * as schema from "../schemas.js";
+import { beginCapture, snapshotRequest, type SnapshotRequest } from "../snapshot/capture.js";
+import { Snapshot } from "../snapshot/handle.js";
+import type { View } from "../stateful.js";
+import { sandboxInfo } from "./info.js";
+import {
+  beginDestroy,
+  beginRenew,
+  beginResume,
+  beginSuspend,
+  type DestroyOptions,
+} from "./lifecycle.js";
 
 const portOptions = schema.signalOptions.extend({ timeoutSeconds: schema.seconds.default(60) });
 
-/** The class of every sandbox handle, for `instanceof`. Annotate with `SandboxHandle`. */
 export class Sandbox extends SandboxFiles {
   readonly provider: string;
   readonly id: string;
@@ -84,10 +80,9 @@ export class Sandbox extends SandboxFiles {
 
   /** Runs a command, once, and gives its exact output. A nonzero exit rejects unless `check` is false. */
   async exec(input: readonly string[] | ExecInput, options?: ExecOptions): Promise<ExecOutput> {
-    return this.#context.completed(
-      "exec",
-      await beginExec(this.#context, this.#actor, { input, waits: true }, options),
-    );
+    return (
+      await beginExec(this.#context, this.#actor, { input, waits: true }, options)
+    ).completed();
   }
 
   /** Starts a command without waiting for it to end. */
@@ -95,10 +90,9 @@ export class Sandbox extends SandboxFiles {
     input: readonly string[] | ExecInput,
     options?: ExecOptions,
   ): Promise<OperationHandle<ExecOutput, "exec">> {
-    return this.#context.submitted(
-      "exec",
-      await beginExec(this.#context, this.#actor, { input, waits: false }, options),
-    );
+    return (
+      await beginExec(this.#context, this.#actor, { input, waits: false }, options)
+    ).submitted();
   }
 
   /** Reads it from the provider, without resuming or renewing it. One that is gone is `deleted`. */
@@ -121,10 +115,7 @@ export class Sandbox extends SandboxFiles {
     input?: { forSeconds?: number | undefined },
     options?: WaitOptions,
   ): Promise<RenewResult> {
-    return this.#context.completed(
-      "renew",
-      await beginRenew(this.#context, this.#actor, input, options),
-    );
+    return (await beginRenew(this.#context, this.#actor, input, options)).completed();
   }
 
   /** Sends the renewal without waiting for it. */
@@ -132,50 +123,34 @@ export class Sandbox extends SandboxFiles {
     input?: { forSeconds?: number | undefined },
     options?: WaitOptions,
   ): Promise<OperationHandle<RenewResult, "renew">> {
-    return this.#context.submitted(
-      "renew",
-      await beginRenew(this.#context, this.#actor, input, options),
-    );
+    return (await beginRenew(this.#context, this.#actor, input, options)).submitted();
   }
 
   /** Stops its compute and waits until it is `paused` (memory kept) or `archived` (disk only). */
   async suspend(options?: WaitOptions): Promise<SuspendResult> {
-    return this.#context.completed(
-      "suspend",
-      await beginSuspend(this.#context, this.#actor, options),
-    );
+    return (await beginSuspend(this.#context, this.#actor, options)).completed();
   }
 
   /** Sends the suspension without waiting for it. */
   async submitSuspend(options?: WaitOptions): Promise<OperationHandle<SuspendResult, "suspend">> {
-    return this.#context.submitted(
-      "suspend",
-      await beginSuspend(this.#context, this.#actor, options),
-    );
+    return (await beginSuspend(this.#context, this.#actor, options)).submitted();
   }
 
   /** Brings a suspended sandbox back and waits until it runs. */
   async resume(options?: WaitOptions): Promise<ResumeResult> {
-    return this.#context.completed(
-      "resume",
-      await beginResume(this.#context, this.#actor, options),
-    );
+    return (await beginResume(this.#context, this.#actor, options)).completed();
   }
 
   /** Sends the resume without waiting for it. */
   async submitResume(options?: WaitOptions): Promise<OperationHandle<ResumeResult, "resume">> {
-    return this.#context.submitted(
-      "resume",
-      await beginResume(this.#context, this.#actor, options),
-    );
+    return (await beginResume(this.#context, this.#actor, options)).submitted();
   }
 
   /** Captures a snapshot and waits for it. Some providers stop and restart the sandbox to do so. */
   async snapshot(request?: SnapshotRequest, options?: WaitOptions): Promise<SnapshotResult> {
-    return this.#context.completed(
-      "capture",
-      await beginCapture(this.#context, this.#actor, request, options),
-    );
+    return (
+      await beginCapture(this.#context, this.#actor, request, options, presentCapture)
+    ).completed();
   }
 
   /** Begins the capture without waiting for it. */
@@ -183,10 +158,9 @@ export class Sandbox extends SandboxFiles {
     request?: SnapshotRequest,
     options?: WaitOptions,
   ): Promise<OperationHandle<SnapshotResult, "capture">> {
-    return this.#context.submitted(
-      "capture",
-      await beginCapture(this.#context, this.#actor, request, options),
-    );
+    return (
+      await beginCapture(this.#context, this.#actor, request, options, presentCapture)
+    ).submitted();
   }
 
   /** Says whether `snapshot` would accept this request now, and changes nothing. */
@@ -201,20 +175,14 @@ export class Sandbox extends SandboxFiles {
 
   /** Ends it for good and waits for confirmation. Its volumes and snapshots stay. Safe to repeat. */
   async destroy(options?: DestroyOptions): Promise<DestroyResult> {
-    return this.#context.completed(
-      "destroy",
-      await beginDestroy(this.#context, this.#actor, options),
-    );
+    return (await beginDestroy(this.#context, this.#actor, options)).completed();
   }
 
   /** Sends the destroy without waiting for confirmation. */
   async submitDestroy(
     options?: DestroyOptions,
   ): Promise<OperationHandle<DestroyResult, "destroy">> {
-    return this.#context.submitted(
-      "destroy",
-      await beginDestroy(this.#context, this.#actor, options),
-    );
+    return (await beginDestroy(this.#context, this.#actor, options)).submitted();
   }
 
   /** How to reach a port over HTTP. It does not prove that anything listens: see `waitForPort`. */
@@ -247,7 +215,7 @@ export class Sandbox extends SandboxFiles {
     const actor = this.#actor;
     const signal = this.#signal(options);
     await actor.refresh(signal);
-    const offered = capabilitiesOf(this.provider, runtime.declares);
+    const offered = capabilitiesOf(runtime.origin, runtime.declares);
     const { renew, suspend } = offered.supports;
     const eligibility = {
       exec: await check(() => actor.recordFor("use")),
@@ -270,9 +238,23 @@ export class Sandbox extends SandboxFiles {
   }
 }
 
-interface SandboxView extends View<Sandbox> {}
+/** One sandbox. */
+export interface SandboxHandle extends View<Sandbox> {}
 
-/** One sandbox. `SandboxHandle<true>` is the class itself; the default can be implemented or mocked. */
-export type SandboxHandle<Complete extends boolean = false> = Complete extends true
-  ? Sandbox
-  : SandboxView;
+/** A saved disk, and perhaps memory. It outlives the sandbox it came from. */
+export interface SnapshotHandle extends View<Snapshot<SandboxHandle>> {}
+
+/** A new snapshot, and what its capture did to the source. */
+export interface SnapshotResult extends CaptureReport {
+  readonly snapshot: SnapshotHandle;
+}
+
+export const presentSandbox: Presenter<Created, SandboxHandle> = (
+  context,
+  { sandbox, exclusive },
+) => new Sandbox(context, sandbox, exclusive);
+
+export const presentCapture: Presenter<Captured, SnapshotResult> = (
+  context,
+  { snapshot, ...report },
+) => ({ snapshot: new Snapshot(context, snapshot, presentSandbox), ...report });

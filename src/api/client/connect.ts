@@ -1,17 +1,44 @@
 import * as z from "zod";
-import { Caller } from "../actors/caller.js";
-import { Runtime } from "../actors/runtime.js";
-import type { AdapterDefinition, BoundAdapter } from "../contract/adapter.js";
-import type { Tracer } from "../contract/events.js";
-import { parse } from "../contract/parse.js";
-import { originSchema, REFERENCE_VERSION } from "../contract/references.js";
-import type { AdapterSession } from "../contract/session.js";
-import { storagePolicySchema } from "../contract/settings.js";
+import { Caller } from "../../actors/caller.js";
+import { Runtime } from "../../actors/runtime.js";
+import type { AdapterDefinition, BoundAdapter } from "../../contract/adapter.js";
+import type { Tracer } from "../../contract/events.js";
+import { parse } from "../../contract/parse.js";
+import {
+  originSchema,
+  type RecoveryReference,
+  REFERENCE_VERSION,
+} from "../../contract/references.js";
+import type { AdapterSession } from "../../contract/session.js";
+import { storagePolicySchema } from "../../contract/settings.js";
+import type { StoragePolicy } from "../../contract/values.js";
+import { Context } from "../context.js";
+import { callback, seconds, signalOptions } from "../schemas.js";
 import { type BeachsideClient, Client } from "./client.js";
-import { Context } from "./context.js";
-import { createHandles } from "./handles.js";
-import type { ConnectOptions } from "./options.js";
-import { callback, seconds, signalOptions } from "./schemas.js";
+
+/** The client's own settings, which are the same for every provider. */
+export interface ConnectOptions {
+  /** Aborts connecting. It has no effect on the client afterwards. */
+  signal?: AbortSignal | undefined;
+  /** Awaited before each mutation is sent, and as it progresses. Save the reference to survive a crash. */
+  onReference?: ((reference: RecoveryReference) => unknown) | undefined;
+  /** How long to look for evidence after a lost reply. Default 30; 0 rejects at once. */
+  reconcileSeconds?: number | undefined;
+  /** How long a transition may take. Default 300, and 1,800 for captures and image builds. */
+  waitSeconds?: number | undefined;
+  /** How long a request may go unanswered. Default 60. Setting it also caps how long a command's is held open. */
+  requestSeconds?: number | undefined;
+  /** Resend a mutation after a passing refusal that proves it had no effect, such as a rate limit. */
+  retryRefusals?: boolean | undefined;
+  /** Creates and restores beyond these wait their turn. */
+  limits?:
+    | { concurrentCreates?: number | undefined; createsPerMinute?: number | undefined }
+    | undefined;
+  /** The default `storage` policy of `destroy()`. */
+  cleanup?: { storage?: StoragePolicy | undefined } | undefined;
+  /** An OpenTelemetry tracer. Each operation gets a span, with transitions as its events. */
+  tracer?: Tracer | undefined;
+}
 
 /** An adapter's definition with credentials and config that fit it, and the client's own options. */
 export interface AdapterSetup<
@@ -55,11 +82,11 @@ function stringsIn(value: unknown): string[] {
 function connect(
   provider: BoundAdapter,
   options: ConnectOptions | undefined,
-): Promise<BeachsideClient<true>>;
+): Promise<BeachsideClient>;
 /** Checks the settings, verifies the credentials with the provider, and gives a client. */
 function connect<Credentials extends z.ZodType, Config extends z.ZodType>(
   setup: AdapterSetup<Credentials, Config>,
-): Promise<BeachsideClient<true>>;
+): Promise<BeachsideClient>;
 async function connect(setup: BoundAdapter, options?: ConnectOptions): Promise<Client> {
   const { adapter, signal, reconcileSeconds, waitSeconds, requestSeconds, cleanup, ...given } =
     parse(setupSchema, { ...setup, ...options }, "connect options");
@@ -112,7 +139,7 @@ async function connect(setup: BoundAdapter, options?: ConnectOptions): Promise<C
     settings,
   );
   const storage = cleanup.storage ?? session.defaults.storage ?? "require-durable";
-  return new Client(new Context(runtime, storage, createHandles));
+  return new Client(new Context(runtime, storage));
 }
 
 /** The way in: `await Beachside.connect(local())`. */

@@ -1,38 +1,35 @@
 // The lower-level calls, for applications that keep their own record of what they have submitted.
 import * as z from "zod";
-import { refusal } from "../actors/failures.js";
-import { submissionFor } from "../actors/identity.js";
-import { recover } from "../actors/operations/recover.js";
-import type { Submission } from "../actors/plan.js";
-import { SandboxActor } from "../actors/sandbox.js";
-import { BeachsideError } from "../contract/errors.js";
-import { parse } from "../contract/parse.js";
+import { refusal } from "../../actors/failures.js";
+import { submissionFor } from "../../actors/identity.js";
+import type { Submission } from "../../actors/plan.js";
+import { SandboxActor } from "../../actors/sandbox.js";
+import { BeachsideError } from "../../contract/errors.js";
+import { parse } from "../../contract/parse.js";
 import type {
   ImageReference,
   RecoveryReference,
   SandboxReference,
   SnapshotReference,
   VolumeReference,
-} from "../contract/references.js";
-import type { Listing } from "../contract/reports.js";
-import type { OperationKind, SandboxState } from "../contract/states.js";
-import type { StoragePolicy } from "../contract/values.js";
-import { beginCreate } from "./calls/create.js";
-import { beginExec } from "./calls/launch.js";
-import * as lifecycle from "./calls/lifecycle.js";
-import type { Begun, Context } from "./context.js";
-import { list } from "./fleet.js";
-import type { OperationHandle, OperationResults } from "./operation.js";
-import type {
-  CreateInput,
-  ExecInput,
-  ListOptions,
-  RestoreInput,
-  SignalOptions,
-  SnapshotRequest,
-} from "./options.js";
-import { callback, key, signalOptions } from "./schemas.js";
-import { type ImageBuildInput, type VolumeInput } from "./stored-managers.js";
+} from "../../contract/references.js";
+import type { Listing } from "../../contract/reports.js";
+import type { OperationKind, SandboxState } from "../../contract/states.js";
+import type { StoragePolicy } from "../../contract/values.js";
+import { beginExec, type ExecInput } from "../command/exec.js";
+import type { Context } from "../context.js";
+import { beginBuild, type ImageBuildInput } from "../image/manager.js";
+import type { ListOptions, SignalOptions } from "../options.js";
+import { beginCreate, type CreateInput, type RestoreInput } from "../sandbox/create.js";
+import { presentCapture, presentSandbox } from "../sandbox/handle.js";
+import { beginDestroy, beginRenew, beginResume, beginSuspend } from "../sandbox/lifecycle.js";
+import { list } from "../sandbox/list.js";
+import { callback, key, signalOptions } from "../schemas.js";
+import { beginCapture, type SnapshotRequest } from "../snapshot/capture.js";
+import { beginDelete } from "../stored/handle.js";
+import { beginVolume, type VolumeInput } from "../volume/manager.js";
+import type { OperationHandle } from "./handle.js";
+import { type OperationResults, recovered } from "./recover.js";
 
 interface OnSandbox {
   sandbox: SandboxReference;
@@ -88,12 +85,12 @@ export interface OperationManager {
 }
 
 type Fields = Record<string, unknown>;
-type Begin = (
+type Begin<Subject = Fields> = (
   context: Context,
-  fields: Fields,
+  subject: Subject,
   options: Fields,
   as: Submission,
-) => Promise<Begun> | Begun;
+) => Promise<{ submitted(): Promise<unknown> }>;
 
 const sandboxIn = (context: Context, reference: unknown): SandboxActor =>
   SandboxActor.for(context.runtime, context.reference("sandbox", reference).id);
@@ -101,32 +98,34 @@ const sandboxIn = (context: Context, reference: unknown): SandboxActor =>
 const deleting =
   (kind: "snapshot" | "volume" | "image"): Begin =>
   (context, { [kind]: reference, ...rest }, options, as) =>
-    lifecycle.beginDelete(context, context.stored(kind, reference), { ...rest, ...options }, as);
+    beginDelete(context, context.stored(kind, reference), { ...rest, ...options }, as);
 
 const onSandbox =
-  (begin: typeof lifecycle.beginSuspend): Begin =>
+  (begin: Begin<SandboxActor>): Begin =>
   (context, { sandbox, ...rest }, options, as) =>
     begin(context, sandboxIn(context, sandbox), { ...rest, ...options }, as);
 
 const BEGIN: Record<keyof OperationInputs, Begin> = {
-  create: (context, input, options, prepared) => beginCreate(context, { input, prepared }, options),
+  create: (context, input, options, prepared) =>
+    beginCreate(context, { input, prepared }, options, presentSandbox),
   restore: (context, { snapshot, ...input }, options, prepared) =>
     beginCreate(
       context,
       { input, prepared, snapshot: context.stored("snapshot", snapshot) },
       options,
+      presentSandbox,
     ),
   exec: (context, { sandbox, ...input }, options, prepared) =>
     beginExec(context, sandboxIn(context, sandbox), { input, prepared, waits: false }, options),
-  suspend: onSandbox(lifecycle.beginSuspend),
-  resume: onSandbox(lifecycle.beginResume),
-  destroy: onSandbox(lifecycle.beginDestroy),
+  suspend: onSandbox(beginSuspend),
+  resume: onSandbox(beginResume),
+  destroy: onSandbox(beginDestroy),
   renew: (context, { sandbox, ...input }, options, as) =>
-    lifecycle.beginRenew(context, sandboxIn(context, sandbox), input, options, as),
+    beginRenew(context, sandboxIn(context, sandbox), input, options, as),
   capture: (context, { sandbox, ...input }, options, as) =>
-    lifecycle.beginCapture(context, sandboxIn(context, sandbox), input, options, as),
-  "volume.create": lifecycle.beginVolume,
-  "image.build": lifecycle.beginBuild,
+    beginCapture(context, sandboxIn(context, sandbox), input, options, presentCapture, as),
+  "volume.create": beginVolume,
+  "image.build": beginBuild,
   "snapshot.delete": deleting("snapshot"),
   "volume.delete": deleting("volume"),
   "image.delete": deleting("image"),
@@ -180,14 +179,13 @@ async function prepare<Kind extends keyof OperationInputs>(
         if (vetoed) throw refusal("CONFLICT", "beforeSubmit returned false, so nothing was sent.");
       };
       const begun = await begin(context, input, wait, { submission, beforeSubmit });
-      return context
-        .submitted(kind, begun)
-        .catch((error: unknown) => (vetoed ? null : Promise.reject(error)));
+      return (begun.submitted() as Promise<OperationHandle<OperationResults[Kind], Kind>>).catch(
+        (error: unknown) => (vetoed ? null : Promise.reject(error)),
+      );
     },
   };
 }
 
-/** @internal */
 export function operationManager(context: Context): OperationManager {
   return {
     async inventory(options) {
@@ -196,10 +194,8 @@ export function operationManager(context: Context): OperationManager {
     },
     prepare: (kind, input, options) => prepare(context, kind, input, options),
     async observe(reference, options) {
-      const { signal } = context.options(signalOptions, options);
-      const operation = recover(context.runtime, context.reference("operation", reference));
-      const raw = await operation.observe(signal);
-      return raw === null ? null : context.handles.result(reference.operation, operation, raw);
+      context.options(signalOptions, options);
+      return (await recovered(context, reference).observe(options)) as never;
     },
   };
 }

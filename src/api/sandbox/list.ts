@@ -1,31 +1,23 @@
-// Calls about many sandboxes, or about one that many callers share.
+// Calls about many sandboxes.
 import PQueue from "p-queue";
 import * as z from "zod";
-import { backoffMs } from "../actors/backoff.js";
-import { UnansweredError } from "../actors/caller.js";
-import { hasCode, refusal, restate } from "../actors/failures.js";
-import { submitCreate } from "../actors/operations/submit-create.js";
-import type { Runtime } from "../actors/runtime.js";
-import { SandboxActor } from "../actors/sandbox.js";
-import { BeachsideError, type Effect } from "../contract/errors.js";
-import { Label } from "../contract/labels.js";
-import { parse } from "../contract/parse.js";
-import type { SandboxReference } from "../contract/references.js";
-import type { Listing, SandboxInfo } from "../contract/reports.js";
-import type { SandboxRecord } from "../contract/session.js";
-import { storagePolicySchema } from "../contract/settings.js";
-import type { Labels, Page, PageRequest, StoragePolicy } from "../contract/values.js";
-import { orderCreate } from "./calls/create.js";
-import { beginDestroy, beginResume } from "./calls/lifecycle.js";
-import type { Context } from "./context.js";
+import { refusal } from "../../actors/failures.js";
+import type { Runtime } from "../../actors/runtime.js";
+import { SandboxActor } from "../../actors/sandbox.js";
+import { BeachsideError } from "../../contract/errors.js";
+import { Label } from "../../contract/labels.js";
+import type { SandboxReference } from "../../contract/references.js";
+import type { Listing, SandboxInfo } from "../../contract/reports.js";
+import type { SandboxRecord } from "../../contract/session.js";
+import { storagePolicySchema } from "../../contract/settings.js";
+import type { Labels, Page, PageRequest, StoragePolicy } from "../../contract/values.js";
+import type { Context } from "../context.js";
+import type { SignalOptions } from "../options.js";
+import * as schema from "../schemas.js";
 import { sandboxInfo } from "./info.js";
-import type { SignalOptions } from "./options.js";
-import type { SandboxHandle } from "./sandbox.js";
-import * as schema from "./schemas.js";
+import { beginDestroy } from "./lifecycle.js";
 
 const REAP_CONCURRENCY = 64;
-/** How often `getOrCreate` tries while other callers change the sandbox under it: about 15 s. */
-const ROUNDS = 20;
 
 /** Which sandboxes `client.sandboxes.reap()` destroys. */
 export interface ReapInput extends SignalOptions {
@@ -98,7 +90,6 @@ async function* records(
   } while (cursor);
 }
 
-/** @internal */
 export async function list(context: Context, options: unknown): Promise<Listing<SandboxInfo>> {
   const { runtime } = context;
   const { signal, ...request } = context.options(listOptions, options);
@@ -110,7 +101,6 @@ export async function list(context: Context, options: unknown): Promise<Listing<
   };
 }
 
-/** @internal */
 export async function* iterate(context: Context, options: unknown): AsyncGenerator<SandboxInfo> {
   const { runtime } = context;
   const { labels, signal } = context.options(iterateOptions, options);
@@ -118,7 +108,6 @@ export async function* iterate(context: Context, options: unknown): AsyncGenerat
     yield sandboxInfo(runtime, record.id, record);
 }
 
-/** @internal */
 export async function reap(context: Context, input: unknown): Promise<ReapResult[]> {
   const { runtime } = context;
   const { labels, olderThanSeconds, dryRun, storage, signal } = context.options(reapInput, input);
@@ -132,10 +121,9 @@ export async function reap(context: Context, input: unknown): Promise<ReapResult
     const reference: SandboxReference = { ...runtime.origin, kind: "sandbox", id };
     if (dryRun) return { id, reference, status: "would-destroy" };
     try {
-      await context.completed(
-        "destroy",
-        await beginDestroy(context, SandboxActor.for(runtime, id), { storage, signal }),
-      );
+      await (
+        await beginDestroy(context, SandboxActor.for(runtime, id), { storage, signal })
+      ).completed();
       return { id, reference, status: "destroyed" };
     } catch (error) {
       if (!(error instanceof BeachsideError)) throw error;
@@ -145,53 +133,4 @@ export async function reap(context: Context, input: unknown): Promise<ReapResult
   return new PQueue({ concurrency: REAP_CONCURRENCY }).addAll(
     doomed.map((record) => () => destroy(record)),
   );
-}
-
-/** Whether another caller's change explains the error, so that starting over may work. */
-function wasOvertaken({ state }: SandboxActor, error: BeachsideError): boolean {
-  if (state === "deleting" || state === "deleted") return true;
-  if (error.code !== "UNAVAILABLE") return hasCode(error, "CONFLICT", "NOT_FOUND");
-  return error.effect === "none" && state !== "failed" && !(error instanceof UnansweredError);
-}
-
-/** @internal */
-export async function getOrCreate(
-  context: Context,
-  givenKey: unknown,
-  input: unknown,
-  options: unknown,
-): Promise<SandboxHandle<true>> {
-  const { runtime } = context;
-  const wait = context.options(schema.waitOptions, options);
-  const { signal } = wait;
-  const key = `getOrCreate:${parse(schema.key, givenKey, "key")}`;
-  const order = { ...(await orderCreate(context, { input, key, signal })), fingerprint: undefined };
-  // Once one of its steps has changed something, a later refusal no longer proves no effect.
-  let hasActed = false;
-  for (let round = 1; ; round += 1) {
-    let sandbox: SandboxActor | undefined;
-    try {
-      await runtime.caller.sleep(backoffMs(round - 1), signal);
-      const creation = await submitCreate(runtime, order, signal);
-      const joins = "sandbox" in creation.plan.token;
-      if (joins) sandbox = SandboxActor.for(runtime, String(creation.plan.token.sandbox));
-      ({ sandbox } = await creation.wait(wait));
-      hasActed ||= !joins;
-      await sandbox.queue.drain(signal);
-      if (!sandbox.allows("use")) await sandbox.settle(signal);
-      if (sandbox.allows("resume")) {
-        await context.completed("resume", await beginResume(context, sandbox, wait));
-        hasActed = true;
-      }
-      sandbox.recordFor("use");
-      return context.handles.sandbox(sandbox);
-    } catch (error) {
-      if (!(error instanceof BeachsideError)) throw error;
-      const effect: Effect = hasActed && error.effect === "none" ? "partial" : error.effect;
-      if (!sandbox) throw restate(error, { effect });
-      if (!wasOvertaken(sandbox, error) || round === ROUNDS)
-        throw restate(error, { effect, outcome: { sandbox: sandbox.reference } });
-      hasActed ||= effect !== "none";
-    }
-  }
 }

@@ -1,9 +1,7 @@
 // From what a caller wrote to a create or restore that has begun.
-import { posix } from "node:path";
 import * as z from "zod";
-import { refusal } from "../../actors/failures.js";
 import { fingerprintOf, randomSubmission, submissionFor } from "../../actors/identity.js";
-import type { Operation } from "../../actors/operation.js";
+import type { Operation as OperationActor } from "../../actors/operation.js";
 import type { Created } from "../../actors/operations/create.js";
 import { submitDestroy } from "../../actors/operations/destroy.js";
 import { type CreateOrder, submitCreate } from "../../actors/operations/submit-create.js";
@@ -15,42 +13,56 @@ import { BeachsideError } from "../../contract/errors.js";
 import { Label } from "../../contract/labels.js";
 import { parse } from "../../contract/parse.js";
 import type { Mount } from "../../contract/session.js";
-import {
-  imageSourceSchema,
-  lifetimeSchema,
-  preserveSchema,
-  resourcesSchema,
-} from "../../contract/settings.js";
+import { imageSourceSchema, lifetimeSchema, resourcesSchema } from "../../contract/settings.js";
 import type { StoredKind } from "../../contract/states.js";
-import type { Begun, Context } from "../context.js";
+import type { ImageSource, Labels, Resources, Variables } from "../../contract/values.js";
+import type { Context } from "../context.js";
+import { type Begun, begun, freshSubmission, type Presenter } from "../operation/begun.js";
+import type { KeyedOptions } from "../options.js";
 import * as schema from "../schemas.js";
+import { snapshotRequest, type SnapshotRequest } from "../snapshot/capture.js";
+import { mountPlace, type MountSpec } from "../volume/mount.js";
 
-const isPlain = (path: string): boolean =>
-  path.split("/").every((part) => part !== "." && part !== "..");
-const tidy = (path: string): string => posix.normalize(path).replace(/(?<=.)\/$/, "");
+/** The options of a create or a restore. */
+export interface CreateOptions extends KeyedOptions {
+  /** With `destroy`, a sandbox that appears after the abort is removed. A keyed one is left. */
+  onAbort?: "destroy" | undefined;
+}
 
-export const mountPlace = z.strictObject({
-  path: schema.path
-    .refine(
-      (path) => /^\/+[^/]/.test(path) && isPlain(path),
-      'expected an absolute path below "/", with no "." or ".." in it',
-    )
-    .transform(tidy),
-  access: z.enum(["read-write", "read-only"]).default("read-write"),
-  subpath: schema.path
-    .refine(
-      (path) => !path.startsWith("/") && isPlain(path),
-      'expected a relative path with no "." or ".." in it',
-    )
-    .transform(tidy)
-    .optional(),
-});
+interface SandboxSettings {
+  /** Must be the connection's own policy. There is never a fallback. */
+  network?: string | undefined;
+  labels?: Labels | undefined;
+  /** Variables for every command. */
+  env?: Variables | undefined;
+  mounts?: readonly MountSpec[] | undefined;
+  resources?: Resources | undefined;
+  lifecycle?:
+    | {
+        lifetimeSeconds?: number | undefined;
+        /** Renew while this client lives. It never keeps the process alive. */
+        keepAlive?: boolean | undefined;
+      }
+    | undefined;
+}
 
-export const snapshotRequest = z.strictObject({ preserve: preserveSchema.optional() });
+/** What sandbox to make. The connection's defaults fill in the rest. */
+export interface CreateInput extends SandboxSettings {
+  /** Defaults to the connection's `image`. */
+  environment?: ImageSource | undefined;
+  region?: string | undefined;
+  /** Refuse, before allocating, a sandbox that could not do this. */
+  requirements?: { snapshot?: SnapshotRequest | undefined } | undefined;
+}
+
+/** The settings of the sandbox that `snapshot.restore()` makes. */
+export interface RestoreInput extends SandboxSettings {
+  /** Every restore gives a sandbox whose life is its own, so this always holds. */
+  requireIndependentLifecycle?: boolean | undefined;
+}
 
 const shared = z.strictObject({
   network: z.string().optional(),
-  networkPolicy: z.string().optional(),
   labels: schema.labels.default({}),
   env: schema.env.default({}),
   mounts: z
@@ -93,12 +105,6 @@ export async function orderCreate(
   const given: z.output<typeof createInput> = snapshot
     ? parse(restoreInput, input ?? {}, "restore input")
     : parse(createInput, input ?? {}, "create input");
-  if (given.network !== undefined && given.networkPolicy !== undefined) {
-    throw refusal(
-      "INVALID_ARGUMENT",
-      "Set network or its deprecated alias networkPolicy, not both.",
-    );
-  }
   const image = snapshot ? undefined : (given.environment ?? defaults.image);
   const built = image?.kind === "prepared" && image.reference;
   const used: StoredActor<StoredKind>[] = built ? [context.stored("image", built)] : [];
@@ -116,7 +122,7 @@ export async function orderCreate(
   await Promise.all(used.map((actor) => actor.ensure("use", signal)));
 
   const wanted = {
-    network: given.network ?? given.networkPolicy ?? defaults.network,
+    network: given.network ?? defaults.network,
     region: given.region,
     labels: given.labels,
     env: given.env,
@@ -155,29 +161,29 @@ export async function orderCreate(
 }
 
 /** Waits for an aborted create to show what it made, and removes that. */
-async function discard(runtime: Runtime, operation: Operation<Created>): Promise<void> {
+async function discard(runtime: Runtime, operation: OperationActor<Created>): Promise<void> {
   const id = await operation.wait().then(
     ({ sandbox }) => sandbox.id,
     (error: unknown) => (error instanceof BeachsideError ? error.outcome?.sandbox?.id : undefined),
   );
   if (id === undefined) return;
-  const submission = { submission: randomSubmission() };
   await (
     await submitDestroy(
       runtime,
       SandboxActor.for(runtime, id),
       "allow-unconfirmed",
-      submission,
+      freshSubmission(),
       undefined,
     )
   ).wait();
 }
 
-export async function beginCreate(
+export async function beginCreate<Box, Kind extends "create" | "restore" = "create">(
   context: Context,
   call: Omit<CreateCall, "key" | "signal">,
   options: unknown,
-): Promise<Begun> {
+  present: Presenter<Created, Box>,
+): Promise<Begun<Kind, Box>> {
   const { runtime } = context;
   const { signal, pollMs, idempotencyKey: key, onAbort } = context.options(createOptions, options);
   const operation = await submitCreate(
@@ -187,10 +193,7 @@ export async function beginCreate(
   );
   // A keyed sandbox may already have been handed to someone else.
   const discards = onAbort === "destroy" && key === undefined;
-  return {
-    operation,
-    signal,
-    pollMs,
-    onAbort: discards ? () => discard(runtime, operation) : undefined,
-  };
+  const kind = (call.snapshot ? "restore" : "create") as Kind;
+  const cleanUp = discards ? () => discard(runtime, operation) : undefined;
+  return begun(context, kind, operation, { signal, pollMs, onAbort: cleanUp }, present);
 }

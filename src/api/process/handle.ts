@@ -1,19 +1,19 @@
 import * as z from "zod";
-import { hasCode, refusal } from "../actors/failures.js";
-import { ignore } from "../actors/notify.js";
-import { OutputReader, TextChunks } from "../actors/output-reader.js";
-import type { ProcessActor } from "../actors/process.js";
-import type { Call } from "../contract/call.js";
-import type { ProcessPort } from "../contract/guest.js";
-import { parse } from "../contract/parse.js";
-import type { ProcessReference } from "../contract/references.js";
-import type { ByteChunk, TextChunk } from "../contract/reports.js";
-import type { ProcessState } from "../contract/states.js";
-import type { TerminalSize } from "../contract/values.js";
-import type { Context } from "./context.js";
-import type { SignalOptions } from "./options.js";
-import * as schema from "./schemas.js";
-import { Stateful, type View } from "./stateful.js";
+import { hasCode, refusal } from "../../actors/failures.js";
+import { ignore } from "../../actors/notify.js";
+import { OutputReader, TextChunks } from "../../actors/output-reader.js";
+import type { ProcessActor } from "../../actors/process.js";
+import type { Call } from "../../contract/call.js";
+import type { ProcessPort } from "../../contract/guest.js";
+import { parse } from "../../contract/parse.js";
+import type { ProcessReference } from "../../contract/references.js";
+import type { ByteChunk, TextChunk } from "../../contract/reports.js";
+import type { ProcessState } from "../../contract/states.js";
+import type { TerminalSize } from "../../contract/values.js";
+import type { Context } from "../context.js";
+import type { SignalOptions } from "../options.js";
+import * as schema from "../schemas.js";
+import { Stateful, type View } from "../stateful.js";
 
 const input = schema.textOrBytes.refine(
   ({ length }) => length <= 16 * schema.MiB,

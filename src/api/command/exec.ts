@@ -1,27 +1,47 @@
-// From what a caller wrote to a command, process or terminal that has begun.
+// From what a caller wrote to a command that has begun.
 import { createHash } from "node:crypto";
 import * as z from "zod";
-import {
-  fingerprintOf,
-  type Identity,
-  randomSubmission,
-  submissionFor,
-} from "../../actors/identity.js";
-import { Operation } from "../../actors/operation.js";
+import { Operation as OperationActor } from "../../actors/operation.js";
 import { planExec } from "../../actors/operations/exec.js";
 import { type OutputListener, planLiveExec } from "../../actors/operations/live-exec.js";
-import { planStart } from "../../actors/operations/start-process.js";
 import type { Submission, Token } from "../../actors/plan.js";
 import { ProcessActor } from "../../actors/process.js";
 import type { SandboxActor } from "../../actors/sandbox.js";
-import type { ProcessRequest } from "../../contract/guest.js";
+import { NonzeroExitError } from "../../contract/errors.js";
+import type { ExecOutput } from "../../contract/output.js";
 import { parse } from "../../contract/parse.js";
-import type { Begun, Context } from "../context.js";
+import type { OutputStream } from "../../contract/values.js";
+import type { Context } from "../context.js";
+import { type Begun, begun, type Presenter } from "../operation/begun.js";
+import type { KeyedOptions } from "../options.js";
 import * as schema from "../schemas.js";
+import { identify, type LaunchInput } from "./launch.js";
 
 const { MiB } = schema;
 /** Lets a command that is killed at its deadline still answer the request that started it. */
 const HOLD_PAST_DEADLINE = 5;
+
+/** A command for `box.exec()`, with its input and limits. */
+export interface ExecInput extends LaunchInput {
+  /** Up to 1 MiB. A string is sent as UTF-8. */
+  stdin?: string | Uint8Array | undefined;
+  /** The process group is killed after this long. Default 300, at most 7 days. */
+  deadlineSeconds?: number | undefined;
+  /** Both streams together. Default 1 MiB, at most 16 MiB. */
+  maxOutputBytes?: number | undefined;
+  /** Which part of longer output is kept. Default `start`. */
+  keep?: "start" | "end" | undefined;
+}
+
+/** The options of `box.exec()`. */
+export interface ExecOptions extends KeyedOptions {
+  /** Gets the output as text while the command runs. A returned promise is awaited. Needs Python 3. */
+  onOutput?: ((chunk: { stream: OutputStream; text: string }) => unknown) | undefined;
+  /** With `false`, a nonzero exit is a result rather than a `NonzeroExitError`. */
+  check?: boolean | undefined;
+  /** With `terminate`, an abort also kills the command's process group. */
+  onAbort?: "terminate" | undefined;
+}
 
 const execInput = z.preprocess(
   (input) => (Array.isArray(input) ? { command: input as unknown } : input),
@@ -52,38 +72,6 @@ const execOptions = schema.keyedOptions.extend({
   check: z.boolean().default(true),
   onAbort: z.literal("terminate").optional(),
 });
-const processInput = z
-  .strictObject({
-    ...schema.launch,
-    stdin: z.enum(["closed", "pipe"]).default("closed"),
-    output: z
-      .strictObject({
-        mode: z.literal("stream"),
-        format: z.enum(["text", "bytes"]).default("text"),
-      })
-      .optional(),
-    maxOutputBytes: schema.byteLimit.optional(),
-    deadlineSeconds: schema.seconds.optional(),
-  })
-  .refine(
-    ({ output, maxOutputBytes }) => !output || maxOutputBytes === undefined,
-    "a stream has no limit, so leave maxOutputBytes out",
-  );
-const terminalInput = z.strictObject({ ...schema.launch, ...schema.terminalSize });
-
-function identify(
-  { runtime }: Context,
-  purpose: string,
-  key: string | undefined,
-  input: () => unknown,
-): Identity {
-  if (key === undefined) return { submission: randomSubmission() };
-  return {
-    submission: submissionFor(runtime.origin.scope, purpose, key),
-    fingerprint: fingerprintOf(key, input()),
-  };
-}
-
 export interface ExecCall {
   readonly input: unknown;
   /** Whether the caller waits for the result, so that the launch may as well bring it. */
@@ -96,7 +84,7 @@ export async function beginExec(
   sandbox: SandboxActor,
   { input, waits, prepared }: ExecCall,
   options: unknown,
-): Promise<Begun> {
+): Promise<Begun<"exec", ExecOutput>> {
   const { runtime } = context;
   const { signal, pollMs, idempotencyKey, onOutput, check, onAbort } = context.options(
     execOptions,
@@ -133,69 +121,17 @@ export async function beginExec(
           undefined,
         )
       : sandbox.readGuest(({ commands }, call) => commands.cancel(submission, call), {});
-  const operation = new Operation(runtime, plan, prepared).begin();
-  return { operation, signal, pollMs, onAbort: onAbort && kill };
-}
-
-async function beginStart(
-  context: Context,
-  sandbox: SandboxActor,
-  parseInput: () => [Omit<ProcessRequest, "id">, Token],
-  options: unknown,
-): Promise<Begun> {
-  const { runtime } = context;
-  const { signal, pollMs, idempotencyKey } = context.options(schema.keyedOptions, options);
-  const [given, reading] = parseInput();
-  runtime.require(runtime.declares.processes, "processes and terminals");
-  const { submission, fingerprint } = identify(context, "process", idempotencyKey, () => given);
-  await sandbox.running(signal);
-  const plan = planStart(
-    runtime,
-    sandbox,
-    submission,
-    { sandbox: sandbox.id, ...reading },
-    { ...given, id: submission, fingerprint },
-  );
-  return { operation: new Operation(runtime, plan).begin(), signal, pollMs };
-}
-
-export function beginProcess(
-  context: Context,
-  sandbox: SandboxActor,
-  input: unknown,
-  options: unknown,
-): Promise<Begun> {
-  return beginStart(
+  const operation = new OperationActor(runtime, plan, prepared).begin();
+  return begun(
     context,
-    sandbox,
-    () => {
-      const {
-        output,
-        maxOutputBytes = MiB,
-        ...launch
-      } = parse(processInput, input, "process input");
-      return [
-        launch,
-        { format: output?.format ?? "text", ...(!output && { limit: maxOutputBytes }) },
-      ];
-    },
-    options,
+    "exec",
+    operation,
+    { signal, pollMs, onAbort: onAbort && kill },
+    presentOutput,
   );
 }
 
-export function beginTerminal(
-  context: Context,
-  sandbox: SandboxActor,
-  input: unknown,
-  options: unknown,
-): Promise<Begun> {
-  return beginStart(
-    context,
-    sandbox,
-    () => {
-      const { columns, rows, ...launch } = parse(terminalInput, input, "terminal input");
-      return [{ ...launch, stdin: "pipe", terminal: { columns, rows } }, { format: "terminal" }];
-    },
-    options,
-  );
-}
+export const presentOutput: Presenter<ExecOutput, ExecOutput> = (_, output, { check }) => {
+  if (check !== false && output.exitCode !== 0) throw new NonzeroExitError(output);
+  return output;
+};

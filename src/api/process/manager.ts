@@ -1,13 +1,18 @@
 import * as z from "zod";
-import { refusal } from "../actors/failures.js";
-import { ProcessActor } from "../actors/process.js";
-import type { SandboxActor } from "../actors/sandbox.js";
-import type { ProcessReference } from "../contract/references.js";
-import { beginProcess, beginTerminal } from "./calls/launch.js";
-import type { Context } from "./context.js";
-import type { KeyedOptions, ProcessInput, ReopenOptions, TerminalInput } from "./options.js";
-import { Process, type ProcessHandle, Terminal, type TerminalHandle } from "./process.js";
-import { signalOptions } from "./schemas.js";
+import { refusal } from "../../actors/failures.js";
+import { ProcessActor } from "../../actors/process.js";
+import type { SandboxActor } from "../../actors/sandbox.js";
+import type { ProcessReference } from "../../contract/references.js";
+import type { Context } from "../context.js";
+import type { KeyedOptions, SignalOptions } from "../options.js";
+import { signalOptions } from "../schemas.js";
+import { Process, type ProcessHandle, Terminal, type TerminalHandle } from "./handle.js";
+import { beginProcess, beginTerminal, type ProcessInput, type TerminalInput } from "./start.js";
+
+export interface ReopenOptions extends SignalOptions {
+  /** Replay the log from its start or from a chunk's `cursor`. By default only new output comes. */
+  from?: "start" | number | undefined;
+}
 
 const reopenOptions = signalOptions.extend({
   from: z
@@ -66,27 +71,19 @@ async function reopen(
     : new Process(context, actor, reading, format);
 }
 
-/** @internal */
 export function processManager(context: Context, sandbox: SandboxActor): ProcessManager {
   return {
     start: async (input, options) =>
-      context.completed(
-        "process.start",
-        await beginProcess(context, sandbox, input, options),
-      ) as never,
+      (await beginProcess(context, sandbox, input, options)).completed() as never,
     reopen: (reference, options) =>
       reopen(context, sandbox, "process", reference, options) as never,
   };
 }
 
-/** @internal */
 export function terminalManager(context: Context, sandbox: SandboxActor): TerminalManager {
   return {
     start: async (input, options) =>
-      context.completed(
-        "process.start",
-        await beginTerminal(context, sandbox, input, options),
-      ) as never,
+      (await beginTerminal(context, sandbox, input, options)).completed() as never,
     reopen: (reference, options) =>
       reopen(context, sandbox, "terminal", reference, options) as never,
   };

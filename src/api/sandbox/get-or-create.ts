@@ -1,0 +1,63 @@
+import { backoffMs } from "../../actors/backoff.js";
+import { UnansweredError } from "../../actors/caller.js";
+import { hasCode, restate } from "../../actors/failures.js";
+import { submitCreate } from "../../actors/operations/submit-create.js";
+import { SandboxActor } from "../../actors/sandbox.js";
+import { BeachsideError, type Effect } from "../../contract/errors.js";
+import { parse } from "../../contract/parse.js";
+import type { Context } from "../context.js";
+import * as schema from "../schemas.js";
+import { orderCreate } from "./create.js";
+import { Sandbox, type SandboxHandle } from "./handle.js";
+import { beginResume } from "./lifecycle.js";
+
+/** How often `getOrCreate` tries while other callers change the sandbox under it: about 15 s. */
+const ROUNDS = 20;
+
+/** Whether another caller's change explains the error, so that starting over may work. */
+function wasOvertaken({ state }: SandboxActor, error: BeachsideError): boolean {
+  if (state === "deleting" || state === "deleted") return true;
+  if (error.code !== "UNAVAILABLE") return hasCode(error, "CONFLICT", "NOT_FOUND");
+  return error.effect === "none" && state !== "failed" && !(error instanceof UnansweredError);
+}
+
+export async function getOrCreate(
+  context: Context,
+  givenKey: unknown,
+  input: unknown,
+  options: unknown,
+): Promise<SandboxHandle> {
+  const { runtime } = context;
+  const wait = context.options(schema.waitOptions, options);
+  const { signal } = wait;
+  const key = `getOrCreate:${parse(schema.key, givenKey, "key")}`;
+  const order = { ...(await orderCreate(context, { input, key, signal })), fingerprint: undefined };
+  // Once one of its steps has changed something, a later refusal no longer proves no effect.
+  let hasActed = false;
+  for (let round = 1; ; round += 1) {
+    let sandbox: SandboxActor | undefined;
+    try {
+      await runtime.caller.sleep(backoffMs(round - 1), signal);
+      const creation = await submitCreate(runtime, order, signal);
+      const joins = "sandbox" in creation.plan.token;
+      if (joins) sandbox = SandboxActor.for(runtime, String(creation.plan.token.sandbox));
+      ({ sandbox } = await creation.wait(wait));
+      hasActed ||= !joins;
+      await sandbox.queue.drain(signal);
+      if (!sandbox.allows("use")) await sandbox.settle(signal);
+      if (sandbox.allows("resume")) {
+        await (await beginResume(context, sandbox, wait)).completed();
+        hasActed = true;
+      }
+      sandbox.recordFor("use");
+      return new Sandbox(context, sandbox, false);
+    } catch (error) {
+      if (!(error instanceof BeachsideError)) throw error;
+      const effect: Effect = hasActed && error.effect === "none" ? "partial" : error.effect;
+      if (!sandbox) throw restate(error, { effect });
+      if (!wasOvertaken(sandbox, error) || round === ROUNDS)
+        throw restate(error, { effect, outcome: { sandbox: sandbox.reference } });
+      hasActed ||= effect !== "none";
+    }
+  }
+}
