@@ -11,9 +11,11 @@ export {
   type BoundAdapter,
   defineAdapter,
 } from "./contract/adapter.js";
+export { Advice } from "./contract/advice.js";
 export type { Call } from "./contract/call.js";
 export type { Declaration } from "./contract/declaration.js";
-export { AdapterError } from "./contract/errors.js";
+export { AdapterError, type ErrorCode } from "./contract/errors.js";
+export { Label, RESERVED_PREFIX } from "./contract/labels.js";
 export type {
   CommandPort,
   CommandRequest,
@@ -45,4 +47,41 @@ export type {
   VolumePort,
   VolumeRequest,
 } from "./contract/session.js";
-export { apiKeySchema, endpointSchema } from "./contract/settings.js";
+export {
+  apiKeySchema,
+  DEFAULT_LEASE,
+  endpointSchema,
+  imageSettingSchema,
+  lifetimeSchema,
+  preserveSchema,
+  resourcesSchema,
+  storagePolicySchema,
+} from "./contract/settings.js";
+export {
+  type IdleStop,
+  type ImageSource,
+  type Labels,
+  type Page,
+  type PageRequest,
+  Preserve,
+  type Preview,
+  type Resources,
+  type Variables,
+} from "./contract/values.js";
+export {
+  dial,
+  type DialOptions,
+  failureOf,
+  type Http,
+  type HttpBody,
+  type HttpOptions,
+  type HttpReply,
+  type HttpRequest,
+  isOk,
+  jsonOf,
+  openHttp,
+  path,
+  readJson,
+  retryAfterSeconds,
+  type WebSocketRequest,
+} from "./adapters/http/index.js";

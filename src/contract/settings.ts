@@ -36,8 +36,10 @@ export const endpointSchema: z.ZodType<string, string> = z
   )
   .transform((url) => url.href.replace(/\/+$/, ""));
 
+/** A setting that names what a suspension or snapshot keeps. */
 export const preserveSchema: z.ZodType<Preserve, Preserve> = z.enum(Preserve);
 
+/** The setting that says whether `destroy()` needs durable volumes. */
 export const storagePolicySchema: z.ZodType<StoragePolicy, StoragePolicy> = z.enum([
   "require-durable",
   "allow-unconfirmed",
@@ -45,7 +47,7 @@ export const storagePolicySchema: z.ZodType<StoragePolicy, StoragePolicy> = z.en
 
 const TEN_YEARS = 10 * 365 * 86_400;
 
-/** Rounded up to whole seconds. */
+/** A lifetime of up to ten years, rounded up to whole seconds. */
 export const lifetimeSchema: z.ZodType<number, number> = z
   .number()
   .positive()
@@ -55,6 +57,7 @@ export const lifetimeSchema: z.ZodType<number, number> = z
 /** What a sandbox gets when no lifetime is named: 15 minutes, and 30 days. */
 export const DEFAULT_LEASE: Lease = { idleSeconds: 900, keepSeconds: 30 * 86_400 };
 
+/** The `resources` setting. */
 export const resourcesSchema: z.ZodType<Resources, Resources> = z.strictObject({
   vcpus: z.number().positive().optional(),
   memoryMiB: z.number().positive().optional(),

@@ -35,7 +35,9 @@ export type Command =
   | { readonly kind: "argv"; readonly argv: readonly string[] }
   | { readonly kind: "shell"; readonly script: string };
 
+/** Environment variables, by name. */
 export type Variables = Readonly<Record<string, string>>;
+/** Text that is kept with a sandbox, and that lists filter by. */
 export type Labels = Readonly<Record<string, string>>;
 
 /** The least a sandbox needs. A provider may give more. */
@@ -63,6 +65,7 @@ export interface Preview {
   readonly headers?: Readonly<Record<string, string>>;
 }
 
+/** Which page of a list to read. */
 export interface PageRequest {
   readonly limit: number;
   readonly cursor?: string | undefined;

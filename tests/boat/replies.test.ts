@@ -14,7 +14,11 @@ function answering(status: number, body: object | string) {
     urls.push(url);
     return { what, status, headers: {}, body: bytes };
   };
-  const api = new BoatApi({ send, close: async () => {} }, "https://boat.invalid", "boat_key");
+  const api = new BoatApi(
+    { send, openWebSocket: () => expect.unreachable(), close: async () => {} },
+    "https://boat.invalid",
+    "boat_key",
+  );
   return { api, urls, port: sandboxPort(api, configSchema.parse({ network: "internet" }), "me") };
 }
 

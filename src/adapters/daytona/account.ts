@@ -1,8 +1,5 @@
 // What a connection learns about the key's organization before it is used.
-import { Advice } from "../../contract/advice.js";
-import type { Call } from "../../contract/call.js";
-import { refused } from "../../contract/results.js";
-import { path } from "../http/index.js";
+import { Advice, type Call, path, refused } from "../../adapter.js";
 import { type Api, nullOn } from "./api.js";
 import type { Config } from "./settings.js";
 import { replies } from "./wire.js";

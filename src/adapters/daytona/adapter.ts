@@ -3,9 +3,9 @@ import {
   bindAdapter,
   type BoundAdapter,
   defineAdapter,
-} from "../../contract/adapter.js";
-import { refused } from "../../contract/results.js";
-import { openHttp } from "../http/index.js";
+  openHttp,
+  refused,
+} from "../../adapter.js";
 import { verifyAccount } from "./account.js";
 import { Api } from "./api.js";
 import { Catalog } from "./catalog.js";

@@ -1,8 +1,14 @@
 import type * as z from "zod";
-import type { Call } from "../../contract/call.js";
-import { AdapterError } from "../../contract/errors.js";
-import { refused } from "../../contract/results.js";
-import { type Http, type HttpReply, type HttpRequest, isOk, readJson } from "../http/index.js";
+import {
+  AdapterError,
+  type Call,
+  type Http,
+  type HttpReply,
+  type HttpRequest,
+  isOk,
+  readJson,
+  refused,
+} from "../../adapter.js";
 import { apiFailure, type Classify } from "./errors.js";
 
 export interface ApiRequest extends Pick<HttpRequest, "method" | "query" | "holdSeconds"> {

@@ -1,9 +1,6 @@
 // Daytona's snapshots: the one native resource behind both Beachside's snapshots and its images.
-import type { Call } from "../../contract/call.js";
-import { refused } from "../../contract/results.js";
-import type { StoredRecord } from "../../contract/session.js";
+import { type Call, path, refused, type StoredRecord } from "../../adapter.js";
 import { repeatable } from "../../guest/retry.js";
-import { path } from "../http/index.js";
 import type { Api } from "./api.js";
 import { stateFailure } from "./errors.js";
 import { replies, type WireSnapshot, type WireWarmPool } from "./wire.js";

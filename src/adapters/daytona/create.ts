@@ -1,11 +1,14 @@
 // What a create is refused for, and the request that it becomes.
-import type { Call } from "../../contract/call.js";
-import { AdapterError } from "../../contract/errors.js";
-import { refused } from "../../contract/results.js";
-import type { CreateRequest, Mount } from "../../contract/session.js";
-import { Preserve } from "../../contract/values.js";
+import {
+  AdapterError,
+  type Call,
+  type CreateRequest,
+  type Mount,
+  Preserve,
+  readJson,
+  refused,
+} from "../../adapter.js";
 import { repeatable } from "../../guest/retry.js";
-import { readJson } from "../http/index.js";
 import type { Account } from "./account.js";
 import { type Catalog, isInRegion } from "./catalog.js";
 import { createFailure } from "./errors.js";

@@ -1,5 +1,4 @@
-import type { Declaration } from "../../contract/declaration.js";
-import { Preserve } from "../../contract/values.js";
+import { type Declaration, Preserve } from "../../adapter.js";
 import { type Config, NETWORKS } from "./settings.js";
 
 const ANY_PRESERVE = [Preserve.FILESYSTEM, Preserve.FILESYSTEM_AND_MEMORY];

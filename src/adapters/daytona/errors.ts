@@ -1,8 +1,13 @@
 // Daytona's API has no error codes and answers 400 to most things, so each kind of request says
 // what a status means for it.
-import type { AdapterError } from "../../contract/errors.js";
-import { refused, unconfirmed } from "../../contract/results.js";
-import { failureOf, type HttpReply, jsonOf } from "../http/index.js";
+import {
+  type AdapterError,
+  failureOf,
+  type HttpReply,
+  jsonOf,
+  refused,
+  unconfirmed,
+} from "../../adapter.js";
 import { replies } from "./wire.js";
 
 export type Classify = (reply: HttpReply) => AdapterError;

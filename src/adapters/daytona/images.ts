@@ -1,8 +1,13 @@
-import type { Call } from "../../contract/call.js";
-import { pageOf, refused, unconfirmed } from "../../contract/results.js";
-import type { ImagePort, ImageRecord } from "../../contract/session.js";
-import type { Resources } from "../../contract/values.js";
-import { readJson } from "../http/index.js";
+import {
+  type Call,
+  type ImagePort,
+  type ImageRecord,
+  pageOf,
+  readJson,
+  refused,
+  type Resources,
+  unconfirmed,
+} from "../../adapter.js";
 import type { Account } from "./account.js";
 import { nullOn } from "./api.js";
 import {

@@ -1,6 +1,5 @@
 // From Daytona's account of a sandbox to the contract's.
-import type { SandboxRecord } from "../../contract/session.js";
-import type { IdleStop } from "../../contract/values.js";
+import type { IdleStop, SandboxRecord } from "../../adapter.js";
 import type { WireSandbox } from "./wire.js";
 
 export const LINUX_VM = "linux-vm";

@@ -1,11 +1,15 @@
-import type { Call } from "../../contract/call.js";
-import { AdapterError } from "../../contract/errors.js";
-import { Label } from "../../contract/labels.js";
-import { refused, unconfirmed } from "../../contract/results.js";
-import type { SandboxPort } from "../../contract/session.js";
-import { Preserve } from "../../contract/values.js";
-import { createGuest } from "../../guest/index.js";
-import { path, readJson } from "../http/index.js";
+import {
+  AdapterError,
+  type Call,
+  createGuest,
+  Label,
+  path,
+  Preserve,
+  readJson,
+  refused,
+  type SandboxPort,
+  unconfirmed,
+} from "../../adapter.js";
 import type { Account } from "./account.js";
 import type { ApiRequest } from "./api.js";
 import type { Catalog } from "./catalog.js";

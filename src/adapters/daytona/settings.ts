@@ -4,10 +4,10 @@ import {
   endpointSchema,
   imageSettingSchema,
   lifetimeSchema,
+  Preserve,
   preserveSchema,
   resourcesSchema,
-} from "../../contract/settings.js";
-import { Preserve } from "../../contract/values.js";
+} from "../../adapter.js";
 
 export const NETWORKS = ["daytona-default", "internet", "blocked"] as const;
 

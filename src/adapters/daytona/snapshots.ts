@@ -1,8 +1,13 @@
-import { Advice } from "../../contract/advice.js";
-import { pageOf, refused } from "../../contract/results.js";
-import type { CapturePlan, SnapshotPort, SnapshotRecord } from "../../contract/session.js";
-import { Preserve } from "../../contract/values.js";
-import { path } from "../http/index.js";
+import {
+  Advice,
+  type CapturePlan,
+  pageOf,
+  path,
+  Preserve,
+  refused,
+  type SnapshotPort,
+  type SnapshotRecord,
+} from "../../adapter.js";
 import type { Account } from "./account.js";
 import {
   type Catalog,

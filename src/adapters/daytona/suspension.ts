@@ -1,6 +1,5 @@
 // Which sandboxes may be stopped or paused.
-import { refused } from "../../contract/results.js";
-import { Preserve } from "../../contract/values.js";
+import { Preserve, refused } from "../../adapter.js";
 import { hasMounts, LINUX_VM, type Sandbox } from "./records.js";
 
 /** What suspending would keep: `wanted`, or else the most that the sandbox's class can. */

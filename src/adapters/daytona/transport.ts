@@ -1,9 +1,17 @@
 // The toolbox: a daemon in each sandbox, reached through Daytona's proxies.
-import type { Call } from "../../contract/call.js";
-import type { AdapterError } from "../../contract/errors.js";
-import { refused, unconfirmed } from "../../contract/results.js";
-import type { GuestTransport, TransportLimits } from "../../guest/transport.js";
-import { type HttpReply, type HttpRequest, isOk, path, readJson } from "../http/index.js";
+import {
+  type AdapterError,
+  type Call,
+  type GuestTransport,
+  type HttpReply,
+  type HttpRequest,
+  isOk,
+  path,
+  readJson,
+  refused,
+  type TransportLimits,
+  unconfirmed,
+} from "../../adapter.js";
 import type { Account } from "./account.js";
 import { toolboxFailure } from "./errors.js";
 import type { Sandbox } from "./records.js";

@@ -1,7 +1,12 @@
-import type { Call } from "../../contract/call.js";
-import { pageOf, refused } from "../../contract/results.js";
-import type { StoredRecord, VolumePort } from "../../contract/session.js";
-import { path, readJson } from "../http/index.js";
+import {
+  type Call,
+  pageOf,
+  path,
+  readJson,
+  refused,
+  type StoredRecord,
+  type VolumePort,
+} from "../../adapter.js";
 import type { Api } from "./api.js";
 import { stateFailure } from "./errors.js";
 import { replies, type WireVolume } from "./wire.js";

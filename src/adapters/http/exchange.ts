@@ -1,3 +1,4 @@
+import type { Socket } from "node:net";
 import type { Dispatcher } from "undici/index.js";
 import type { AdapterError } from "../../contract/errors.js";
 import { refused, unconfirmed } from "../../contract/results.js";
@@ -9,6 +10,11 @@ export interface Bounds {
   /** The longest silence, before the reply or within it. */
   readonly seconds: number;
   readonly maxBytes: number;
+}
+
+export interface Exchanged extends HttpReply {
+  /** The connection itself, when the server agreed to an upgrade. */
+  readonly socket?: Socket;
 }
 
 /** A longer delay overflows `setTimeout`, which then fires at once. */
@@ -23,7 +29,7 @@ export function exchange(
   what: string,
   options: Encoded["options"],
   { signal, seconds, maxBytes }: Bounds,
-): Promise<HttpReply> {
+): Promise<Exchanged> {
   signal.throwIfAborted();
   return new Promise((resolve, reject) => {
     let started: Dispatcher.DispatchController | undefined;
@@ -56,6 +62,11 @@ export function exchange(
       onRequestStart(controller) {
         if (settled) controller.abort(abandoned());
         started = controller;
+      },
+      onRequestUpgrade(_controller, status, headers, socket) {
+        if (settled) socket.destroy();
+        settle();
+        resolve({ what, status, headers, body: Buffer.alloc(0), socket: socket as Socket });
       },
       onResponseStart(_controller, status, headers) {
         head = { status, headers };

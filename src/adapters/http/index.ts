@@ -1,3 +1,4 @@
-export { type Http, openHttp } from "./client.js";
+export { type Http, type HttpOptions, openHttp, type WebSocketRequest } from "./client.js";
+export { dial, type DialOptions } from "./dial.js";
 export { failureOf, type HttpReply, isOk, jsonOf, readJson, retryAfterSeconds } from "./reply.js";
 export { type HttpBody, type HttpRequest, path } from "./request.js";

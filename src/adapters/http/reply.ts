@@ -3,6 +3,7 @@ import type * as z from "zod";
 import type { AdapterError, ErrorCode } from "../../contract/errors.js";
 import { parseReply, refused, unconfirmed } from "../../contract/results.js";
 
+/** A whole reply, whatever its status. */
 export interface HttpReply {
   /** Names the request in errors. */
   readonly what: string;
@@ -27,6 +28,7 @@ const REFUSALS: Readonly<Record<number, ErrorCode>> = {
   429: "RATE_LIMIT",
 };
 
+/** Whether the status is 2xx. */
 export function isOk({ status }: HttpReply): boolean {
   return status >= 200 && status < 300;
 }

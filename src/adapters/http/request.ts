@@ -1,15 +1,18 @@
+import { randomUUID } from "node:crypto";
 import { Readable } from "node:stream";
 import type * as Undici from "undici/index.js";
 
 type QueryValue = string | number | boolean;
 
+/** What a request carries: JSON, raw bytes or a form. */
 export type HttpBody =
   /** `chunked` leaves its length undeclared. */
   | { readonly json: unknown; readonly chunked?: boolean }
   | { readonly bytes: Uint8Array }
-  /** Streamed as `multipart/form-data`, in order. Bytes become a file part. */
+  /** Sent as `multipart/form-data`, in order and in chunks. Bytes become a file part. */
   | { readonly form: Readonly<Record<string, string | Uint8Array>> };
 
+/** One request for an {@link Http} to send. */
 export interface HttpRequest {
   /** Names it in errors, such as `Daytona's POST /sandbox`. Addresses can hold secrets; this cannot. */
   readonly what: string;
@@ -18,6 +21,7 @@ export interface HttpRequest {
   readonly url: string;
   /** An undefined value is left out, and a list repeats its key. */
   readonly query?: Readonly<Record<string, QueryValue | readonly string[] | undefined>> | undefined;
+  /** Names are in lower case. */
   readonly headers?: Readonly<Record<string, string>> | undefined;
   readonly body?: HttpBody | undefined;
   /** How long the server may rightly stay silent, on top of the call's `requestSeconds`. */
@@ -38,14 +42,14 @@ export interface Encoded {
   readonly bodyBytes: number;
 }
 
-export async function encode(request: HttpRequest): Promise<Encoded> {
+export function encode(request: HttpRequest): Encoded {
   const { method, url, query = {} } = request;
   // Cut by hand: `URL` would resolve a segment such as `..`, and so change the route.
   const pathStart = `${url}/`.indexOf("/", url.indexOf("//") + 2);
   const pairs = Object.entries(query).flatMap(([name, value]) =>
     [value ?? []].flat().map((one) => path`${name}=${one}`),
   );
-  const { body, type, bytes } = await encodeBody(request.body);
+  const { body, type, bytes } = encodeBody(request.body);
   return {
     options: {
       method,
@@ -58,9 +62,13 @@ export async function encode(request: HttpRequest): Promise<Encoded> {
   };
 }
 
-async function encodeBody(
-  body: HttpBody | undefined,
-): Promise<{ body: Uint8Array | Readable | Undici.FormData | null; type?: string; bytes: number }> {
+interface EncodedBody {
+  readonly body: Uint8Array | Readable | null;
+  readonly type?: string;
+  readonly bytes: number;
+}
+
+function encodeBody(body: HttpBody | undefined): EncodedBody {
   if (!body) return { body: null, bytes: 0 };
   if ("bytes" in body) {
     return { body: body.bytes, type: "application/octet-stream", bytes: body.bytes.length };
@@ -73,15 +81,20 @@ async function encodeBody(
       bytes: json.length,
     };
   }
-  // undici sends the global `FormData` as text.
-  const { FormData } = await import("undici/index.js");
-  const form = new FormData();
-  let bytes = 0;
-  for (const [name, value] of Object.entries(body.form)) {
-    if (typeof value === "string") form.append(name, value);
-    // Named, because on Bun a blob otherwise goes without the file name that marks it as a file.
-    else form.append(name, new Blob([value]), "file");
-    bytes += value.length;
-  }
-  return { body: form, bytes };
+  return encodeForm(body.form);
+}
+
+/** `FormData` would copy each file twice, and undici takes only its own, which is slow to load. */
+function encodeForm(form: Readonly<Record<string, string | Uint8Array>>): EncodedBody {
+  const boundary = randomUUID();
+  const parts = Object.entries(form).flatMap(([name, value]) => {
+    const file = typeof value === "string" ? "" : '; filename="file"';
+    const disposition = `form-data; name=${JSON.stringify(name)}${file}`;
+    return [`--${boundary}\r\nContent-Disposition: ${disposition}\r\n\r\n`, value, "\r\n"];
+  });
+  return {
+    body: Readable.from([...parts, `--${boundary}--\r\n`]),
+    type: `multipart/form-data; boundary=${boundary}`,
+    bytes: parts.reduce((sum, { length }) => sum + length, 0),
+  };
 }

@@ -1,0 +1,74 @@
+import { once } from "node:events";
+import type { IncomingMessage } from "node:http";
+import { connect as connectTcp, isIP, type Socket } from "node:net";
+import { unescape } from "node:querystring";
+import { proxyFor } from "./proxy.js";
+
+const KEEP_ALIVE_MS = 60_000;
+
+/** The settings of {@link dial}. */
+export interface DialOptions {
+  /** Ends the attempt, not the connection that it made. */
+  readonly signal: AbortSignal;
+  /** The protocols to offer over TLS, such as `h2`. */
+  readonly alpn?: readonly string[] | undefined;
+}
+
+/**
+ * Connects to a URL's host, with TLS for `https:`. That goes through the tunnel that `HTTPS_PROXY`
+ * names, unless `NO_PROXY` lists the host. A rejection proves that nothing reached the host.
+ */
+export async function dial(url: URL, options: DialOptions): Promise<Socket> {
+  const proxy = proxyFor(url);
+  return connect(url, options, proxy && (await tunnel(proxy, url, options.signal)));
+}
+
+async function connect(url: URL, { signal, alpn }: DialOptions, over?: Socket): Promise<Socket> {
+  const host = url.hostname.replace(/^\[|\]$/g, "");
+  const isSecure = url.protocol === "https:";
+  const target = {
+    host,
+    highWaterMark: 64 * 1024,
+    port: Number(url.port) || (isSecure ? 443 : 80),
+  };
+  const servername = isIP(host) ? undefined : host;
+  const socket = isSecure
+    ? (await import("node:tls")).connect({
+        ...target,
+        servername,
+        socket: over,
+        ALPNProtocols: alpn && [...alpn],
+      })
+    : connectTcp(target);
+  try {
+    await once(socket, isSecure ? "secureConnect" : "connect", { signal });
+    return socket.setNoDelay().setKeepAlive(true, KEEP_ALIVE_MS);
+  } catch (error) {
+    socket.destroy();
+    over?.destroy();
+    throw error;
+  }
+}
+
+async function tunnel(proxy: URL, { hostname, port }: URL, signal: AbortSignal): Promise<Socket> {
+  const { request } = await import("node:http");
+  const path = `${hostname}:${port || 443}`;
+  const login = Buffer.from(unescape(`${proxy.username}:${proxy.password}`)).toString("base64");
+  const headers = {
+    host: path,
+    ...(proxy.username && { "proxy-authorization": `Basic ${login}` }),
+  };
+  let socket: Socket | undefined;
+  try {
+    socket = await connect(proxy, { signal });
+    const asking = request({ method: "CONNECT", path, headers, createConnection: () => socket });
+    asking.on("error", () => {}).end();
+    const [{ statusCode }] = (await once(asking, "connect", { signal })) as [IncomingMessage];
+    if (statusCode === 200) return socket;
+    throw new Error(`it answered HTTP ${statusCode}`);
+  } catch (error) {
+    socket?.destroy();
+    const { message, code } = error as NodeJS.ErrnoException;
+    throw new Error(`the proxy in HTTPS_PROXY opened no tunnel: ${message || code}`);
+  }
+}
