@@ -1,19 +1,32 @@
 import type { TransitionEvent } from "../contract/events.js";
+import type { SandboxRecord } from "../contract/session.js";
 import type { SandboxState } from "../contract/states.js";
+import type { LeaseKeeper } from "./lease.js";
+import type { ResourceActor } from "./resource.js";
 import type { Runtime } from "./runtime.js";
-import type { SandboxActor } from "./sandbox.js";
+
+type Sandbox = ResourceActor<SandboxState, SandboxRecord> & { readonly lease: LeaseKeeper };
 
 const LONGEST_PERIOD_MS = 3_600_000;
 const RESTING: readonly SandboxState[] = ["suspending", "paused", "archived", "resuming"];
 
+/** Whether a deadline `seconds` from now would come before the one that the sandbox has. */
+export function outlasts(
+  { settings }: Runtime,
+  record: SandboxRecord | null,
+  seconds: number,
+): boolean {
+  return Date.parse(record?.expiresAt ?? "") > settings.clock.now() + seconds * 1000;
+}
+
 /** Renews a sandbox while its client lives, so that a dead owner's sandboxes still expire. */
 export class KeepAlive {
   readonly #runtime: Runtime;
-  readonly #sandbox: SandboxActor;
+  readonly #sandbox: Sandbox;
   readonly #seconds: number;
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(runtime: Runtime, sandbox: SandboxActor, lifetimeSeconds: number) {
+  constructor(runtime: Runtime, sandbox: Sandbox, lifetimeSeconds: number) {
     this.#runtime = runtime;
     this.#sandbox = sandbox;
     this.#seconds = lifetimeSeconds;
@@ -30,7 +43,8 @@ export class KeepAlive {
 
   /** A third of the lifetime, so that renewals can fail for a while without harm. */
   get #periodMs(): number {
-    return Math.min((this.#seconds * 1000) / 3, LONGEST_PERIOD_MS);
+    const seconds = this.#sandbox.record?.lease?.idleSeconds ?? this.#seconds;
+    return Math.min((seconds * 1000) / 3, LONGEST_PERIOD_MS);
   }
 
   #cancel(): void {
@@ -53,6 +67,8 @@ export class KeepAlive {
     const { caller, session, declares } = this.#runtime;
     const sandbox = this.#sandbox;
     const { record, state } = await sandbox.refresh(undefined);
+    if (record?.lease) return sandbox.lease.touch();
+    if (outlasts(this.#runtime, record, this.#seconds)) return;
     // A lifetime that ends in deletion keeps running while the sandbox is suspended.
     const isAtRisk = declares.expiry === "deleted" && RESTING.includes(state);
     if (!record || !(sandbox.allows("renew") || state === "capturing" || isAtRisk)) return;

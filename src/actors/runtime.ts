@@ -1,5 +1,6 @@
 import { EventEmitter } from "eventemitter3";
 import { Advice } from "../contract/advice.js";
+import type { ProviderClock } from "../contract/clock.js";
 import type { Declaration } from "../contract/declaration.js";
 import { UnsupportedFeatureError } from "../contract/errors.js";
 import type { ActorState, Tracer, TransitionEvent } from "../contract/events.js";
@@ -15,6 +16,7 @@ import { Traces } from "./tracing.js";
 
 export interface RuntimeSettings {
   readonly limits: CreateLimits;
+  readonly clock: ProviderClock;
   readonly retryRefusals: boolean;
   /** The budget of a capture or an image build, which take far longer than other transitions. */
   readonly captureSeconds: number;

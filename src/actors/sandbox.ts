@@ -11,6 +11,7 @@ import type { Labels } from "../contract/values.js";
 import { type CallOptions, type ReadOptions, UnansweredError } from "./caller.js";
 import { hasCode, isInterruption, refusal } from "./failures.js";
 import type { KeepAlive } from "./keep-alive.js";
+import { LeaseKeeper } from "./lease.js";
 import { ignore } from "./notify.js";
 import { ResourceActor } from "./resource.js";
 import type { Runtime } from "./runtime.js";
@@ -31,6 +32,7 @@ export function publicLabels(labels: Labels): Labels {
 }
 
 export class SandboxActor extends ResourceActor<SandboxState, SandboxRecord> {
+  readonly lease = new LeaseKeeper(this.runtime, this);
   keepAlive: KeepAlive | undefined;
   /** Why it is coming up, since providers rarely say. */
   #startingAs: "creating" | "restoring" | "resuming" = "creating";
@@ -63,6 +65,7 @@ export class SandboxActor extends ResourceActor<SandboxState, SandboxRecord> {
   async running(signal: AbortSignal | undefined): Promise<Guest> {
     if (!this.queue.isEmpty) await this.queue.drain(signal);
     const record = await this.ensure("use", signal);
+    this.lease.touch();
     return (this.#guest ??= this.runtime.session.sandboxes.guest(record));
   }
 
@@ -71,8 +74,13 @@ export class SandboxActor extends ResourceActor<SandboxState, SandboxRecord> {
     options: ReadOptions,
   ): Promise<T> {
     const guest = await this.running(options.signal);
-    return this.runtime.caller
-      .read((call, attempt) => work(guest, call, attempt), this.#guarded(options))
+    return this.lease
+      .during(
+        this.runtime.caller.read(
+          (call, attempt) => work(guest, call, attempt),
+          this.#guarded(options),
+        ),
+      )
       .catch((error: unknown) => this.#doubt(error, options.signal));
   }
 
@@ -81,8 +89,8 @@ export class SandboxActor extends ResourceActor<SandboxState, SandboxRecord> {
     options: CallOptions,
   ): Promise<T> {
     const guest = await this.running(options.signal);
-    return this.runtime.caller
-      .mutate((call) => work(guest, call), this.#guarded(options))
+    return this.lease
+      .during(this.runtime.caller.mutate((call) => work(guest, call), this.#guarded(options)))
       .catch((error: unknown) => this.#doubt(error, options.signal));
   }
 
@@ -103,6 +111,8 @@ export class SandboxActor extends ResourceActor<SandboxState, SandboxRecord> {
     const { state, record } = this;
     if (state === "outcome-unknown")
       return `its state is unknown (the provider says "${record?.nativeState}")`;
+    if (record?.lease && (state === "paused" || state === "archived"))
+      return `it is ${state} (by a call, or after ${record.lease.idleSeconds} s without use)`;
     const expiresAt = record?.expiresAt;
     const { expiry } = this.runtime.declares;
     const mayHaveExpired = expiry && (state === expiry || state === LEADS_TO[expiry]);
@@ -131,6 +141,7 @@ export class SandboxActor extends ResourceActor<SandboxState, SandboxRecord> {
     super.changed(event);
     if (event.to === "restoring") this.#startingAs = "restoring";
     if (["running", "paused", "archived"].includes(event.to)) this.#startingAs = "resuming";
+    if (event.event === "resume") this.lease.restarting();
     this.#guest = undefined;
     this.keepAlive?.follow(event);
   }

@@ -34,7 +34,13 @@ export interface Capabilities {
   /** What a snapshot can keep. */
   readonly snapshots: readonly Preserve[];
   readonly previews: readonly Preview["access"][];
-  /** What becomes of a sandbox when its lifetime ends. */
+  /**
+   * What becomes of an unused sandbox that has no named lifetime: what its suspension `keeps` at
+   * the least, and whether the provider `deletes` it after `keepSeconds`. Null where there are no
+   * leases, and every sandbox gets the adapter's default lifetime.
+   */
+  readonly lease: { readonly keeps: Preserve; readonly deletes: boolean } | null;
+  /** What becomes of a sandbox when a named lifetime ends. */
   readonly expiry: "deleted" | "archived" | "never";
   /** `exact`: racing processes never get two sandboxes for one key. `best-effort`: they might. */
   readonly getOrCreate: "exact" | "best-effort" | "unsupported";
@@ -79,6 +85,7 @@ export function capabilitiesOf(
     suspension: [...suspension],
     snapshots: [...(snapshots?.preserve ?? [])],
     previews: [...previews],
+    lease: declares.lease ? { ...declares.lease } : null,
     expiry: declares.expiry ?? "never",
     getOrCreate: labels ? keyed : "unsupported",
   };

@@ -13,7 +13,8 @@ import type { StoragePolicy } from "../contract/values.js";
 export class Context {
   constructor(
     readonly runtime: Runtime,
-    readonly storage: StoragePolicy,
+    /** Undefined unless the caller named one. */
+    readonly storage: StoragePolicy | undefined,
   ) {}
 
   /** Checks a call's options, and that the call may begin at all. */

@@ -38,6 +38,8 @@ export function labelOption(description: string): Option {
     (text, earlier: Pairs | undefined) => {
       const [key, value] = split(text);
       if (!key || value === undefined) throw new InvalidArgumentError("Write it as key=value.");
+      if (earlier && Object.hasOwn(earlier, key) && earlier[key] !== value)
+        throw new InvalidArgumentError(`A sandbox has one value for "${key}". Give that key once.`);
       return { ...earlier, [key]: value };
     },
   );
@@ -66,10 +68,11 @@ export function jsonOption(): Option {
   return new Option("--json", "print JSON");
 }
 
-export function lifetimeOption(): Option {
-  return new Option("--lifetime <duration>", "how long until it expires (default: 15m)").argParser(
-    parseDuration,
-  );
+export function lifetimeOption(otherwise: string): Option {
+  return new Option(
+    "--lifetime <duration>",
+    `how long until it expires, used or not (default: ${otherwise})`,
+  ).argParser(parseDuration);
 }
 
 export function providerOption(description = "where sandboxes run; local by default"): Option {

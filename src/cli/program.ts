@@ -32,6 +32,16 @@ const HELP_LAYOUT: HelpConfiguration = {
   },
 };
 
+/** Commander quotes an unknown option whole, and its value may be a key or an `env` value. */
+function usageProblem(text: string): string {
+  const problem = text
+    .replace(/^error: /, "")
+    .replace(/^unknown option '(--[^='\s]*|-[^-])[^]*'/, "unknown option '$1'");
+  return /^unknown option '[^']*(key|token)/i.test(problem)
+    ? `${problem} Keys are read from the environment: \`beachside doctor\` names the variables.`
+    : problem;
+}
+
 /** The whole command line. Nothing heavy is imported until a command runs, so help is instant. */
 export function program(): Command {
   const root = new Command("beachside")
@@ -41,7 +51,7 @@ export function program(): Command {
     .enablePositionalOptions()
     .configureHelp(HELP_LAYOUT)
     .configureOutput({
-      outputError: (text, write) => write(failureLine(text.replace(/^error: /, ""))),
+      outputError: (text, write) => write(failureLine(usageProblem(text))),
     })
     .exitOverride(({ exitCode }) => process.exit(exitCode && Exit.usage))
     .addHelpText("after", EXAMPLES);

@@ -1,7 +1,8 @@
 // A connected command, and the ways it gets hold of a sandbox.
 import type { Command } from "commander";
 import { BeachsideError } from "../contract/errors.js";
-import type { BeachsideClient, SandboxHandle, SnapshotHandle } from "../index.js";
+import { THROW_AWAY } from "../contract/lifetimes.js";
+import type { BeachsideClient, CreateInput, SandboxHandle, SnapshotHandle } from "../index.js";
 import { openBrowser } from "./browser.js";
 import { explain, hasCode, invalid } from "./failure.js";
 import { Invocation } from "./invocation.js";
@@ -97,13 +98,13 @@ async function discard({ invocation }: Session, box: SandboxHandle): Promise<voi
 /** Gives a running sandbox, or leaves none behind. */
 export async function createSandbox(
   session: Session<CreationFlags>,
-  { env, keepAlive }: { env?: Pairs; keepAlive?: boolean },
+  own: Pick<CreateInput, "env" | "lifecycle">,
 ): Promise<SandboxHandle> {
   const { client, flags, signal } = session;
   const input = {
     labels: flags.label,
-    env,
-    lifecycle: { lifetimeSeconds: flags.lifetime, keepAlive },
+    lifecycle: { lifetimeSeconds: flags.lifetime },
+    ...own,
   };
   const snapshot =
     flags.snapshot === undefined ? undefined : await openSnapshot(session, flags.snapshot);
@@ -132,7 +133,7 @@ export async function withThrowAway(
   session: Session<CreationFlags>,
   use: (box: SandboxHandle) => Promise<void>,
 ): Promise<void> {
-  const box = await createSandbox(session, { keepAlive: true });
+  const box = await createSandbox(session, { lifecycle: THROW_AWAY });
   try {
     await use(box);
   } finally {

@@ -1,5 +1,6 @@
 import type * as z from "zod";
 import type { Call } from "./call.js";
+import type { ProviderClock } from "./clock.js";
 import type { Declaration } from "./declaration.js";
 import { parse } from "./parse.js";
 import type { AdapterSession } from "./session.js";
@@ -48,6 +49,8 @@ export interface BoundAdapter {
   readonly adapter: AdapterDefinition;
   readonly credentials?: unknown;
   readonly config?: unknown;
+  /** Set by a simulator, so that leases follow its clock. */
+  readonly clock?: ProviderClock | undefined;
 }
 
 interface HostPolicy<Policy extends z.ZodType> {
@@ -87,11 +90,21 @@ export function defineAdapter({
   return withPolicy(policy.default);
 }
 
+/** The same fields, which `console.log` shows as getters and `JSON.stringify` leaves out. */
+function concealed(credentials: unknown): unknown {
+  const isPlain = credentials instanceof Object && credentials.constructor === Object;
+  if (!isPlain) return credentials;
+  const hidden = Object.defineProperty({}, "toJSON", { value: () => "[redacted]" });
+  for (const [name, value] of Object.entries(credentials as Record<string, unknown>))
+    Object.defineProperty(hidden, name, { enumerable: true, get: () => value });
+  return hidden;
+}
+
 /** Joins a definition to its settings, for a factory to return. Checks nothing and does no IO. */
 export function bindAdapter<Credentials extends z.ZodType, Config extends z.ZodType>(
   adapter: AdapterDefinition<Credentials, Config>,
   credentials: z.input<Credentials>,
   config: z.input<Config>,
 ): BoundAdapter {
-  return { adapter, credentials, config };
+  return { adapter, credentials: concealed(credentials), config };
 }

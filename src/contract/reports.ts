@@ -1,5 +1,6 @@
 // What calls resolve with.
 import type { ResourceReference, SandboxReference, StoredReference } from "./references.js";
+import type { Lease } from "./session.js";
 import type { SandboxState, StoredKind, StoredState } from "./states.js";
 import type { IdleStop, Labels, OutputStream, Page, Preserve } from "./values.js";
 
@@ -15,6 +16,8 @@ export interface SandboxInfo {
   readonly createdAt: string | null;
   /** When the provider will end it, unless it is renewed. */
   readonly expiresAt: string | null;
+  /** Set while it has no named lifetime. */
+  readonly lease: Lease | null;
   readonly idleStop: IdleStop | null;
   /** Why it failed or stopped, in the provider's words. */
   readonly reason: string | null;

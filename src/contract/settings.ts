@@ -57,6 +57,11 @@ export const lifetimeSchema: z.ZodType<number, number> = z
 /** What a sandbox gets when no lifetime is named: 15 minutes, and 30 days. */
 export const DEFAULT_LEASE: Lease = { idleSeconds: 900, keepSeconds: 30 * 86_400 };
 
+/** A sandbox is suspended before it is deleted, so it is kept at least as long as its lease. */
+export const keepSchema: z.ZodType<number, number> = lifetimeSchema.pipe(
+  z.number().min(DEFAULT_LEASE.idleSeconds, "is at least 900; for less, name lifetimeSeconds"),
+);
+
 /** The `resources` setting. */
 export const resourcesSchema: z.ZodType<Resources, Resources> = z.strictObject({
   vcpus: z.number().positive().optional(),

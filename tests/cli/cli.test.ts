@@ -472,3 +472,14 @@ describe.concurrent("tools", () => {
     ]);
   });
 });
+
+test.concurrent.for([
+  [["ls", "--api-key=hunter2"], "Keys are read from the environment"],
+  [["-khunter2", "ls"], "unknown option '-k'"],
+  [["exec", "id", "--token=hunter2", "--", "true"], "unknown option '--token'"],
+  [["reap", "-l", "run=a", "-l", "run=b"], 'one value for "run"'],
+] as const)("%j is refused, and no secret is repeated", async ([words, problem]) => {
+  const { code, stderr } = await user().run(...words);
+  expect([code, stderr]).toEqual([2, expect.stringContaining(problem)]);
+  expect(stderr).not.toContain("hunter2");
+});

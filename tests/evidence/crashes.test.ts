@@ -88,7 +88,11 @@ async function crashAndRecover(target: Target, call: CallName, moment: Moment) {
   const { cloud } = target;
   await using simulator = await startSimulator(cloud);
   const setup = simulator.adapter(target.config);
-  const account = { cloud, credentials: setup.credentials, config: setup.config };
+  const account = {
+    cloud,
+    credentials: { ...(setup.credentials as object) },
+    config: setup.config,
+  };
   await using witness = await Beachside.connect(setup);
   const { box, snapshot, subject, marks } = await arrange(simulator, witness, call);
 

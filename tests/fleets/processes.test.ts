@@ -29,7 +29,10 @@ afterAll(() => children.forEach((child) => child.kill("SIGKILL")));
 
 /** A connected process. `run` lets it do its job, and gives what it printed. */
 async function replica({ adapter, credentials, config }: BoundAdapter, order: Order) {
-  const settings = JSON.stringify([{ provider: adapter.name, credentials, config }, order]);
+  const settings = JSON.stringify([
+    { provider: adapter.name, credentials: { ...(credentials as object) }, config },
+    order,
+  ]);
   const child = spawn(process.execPath, [REPLICA, settings], {
     stdio: ["pipe", "pipe", "inherit"],
   });

@@ -34,10 +34,16 @@ export const SET_UP = "set-up";
 
 const COMING_UP: readonly SandboxState[] = ["creating", "restoring", "outcome-unknown"];
 
+/** A prepared create of release 0.1 kept no fingerprint, and has `-` in its place. */
+export function hasOtherInput({ labels }: SandboxRecord, fingerprint: unknown): boolean {
+  const kept = labels[Label.input];
+  return fingerprint !== undefined && kept !== fingerprint && kept !== "-";
+}
+
 export function keyConflict(id: string): BeachsideError {
   return refusal(
     "CONFLICT",
-    `This idempotencyKey belongs to sandbox ${id}, which was created with other input. Use another key, or destroy that sandbox first.`,
+    `This key belongs to sandbox ${id}, which was created with other input. Use another key, or destroy that sandbox first.`,
   );
 }
 
@@ -57,8 +63,7 @@ export function planCreate(
   const judge = (sighting: Sighting<SandboxState, SandboxRecord>): Evidence => {
     const { state, record } = sighting;
     if (!sandbox.identified) return "absent";
-    if (record && token.input && record.labels[Label.input] !== token.input)
-      return { failed: keyConflict(record.id) };
+    if (record && hasOtherInput(record, token.input)) return { failed: keyConflict(record.id) };
     token.sandbox = sandbox.id;
     const unfinished = state === "running" && record?.needsSetUp && sandbox.queue.current;
     sandbox.report(
@@ -82,6 +87,7 @@ export function planCreate(
     async send() {
       if (joins) return "pending";
       const given = request ?? neverSent();
+      sandbox.lease.restarting();
       const built = image && {
         image: Image.prepared(image.id),
         labels: { ...given.labels, [Label.image]: image.id },

@@ -93,10 +93,10 @@ export function planDestroy(
   };
 }
 
-async function mountsOf(
+export async function mountsOf(
   { caller, session, declares }: Runtime,
   record: SandboxRecord | undefined,
-  signal: AbortSignal,
+  signal: AbortSignal | undefined,
 ): Promise<readonly Mount[]> {
   if (!record || !declares.volumes) return [];
   return (

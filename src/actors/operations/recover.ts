@@ -73,6 +73,7 @@ export function recover(runtime: Runtime, reference: RecoveryReference): Operati
   const original = runtime.actors.get(`${reference.operation}:${reference.submission}`);
   if (
     original instanceof Operation &&
+    original.plan.token.input === reference.token.input &&
     original.plan.token.sandbox === (reference.token.sandbox ?? original.plan.token.sandbox)
   ) {
     return original as Operation<unknown>;

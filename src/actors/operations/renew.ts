@@ -1,6 +1,9 @@
 import * as z from "zod";
+import type { Call } from "../../contract/call.js";
 import type { RenewResult } from "../../contract/reports.js";
+import type { SandboxRecord } from "../../contract/session.js";
 import { restate } from "../failures.js";
+import { outlasts } from "../keep-alive.js";
 import { Operation } from "../operation.js";
 import type { Evidence, Plan, Submission, Token } from "../plan.js";
 import { CallQueue } from "../queue.js";
@@ -21,10 +24,16 @@ export function planRenew(
   let expiresAt: string | null = null;
   const send = async (): Promise<Evidence> => {
     const record = sandbox.recordFor("renew");
-    const reply = await runtime.caller.mutate(
-      (call) => runtime.session.sandboxes.renew?.(record, seconds, call),
-      {},
-    );
+    if (token.outlasts) {
+      expiresAt = record.expiresAt ?? null;
+      return "done";
+    }
+    const { sandboxes } = runtime.session;
+    const renew = (call: Call): Promise<SandboxRecord | void> | undefined =>
+      token.leased && record.lease
+        ? sandboxes.extendLease?.(record, record.lease, call)
+        : sandboxes.renew?.(record, seconds, call);
+    const reply = await sandbox.lease.exclusively(() => runtime.caller.mutate(renew, {}));
     if (!reply) return "pending";
     expiresAt = sandbox.sight(reply).record?.expiresAt ?? null;
     return "done";
@@ -35,22 +44,25 @@ export function planRenew(
     if (!sighting.record)
       return { failed: restate(sandbox.refuse("renew"), { effect: "unknown" }) };
     expiresAt = sighting.record.expiresAt ?? null;
-    return accepted || (expiresAt ?? "") !== before ? "done" : "absent";
+    // Replacing a lease with a deadline can take a provider several requests.
+    if (sighting.record.lease && !token.leased) return "absent";
+    return accepted || token.outlasts || (expiresAt ?? "") !== before ? "done" : "absent";
   };
   return {
     kind: "renew",
     submission,
     token,
-    stages: [{ name: "renew", send, observe }],
+    stages: [{ name: "renew", send, observe, repeatable: true }],
     resourceId: () => sandbox.id,
     result: () => ({ expiresAt }),
   };
 }
 
+/** Without `named` seconds it never shortens: it restarts a lease, and leaves a later deadline. */
 export function submitRenew(
   runtime: Runtime,
   sandbox: SandboxActor,
-  seconds: number,
+  named: number | undefined,
   { submission, ...as }: Submission,
   signal: AbortSignal | undefined,
 ): Promise<Operation<RenewResult>> {
@@ -60,10 +72,16 @@ export function submitRenew(
   );
   const queue = queues.get(sandbox) ?? new CallQueue(runtime.caller);
   queues.set(sandbox, queue);
-  return queue.join({ ...as, key: String(seconds) }, signal, async (preparing) => {
+  return queue.join({ ...as, key: String(named) }, signal, async (preparing) => {
     await sandbox.queue.drain(preparing);
     const record = await sandbox.ensure("renew", preparing, { fresh: true });
-    const token = { sandbox: sandbox.id, seconds, before: record.expiresAt ?? "" };
+    const seconds = named ?? runtime.session.defaults.lifetimeSeconds;
+    const token: Token = { sandbox: sandbox.id, seconds, before: record.expiresAt ?? "" };
+    // An adapter without leases may leave `expiresAt` out although there is a deadline.
+    const isEndless = runtime.declares.lease !== undefined && record.expiresAt === undefined;
+    if (named === undefined && record.lease) token.leased = true;
+    else if (named === undefined && (isEndless || outlasts(runtime, record, seconds)))
+      token.outlasts = true;
     return new Operation(runtime, planRenew(runtime, sandbox, submission, token), as);
   });
 }

@@ -1,5 +1,4 @@
 // What happens before a create is sent: checks, the client's limits, and joining by key.
-import { Label } from "../../contract/labels.js";
 import type { CreateRequest, SandboxRecord } from "../../contract/session.js";
 import { backoffMs, Deadline } from "../backoff.js";
 import { refusal } from "../failures.js";
@@ -8,7 +7,7 @@ import type { Submission, Token } from "../plan.js";
 import { CallQueue } from "../queue.js";
 import type { Runtime } from "../runtime.js";
 import { sandboxStateOf } from "../sandbox.js";
-import { type Created, keyConflict, planCreate } from "./create.js";
+import { type Created, hasOtherInput, keyConflict, planCreate } from "./create.js";
 
 export interface CreateOrder extends Omit<Submission, "submission"> {
   readonly request: CreateRequest;
@@ -101,7 +100,7 @@ async function prepare(
   };
   const existing = keyed ? await findKeyed(runtime, submission, signal) : undefined;
   if (existing) {
-    if (fingerprint && existing.labels[Label.input] !== fingerprint) throw keyConflict(existing.id);
+    if (hasOtherInput(existing, fingerprint)) throw keyConflict(existing.id);
     return new Operation(
       runtime,
       planCreate(runtime, { kind, submission, request, token: { ...token, sandbox: existing.id } }),

@@ -66,9 +66,11 @@ export function transitionStage(
     name,
     async send() {
       const record = sandbox.record ?? neverSent();
-      const reply = await runtime.caller.mutate((call) => mutation(record, call), {
-        secrets: sandbox.secrets,
-      });
+      const reply = await sandbox.lease.exclusively(() =>
+        runtime.caller.mutate((call) => mutation(record, call), {
+          secrets: sandbox.secrets,
+        }),
+      );
       return reply ? judge(sandbox.sight(reply)) : "pending";
     },
     observe: async (signal) => judge(await sandbox.poll(signal)),

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { Caller } from "../../actors/caller.js";
 import { Runtime } from "../../actors/runtime.js";
 import type { AdapterDefinition, BoundAdapter } from "../../contract/adapter.js";
+import { type ProviderClock, realClock } from "../../contract/clock.js";
 import type { Tracer } from "../../contract/events.js";
 import { parse } from "../../contract/parse.js";
 import {
@@ -34,7 +35,7 @@ export interface ConnectOptions {
   limits?:
     | { concurrentCreates?: number | undefined; createsPerMinute?: number | undefined }
     | undefined;
-  /** The default `storage` policy of `destroy()`. */
+  /** The default `storage` policy of `destroy()` and `await using`. */
   cleanup?: { storage?: StoragePolicy | undefined } | undefined;
   /** An OpenTelemetry tracer. Each operation gets a span, with transitions as its events. */
   tracer?: Tracer | undefined;
@@ -63,6 +64,7 @@ const setupSchema = signalOptions.extend({
   ),
   credentials: z.unknown().default({}),
   config: z.unknown().default({}),
+  clock: z.custom<ProviderClock>(hasMethod("after")).default(realClock),
   onReference: callback<NonNullable<ConnectOptions["onReference"]>>().optional(),
   reconcileSeconds: seconds.or(z.literal(0)).default(30),
   waitSeconds: seconds.optional(),
@@ -122,12 +124,13 @@ async function connect(setup: BoundAdapter, options?: ConnectOptions): Promise<C
   // Every reference shares this object.
   Object.freeze(origin.scope);
 
-  const { limits, retryRefusals, onReference, tracer } = given;
+  const { limits, retryRefusals, onReference, tracer, clock } = given;
   const settings = {
     limits,
     retryRefusals,
     onReference,
     tracer,
+    clock,
     captureSeconds: waitSeconds ?? 1800,
     holdSeconds: requestSeconds ?? Infinity,
   };
@@ -138,7 +141,7 @@ async function connect(setup: BoundAdapter, options?: ConnectOptions): Promise<C
     origin,
     settings,
   );
-  const storage = cleanup.storage ?? session.defaults.storage ?? "require-durable";
+  const storage = cleanup.storage ?? session.defaults.storage;
   return new Client(new Context(runtime, storage));
 }
 

@@ -89,7 +89,7 @@ type Begin<Subject = Fields> = (
   context: Context,
   subject: Subject,
   options: Fields,
-  as: Submission,
+  as: Submission & { readonly identity: string },
 ) => Promise<{ submitted(): Promise<unknown> }>;
 
 const sandboxIn = (context: Context, reference: unknown): SandboxActor =>
@@ -147,7 +147,11 @@ async function prepare<Kind extends keyof OperationInputs>(
   parse(kinds, kind, "operation kind");
   const input = parse(fields, given, `${kind} input`);
   const begin: Begin = BEGIN[kind];
-  await begin(context, input, checking, { submission: "0".repeat(24), rehearsal: true });
+  await begin(context, input, checking, {
+    submission: "0".repeat(24),
+    identity: "-",
+    rehearsal: true,
+  });
 
   let used = false;
   return {
@@ -178,7 +182,7 @@ async function prepare<Kind extends keyof OperationInputs>(
         }
         if (vetoed) throw refusal("CONFLICT", "beforeSubmit returned false, so nothing was sent.");
       };
-      const begun = await begin(context, input, wait, { submission, beforeSubmit });
+      const begun = await begin(context, input, wait, { submission, identity, beforeSubmit });
       return (begun.submitted() as Promise<OperationHandle<OperationResults[Kind], Kind>>).catch(
         (error: unknown) => (vetoed ? null : Promise.reject(error)),
       );

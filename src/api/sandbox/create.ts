@@ -12,8 +12,14 @@ import type { StoredActor } from "../../actors/stored.js";
 import { BeachsideError } from "../../contract/errors.js";
 import { Label } from "../../contract/labels.js";
 import { parse } from "../../contract/parse.js";
-import type { Mount } from "../../contract/session.js";
-import { imageSourceSchema, lifetimeSchema, resourcesSchema } from "../../contract/settings.js";
+import type { Lease, Mount } from "../../contract/session.js";
+import {
+  DEFAULT_LEASE,
+  imageSourceSchema,
+  keepSchema,
+  lifetimeSchema,
+  resourcesSchema,
+} from "../../contract/settings.js";
 import type { StoredKind } from "../../contract/states.js";
 import type { ImageSource, Labels, Resources, Variables } from "../../contract/values.js";
 import type { Context } from "../context.js";
@@ -39,7 +45,10 @@ interface SandboxSettings {
   resources?: Resources | undefined;
   lifecycle?:
     | {
+        /** It ends this long from now, used or not. Without it, it is suspended after 15 idle minutes. */
         lifetimeSeconds?: number | undefined;
+        /** Without a lifetime, it is deleted after this long without use. Default 30 days. */
+        keepSeconds?: number | undefined;
         /** Renew while this client lives. It never keeps the process alive. */
         keepAlive?: boolean | undefined;
       }
@@ -75,7 +84,15 @@ const shared = z.strictObject({
     .default([]),
   resources: resourcesSchema.optional(),
   lifecycle: z
-    .strictObject({ lifetimeSeconds: lifetimeSchema.optional(), keepAlive: z.boolean().optional() })
+    .strictObject({
+      lifetimeSeconds: lifetimeSchema.optional(),
+      keepSeconds: keepSchema.optional(),
+      keepAlive: z.boolean().optional(),
+    })
+    .refine(
+      ({ lifetimeSeconds, keepSeconds }) => !(lifetimeSeconds && keepSeconds),
+      "keepSeconds is for a sandbox with no lifetime; leave one of the two out",
+    )
     .default({}),
 });
 const createInput = shared.extend({
@@ -86,12 +103,38 @@ const createInput = shared.extend({
 const restoreInput = shared.extend({ requireIndependentLifecycle: z.boolean().optional() });
 const createOptions = schema.keyedOptions.extend({ onAbort: z.literal("destroy").optional() });
 
+/** Keys for different purposes never name the same sandbox. */
+interface Key {
+  readonly purpose: string;
+  readonly text: string;
+}
+
+const SHARED = "getOrCreate:";
+
+export const sharedKey = (key: string): Key => ({ purpose: "create", text: SHARED + key });
+
+/** Existing sandboxes were named with the purpose `create`, so only a key that would clash moves. */
+const idempotencyKey = (text: string): Key => ({
+  purpose: text.startsWith(SHARED) ? "keyed create" : "create",
+  text,
+});
+
+function leaseFor(
+  runtime: Runtime,
+  { lifetimeSeconds, keepSeconds }: z.output<typeof shared>["lifecycle"],
+): Lease | undefined {
+  const { lease } = runtime.session.defaults;
+  if (keepSeconds === undefined) return lifetimeSeconds === undefined ? lease : undefined;
+  runtime.require(runtime.declares.lease, "keepSeconds");
+  return { ...(lease ?? DEFAULT_LEASE), keepSeconds };
+}
+
 export interface CreateCall {
   readonly input: unknown;
   /** Set for a restore. */
   readonly snapshot?: StoredActor<"snapshot"> | undefined;
-  readonly key?: string | undefined;
-  readonly prepared?: Submission | undefined;
+  readonly key?: Key | undefined;
+  readonly prepared?: (Submission & { readonly identity: string }) | undefined;
   readonly signal?: AbortSignal | undefined;
 }
 
@@ -118,6 +161,7 @@ export async function orderCreate(
   if (Object.keys(given.labels).length > 0) runtime.require(keepsLabels, "labels");
   if (key !== undefined) runtime.require(keepsLabels, "keyed creates");
   if (given.lifecycle.keepAlive) runtime.require(expiry, "keepAlive");
+  const lease = leaseFor(runtime, given.lifecycle);
 
   await Promise.all(used.map((actor) => actor.ensure("use", signal)));
 
@@ -133,11 +177,13 @@ export async function orderCreate(
       required && (required.preserve ?? runtime.require(snapshots?.preserve[0], "snapshots")),
   };
   const origin = snapshot ? ["snapshot", snapshot.id] : [image?.kind, image?.value];
-  const fingerprint = key === undefined ? undefined : fingerprintOf(key, { ...wanted, origin });
+  const secret = keepsLabels ? (key?.text ?? prepared?.identity) : undefined;
+  const { keepSeconds } = given.lifecycle;
+  const fingerprint = secret && fingerprintOf(secret, { ...wanted, origin, keepSeconds });
   const submission =
     key === undefined
       ? (prepared?.submission ?? randomSubmission())
-      : submissionFor(runtime.origin.scope, "create", key);
+      : submissionFor(runtime.origin.scope, key.purpose, key.text);
   const own = {
     [Label.managed]: "1",
     [Label.submission]: submission,
@@ -151,6 +197,7 @@ export async function orderCreate(
     rehearsal: prepared?.rehearsal,
     request: {
       ...wanted,
+      lease,
       submission,
       keyed: key !== undefined,
       image,
@@ -185,7 +232,8 @@ export async function beginCreate<Box, Kind extends "create" | "restore" = "crea
   present: Presenter<Created, Box>,
 ): Promise<Begun<Kind, Box>> {
   const { runtime } = context;
-  const { signal, pollMs, idempotencyKey: key, onAbort } = context.options(createOptions, options);
+  const { signal, pollMs, onAbort, ...given } = context.options(createOptions, options);
+  const key = given.idempotencyKey === undefined ? undefined : idempotencyKey(given.idempotencyKey);
   const operation = await submitCreate(
     runtime,
     await orderCreate(context, { ...call, key, signal }),

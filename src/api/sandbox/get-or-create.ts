@@ -7,7 +7,7 @@ import { BeachsideError, type Effect } from "../../contract/errors.js";
 import { parse } from "../../contract/parse.js";
 import type { Context } from "../context.js";
 import * as schema from "../schemas.js";
-import { orderCreate } from "./create.js";
+import { orderCreate, sharedKey } from "./create.js";
 import { Sandbox, type SandboxHandle } from "./handle.js";
 import { beginResume } from "./lifecycle.js";
 
@@ -30,7 +30,7 @@ export async function getOrCreate(
   const { runtime } = context;
   const wait = context.options(schema.waitOptions, options);
   const { signal } = wait;
-  const key = `getOrCreate:${parse(schema.key, givenKey, "key")}`;
+  const key = sharedKey(parse(schema.key, givenKey, "key"));
   const order = { ...(await orderCreate(context, { input, key, signal })), fingerprint: undefined };
   // Once one of its steps has changed something, a later refusal no longer proves no effect.
   let hasActed = false;
@@ -50,6 +50,7 @@ export async function getOrCreate(
         hasActed = true;
       }
       sandbox.recordFor("use");
+      sandbox.lease.touch();
       return new Sandbox(context, sandbox, false);
     } catch (error) {
       if (!(error instanceof BeachsideError)) throw error;

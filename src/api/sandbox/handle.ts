@@ -35,6 +35,7 @@ import * as schema from "../schemas.js";
 import { beginCapture, snapshotRequest, type SnapshotRequest } from "../snapshot/capture.js";
 import { Snapshot } from "../snapshot/handle.js";
 import type { View } from "../stateful.js";
+import { dispose } from "./dispose.js";
 import { sandboxInfo } from "./info.js";
 import {
   beginDestroy,
@@ -110,7 +111,7 @@ export class Sandbox extends SandboxFiles {
     );
   }
 
-  /** Sets its deadline to `forSeconds` from now, which may shorten it. Defaults to the connection's lifetime. */
+  /** Sets its deadline to exactly `forSeconds` from now. Without that it extends, and never shortens. */
   async renew(
     input?: { forSeconds?: number | undefined },
     options?: WaitOptions,
@@ -148,9 +149,14 @@ export class Sandbox extends SandboxFiles {
 
   /** Captures a snapshot and waits for it. Some providers stop and restart the sandbox to do so. */
   async snapshot(request?: SnapshotRequest, options?: WaitOptions): Promise<SnapshotResult> {
-    return (
-      await beginCapture(this.#context, this.#actor, request, options, presentCapture)
-    ).completed();
+    const capture = await beginCapture(
+      this.#context,
+      this.#actor,
+      request,
+      options,
+      presentCapture,
+    );
+    return this.#actor.lease.during(capture.completed());
   }
 
   /** Begins the capture without waiting for it. */
@@ -197,6 +203,7 @@ export class Sandbox extends SandboxFiles {
     );
     await this.#actor.queue.drain(signal);
     const record = await this.#actor.ensure("use", signal, { fresh: true });
+    this.#actor.lease.touch();
     return runtime.caller.read((call) => resolve(record, port, call), { signal });
   }
 
@@ -229,8 +236,7 @@ export class Sandbox extends SandboxFiles {
 
   /** Destroys a sandbox from an unkeyed `create` or `restore`. Any other may be shared, and is left. */
   async [Symbol.asyncDispose](): Promise<void> {
-    if (this.#exclusive && !this.#actor.isOver)
-      await this.destroy({ storage: "allow-unconfirmed" });
+    if (this.#exclusive && !this.#actor.isOver) await dispose(this.#context, this.#actor);
   }
 
   #signal(options: unknown): AbortSignal | undefined {

@@ -16,6 +16,7 @@ export function sandboxInfo(
     state: record ? sandboxStateOf(runtime, record) : "deleted",
     labels: publicLabels(record?.labels ?? {}),
     expiresAt: record?.expiresAt ?? null,
+    lease: record?.lease ? { ...record.lease } : null,
     idleStop: record?.idleStop ?? null,
     ...commonInfo(runtime, record, secrets),
   };

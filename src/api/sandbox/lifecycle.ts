@@ -56,11 +56,7 @@ export async function beginRenew(
 ): Promise<Begun<"renew", RenewResult>> {
   const { runtime } = context;
   const wait = context.options(waitOptions, options);
-  const { forSeconds = runtime.session.defaults.lifetimeSeconds } = parse(
-    renewInput,
-    input ?? {},
-    "renew input",
-  );
+  const { forSeconds } = parse(renewInput, input ?? {}, "renew input");
   const operation = await submitRenew(runtime, sandbox, forSeconds, as, wait.signal);
   return begun(context, "renew", operation, wait);
 }
@@ -71,7 +67,10 @@ export async function beginDestroy(
   options: unknown,
   as = freshSubmission(),
 ): Promise<Begun<"destroy", DestroyResult>> {
-  const { storage = context.storage, ...wait } = context.options(destroyOptions, options);
+  const { storage = context.storage ?? "require-durable", ...wait } = context.options(
+    destroyOptions,
+    options,
+  );
   const operation = await submitDestroy(context.runtime, sandbox, storage, as, wait.signal);
   return begun(context, "destroy", operation, wait);
 }

@@ -40,8 +40,8 @@ export function addLifecycle(program: Command): void {
       ),
     );
 
-  connected(program, "renew <id>", "restart a sandbox's lifetime from now")
-    .addOption(lifetimeOption())
+  connected(program, "renew <id>", "give a sandbox more time")
+    .addOption(lifetimeOption("extend it, and never shorten it"))
     .addOption(jsonOption())
     .action(
       change(

@@ -19,7 +19,9 @@ async function create(session: Session<CreationFlags>): Promise<void> {
   // The sandbox exists, so its id is printed even if this read fails.
   const info = await box.inspect({ signal: session.signal }).catch(() => undefined);
   print(session.flags, info ?? { id, reference, state }, [[id]]);
-  if (info?.expiresAt) note(`It expires ${relativeTime(info.expiresAt)}, unless you renew it.`);
+  if (info?.lease) note("It is suspended, with its files, after 15 minutes without use.");
+  else if (info?.expiresAt)
+    note(`It expires ${relativeTime(info.expiresAt)}, unless you renew it.`);
 }
 
 async function list({ client, flags, signal }: Session<CreationFlags>): Promise<void> {
@@ -43,7 +45,7 @@ async function list({ client, flags, signal }: Session<CreationFlags>): Promise<
 
 export function addSandboxes(program: Command): void {
   creationOptions(connected(program, "create", "create a sandbox and print its id"))
-    .addOption(lifetimeOption())
+    .addOption(lifetimeOption("suspend it after 15 idle minutes"))
     .addOption(jsonOption())
     .action((_flags, command: Command) => withSession(command, create));
 

@@ -2,6 +2,7 @@ import type { BeachsideClient } from "../../api/client/client.js";
 import type { CreateInput } from "../../api/sandbox/create.js";
 import type { SandboxHandle } from "../../api/sandbox/handle.js";
 import { BeachsideError } from "../../contract/errors.js";
+import { THROW_AWAY } from "../../contract/lifetimes.js";
 
 /** A model in a loop must not be able to run up a bill without end. */
 export const MOST_SANDBOXES = 16;
@@ -15,8 +16,7 @@ export class OwnSandboxes {
 
   constructor(client: BeachsideClient, input: CreateInput) {
     this.#client = client;
-    // Renewed only while this process lives, so they expire if it is killed.
-    this.#input = { ...input, lifecycle: { ...input.lifecycle, keepAlive: true } };
+    this.#input = { ...input, lifecycle: { ...THROW_AWAY, ...input.lifecycle, keepAlive: true } };
   }
 
   list(): SandboxHandle[] {

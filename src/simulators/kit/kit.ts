@@ -108,6 +108,7 @@ export class Kit {
     const close = (): Promise<void> => (this.#closing ??= this.#close(end));
     return {
       ...provider,
+      adapter: (config) => ({ ...provider.adapter(config), clock }),
       requests: this.#requests,
       effects: this.#effects,
       clearRecords: () => {

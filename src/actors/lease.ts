@@ -1,0 +1,132 @@
+import type { SandboxRecord } from "../contract/session.js";
+import type { SandboxState } from "../contract/states.js";
+import { refusal } from "./failures.js";
+import { ignore } from "./notify.js";
+import type { ResourceActor } from "./resource.js";
+import type { Runtime } from "./runtime.js";
+
+/** Use extends a lease at most this many times in its length: once a minute by default. */
+const EXTENSIONS_PER_LEASE = 15;
+/** While something stays open, it is extended this many times, so that some may fail. */
+const HELD_EXTENSIONS_PER_LEASE = 3;
+/** How long `close()` waits for an extension that is under way. */
+const CLOSING_SECONDS = 5;
+
+interface Hold {
+  readonly recheck: (() => Promise<unknown>) | undefined;
+}
+
+/** Extends a sandbox's lease while this client uses it. It does nothing for a named lifetime. */
+export class LeaseKeeper {
+  readonly #runtime: Runtime;
+  readonly #sandbox: ResourceActor<SandboxState, SandboxRecord>;
+  readonly #holds = new Set<Hold>();
+  #extendedAt = -Infinity;
+  #usedAt = -Infinity;
+  #hasFailed = false;
+  #cancelTimer: (() => void) | undefined;
+  #lastChange: Promise<unknown> | undefined;
+
+  constructor(runtime: Runtime, sandbox: ResourceActor<SandboxState, SandboxRecord>) {
+    this.#runtime = runtime;
+    this.#sandbox = sandbox;
+  }
+
+  /** A create or resume is about to start the lease afresh. */
+  restarting(): void {
+    this.#extendedAt = this.#runtime.settings.clock.now();
+    this.#hasFailed = false;
+  }
+
+  /** Counts as use. An extension that is due goes out beside the call, which never waits for it. */
+  touch(): void {
+    const { clock } = this.#runtime.settings;
+    if (this.#leaseMs === 0) return;
+    this.#usedAt = clock.now();
+    // The system's clock may have been set back.
+    if (Math.abs(this.#usedAt - this.#extendedAt) >= this.#leaseMs / EXTENSIONS_PER_LEASE)
+      clock.run(() => this.#extend());
+  }
+
+  /**
+   * Counts as use until the returned function is called. `recheck` runs before each extension, for
+   * a holder that has to read in order to learn that it should let go.
+   */
+  hold(recheck?: () => Promise<unknown>): () => void {
+    if (this.#leaseMs === 0) return ignore;
+    const hold = { recheck };
+    this.#holds.add(hold);
+    this.touch();
+    this.#wakeIn(this.#leaseMs / HELD_EXTENSIONS_PER_LEASE);
+    return () => {
+      if (this.#holds.delete(hold)) this.touch();
+    };
+  }
+
+  /** Counts as use until the work settles. */
+  during<T>(work: Promise<T>): Promise<T> {
+    return this.#leaseMs === 0 ? work : work.finally(this.hold());
+  }
+
+  /** Sends a suspend or renewal alone: an extension that arrived after it would undo its timers. */
+  exclusively<T>(change: () => Promise<T>): Promise<T> {
+    const done = this.#lastChange?.then(change) ?? change();
+    const last: Promise<unknown> = done.catch(ignore).then(() => {
+      if (this.#lastChange === last) this.#lastChange = undefined;
+    });
+    this.#lastChange = last;
+    return done;
+  }
+
+  get #leaseMs(): number {
+    return (this.#sandbox.record?.lease?.idleSeconds ?? 0) * 1000;
+  }
+
+  get #isAwake(): boolean {
+    const { state } = this.#sandbox;
+    return state === "running" || state === "capturing";
+  }
+
+  /** One timer at most. It is left to run out, so that a burst of calls does not set one each. */
+  #wakeIn(ms: number): void {
+    this.#cancelTimer ??= this.#runtime.settings.clock.after(ms, async () => {
+      this.#cancelTimer = undefined;
+      if (this.#leaseMs === 0 || this.#runtime.closing || this.#sandbox.isOver) return;
+      const holders = this.#isAwake ? [...this.#holds] : [];
+      await Promise.allSettled(holders.map(async ({ recheck }) => recheck?.()));
+      const { clock } = this.#runtime.settings;
+      if (this.#holds.size > 0) {
+        this.#wakeIn(this.#leaseMs / HELD_EXTENSIONS_PER_LEASE);
+        this.touch();
+      }
+      if (this.#hasFailed && clock.now() - this.#usedAt < this.#leaseMs) await this.#extend();
+    });
+  }
+
+  async #extend(): Promise<void> {
+    const runtime = this.#runtime;
+    if (!this.#isAwake || runtime.closing) return;
+    this.restarting();
+    const extension = this.exclusively(() => this.#send()).catch(() => {
+      this.#hasFailed = true;
+      this.#cancelTimer?.();
+      this.#cancelTimer = undefined;
+      this.#wakeIn(this.#leaseMs / EXTENSIONS_PER_LEASE);
+    });
+    const limit = { seconds: CLOSING_SECONDS, error: () => refusal("TIMEOUT", "Not extended.") };
+    runtime.cleanUp(() => runtime.caller.scoped(undefined, () => extension, limit));
+    await extension;
+  }
+
+  /** Reads first, since another client may have named a deadline or suspended it. */
+  async #send(): Promise<void> {
+    const { caller, session } = this.#runtime;
+    const sandbox = this.#sandbox;
+    await caller.mutate(async (call) => {
+      const record = await session.sandboxes.get(sandbox.id, call);
+      const isRunning = record && this.#runtime.declares.states[record.nativeState] === "running";
+      if (record?.lease && isRunning && this.#isAwake)
+        await session.sandboxes.extendLease?.(record, record.lease, call);
+    }, {});
+  }
+}

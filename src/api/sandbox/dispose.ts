@@ -1,0 +1,41 @@
+// The end of `await using`, where nobody is there to flush a volume's writers first.
+import { restate } from "../../actors/failures.js";
+import { mountsOf } from "../../actors/operations/destroy.js";
+import type { SandboxActor } from "../../actors/sandbox.js";
+import { BeachsideError } from "../../contract/errors.js";
+import { beginExec } from "../command/exec.js";
+import type { Context } from "../context.js";
+import { embedded } from "./embedded.generated.js";
+import { beginDestroy, beginResume } from "./lifecycle.js";
+
+/** Makes sure of the writes that the provider does not vouch for. */
+async function flush(context: Context, sandbox: SandboxActor): Promise<void> {
+  const mounts = await mountsOf(context.runtime, sandbox.record, undefined);
+  const paths = mounts.filter(({ access }) => access === "read-write").map(({ path }) => path);
+  if (paths.length === 0) return;
+  await sandbox.queue.drain(undefined);
+  await sandbox.settle(undefined);
+  // Nothing runs in these, so nothing is left to write.
+  if (["archived", "deleting", "deleted"].includes(sandbox.state)) return;
+  if (sandbox.state === "paused") await (await beginResume(context, sandbox, {})).completed();
+  const input = ["sh", "-c", embedded["flush.sh"], "flush", ...paths];
+  await (await beginExec(context, sandbox, { input, waits: true }, {})).completed();
+}
+
+export async function dispose(context: Context, sandbox: SandboxActor): Promise<void> {
+  const { storage = "allow-unconfirmed" } = context;
+  if (storage === "allow-unconfirmed" && !context.runtime.declares.volumes?.durable) {
+    await flush(context, sandbox).catch((error: unknown) => {
+      if (!(error instanceof BeachsideError)) throw error;
+      // Whoever named this policy has accepted the risk.
+      if (context.storage) return;
+      const why = `${error.message} ${error.output?.stderrText(1000) ?? ""}`.trim();
+      throw restate(error, {
+        code: "UNAVAILABLE",
+        message: `Sandbox ${sandbox.id} was kept, because its volumes could not be flushed. Reopen error.outcome.sandbox to destroy it. ${why}`,
+        outcome: { sandbox: sandbox.reference },
+      });
+    });
+  }
+  await (await beginDestroy(context, sandbox, { storage })).completed();
+}
