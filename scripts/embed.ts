@@ -1,5 +1,5 @@
-// Turns each `src/**/embedded/` folder into `embedded.generated.ts` beside it. Scripts stay real
-// files that linters read, yet survive a bundler that copies nothing but JavaScript.
+// Turns each `embedded/` or `runtime/` folder in src into a `.generated.ts` beside it. Scripts stay
+// real files that linters read, yet survive a bundler that copies nothing but JavaScript.
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -18,5 +18,5 @@ function embed(folder: string): void {
 }
 
 for (const path of readdirSync(source, { recursive: true, encoding: "utf8" })) {
-  if (basename(path) === "embedded") embed(join(source, path));
+  if (["embedded", "runtime"].includes(basename(path))) embed(join(source, path));
 }

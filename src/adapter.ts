@@ -1,3 +1,4 @@
+export { prefixEnv, type SealedEnv, sealEnv, unsealEnv } from "./guest/env.js";
 export { createGuest } from "./guest/index.js";
 export type {
   ChannelStream,
@@ -17,11 +18,14 @@ export type { Declaration } from "./contract/declaration.js";
 export { AdapterError, type ErrorCode } from "./contract/errors.js";
 export { Label, RESERVED_PREFIX } from "./contract/labels.js";
 export type {
+  ClaimPort,
+  ClaimStatus,
   CommandPort,
   CommandRequest,
   CommandStatus,
   FilePort,
   Guest,
+  Identity,
   LogPage,
   LogPosition,
   ProcessPort,

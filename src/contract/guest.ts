@@ -16,11 +16,42 @@ import type {
  * Input arrives validated. Relative paths start at the guest user's home.
  */
 export interface Guest {
+  readonly claims: ClaimPort;
   readonly commands: CommandPort;
   readonly files: FilePort;
   readonly processes?: ProcessPort;
   /** Whether something accepts connections on the port, waiting up to `holdSeconds` for it. */
   isListening(port: number, holdSeconds: number, call: Call): Promise<boolean>;
+  /** Gets ready, so that the next call is as quick as later ones. */
+  warm?(call: Call): Promise<void>;
+  /** Removes output that has been delivered, so that a snapshot does not hold it. */
+  flush?(call: Call): Promise<void>;
+  /** Closes its connections once their calls have been answered. It can still be used. */
+  close?(): void;
+}
+
+/** Names a mutation. However often one arrives under the same identity, it takes effect once. */
+export interface Identity {
+  /** 24 hex digits. */
+  readonly id: string;
+  /** Hex digits that stand for the input. The same id with others is `CONFLICT`. */
+  readonly fingerprint?: string | undefined;
+  /** Hex digits that tell apart the calls which share a keyed id, so that one can be barred alone. */
+  readonly sender?: string | undefined;
+}
+
+/** What became of a change. `lost`: it began, and was killed before it left a result. */
+export type ClaimStatus =
+  | { readonly state: "running" | "barred" | "lost" }
+  | { readonly state: "done"; readonly value?: unknown }
+  | { readonly state: "failed"; readonly error: BeachsideError };
+
+/** The sandbox's record of each mutation, which it keeps for a day. Both methods are safe to repeat. */
+export interface ClaimPort {
+  /** For a file change or a process control. Null when it has not arrived. */
+  observe(identity: Identity, holdSeconds: number, call: Call): Promise<ClaimStatus | null>;
+  /** For any mutation. True if it has not arrived, in which case it now never takes effect. */
+  bar(identity: Identity, call: Call): Promise<boolean>;
 }
 
 export interface Launch {

@@ -4,6 +4,8 @@ import { parseReply } from "../contract/results.js";
 import { createCommandPort } from "./commands.js";
 import { embedded } from "./embedded.generated.js";
 import { createFilePort } from "./files/index.js";
+import { Link } from "./link.js";
+import { createClaimPort } from "./once.js";
 import { createProcessPort } from "./processes/index.js";
 import { compact, invoke } from "./quote.js";
 import { BRIEF_SECONDS, holdWithin, runScript } from "./script.js";
@@ -17,7 +19,10 @@ const yesOrNo = z.enum(["yes", "no"]);
  * Keep one for each sandbox: it remembers which delivered output its next command should remove.
  */
 export function createGuest(transport: GuestTransport): Guest {
+  const link = new Link(transport);
   return {
+    claims: createClaimPort(link),
+    close: () => link.close(),
     commands: createCommandPort(transport),
     files: createFilePort(transport),
     processes: createProcessPort(transport),

@@ -1,10 +1,10 @@
 // Runs shell source in a sandbox and brings back a checked answer.
-import { randomBytes } from "node:crypto";
+import { createHash, randomBytes } from "node:crypto";
 import type { Call } from "../contract/call.js";
 import { BeachsideError } from "../contract/errors.js";
 import { unconfirmed } from "../contract/results.js";
 import { embedded } from "./embedded.generated.js";
-import { type Attachment, parseFrame } from "./frame.js";
+import { type Attachment, parseAnswer } from "./answer.js";
 import { compact, invoke } from "./quote.js";
 import { repeatable } from "./retry.js";
 import type { GuestTransport } from "./transport.js";
@@ -32,6 +32,20 @@ export const scratchPath = (name = randomId()): string => `/tmp/.beachside-${nam
 export const pieceBytes = ({ limits }: GuestTransport): number =>
   Math.min(limits.transferBytes, LARGEST_PIECE);
 
+/** A number that tells this sandbox's sockets and processes from others' on the same kernel. */
+export const saltOf = ({ sandboxId }: GuestTransport): number =>
+  createHash("sha256").update(sandboxId).digest().readUIntBE(0, 6);
+
+/** What opens every script. */
+export function prelude(transport: GuestTransport, scratch = scratchPath()): string {
+  const { sandboxId, recordsDirectory = "", envFile = "" } = transport;
+  const sandbox = encodeURIComponent(sandboxId).replaceAll(".", "%2E");
+  const hour = Math.floor(Date.now() / 3_600_000);
+  const sizes = [INLINE_BYTES, pieceBytes(transport)];
+  const places = [saltOf(transport), recordsDirectory, envFile];
+  return PRELUDE + invoke("bs_begin", sandbox, hour, scratch, ...sizes, ...places);
+}
+
 /**
  * Sends `body` once, after embedded/prelude.sh. It must print one line of words, and may then call
  * `bs_attach`. An answer that is not whole throws with `effect: "unknown"`.
@@ -44,17 +58,15 @@ export async function runScript(
 ): Promise<Answer> {
   const tag = randomId();
   const scratch = scratchPath(tag);
-  const sandbox = encodeURIComponent(transport.sandboxId).replaceAll(".", "%2E");
-  const hour = Math.floor(Date.now() / 3_600_000);
   // One compound command, so that a script cut short runs nothing and nothing reads it as input.
   const script = [
     `{ printf '\\n<%s\\n' ${tag}; (`,
-    PRELUDE + invoke("bs_begin", sandbox, hour, scratch, INLINE_BYTES, pieceBytes(transport)),
+    prelude(transport, scratch),
     body,
     `exit 0) && printf '>%s\\n' ${tag}; } </dev/null 2>/dev/null\n`,
   ].join("\n");
   const output = await transport.run(script, Math.min(seconds, transport.limits.seconds), call);
-  const { words, attachments } = parseFrame(output, tag);
+  const { words, attachments } = parseAnswer(output, tag);
   if (attachments.every((each) => Buffer.isBuffer(each))) return { words, attachments };
   try {
     const fetched: Buffer[] = [];

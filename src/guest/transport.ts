@@ -1,5 +1,6 @@
 import type { Duplex } from "node:stream";
 import type { Call } from "../contract/call.js";
+import type { Variables } from "../contract/values.js";
 
 /** The little a provider must offer for `createGuest` to build everything else. */
 export interface GuestTransport {
@@ -20,9 +21,11 @@ export interface GuestTransport {
   readonly limits: TransportLimits;
   /** Without one, or when it cannot be opened, the same frames travel in `run` requests. */
   readonly channel?: GuestChannel | undefined;
-  /** A file, relative to the home, of `export` lines that each command loads if it exists. */
+  /** The sandbox's variables, which are then sent with each command. See `sealEnv`. */
+  readonly env?: ((call: Call) => Promise<Variables>) | undefined;
+  /** A file, absolute or relative to the home, of `export` lines that each command loads if it exists. */
   readonly envFile?: string | undefined;
-  /** An absolute directory for this sandbox's records, which a stop keeps and snapshots leave out. */
+  /** A directory that a stop keeps, absolute or relative to the home. By default one in /var/tmp. */
   readonly recordsDirectory?: string | undefined;
   /** The provider keeps the text of scripts, so variables, input and contents go by `upload`. */
   readonly recordsScripts?: boolean | undefined;

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { parseFrame } from "../../src/guest/frame.js";
+import { parseAnswer } from "../../src/guest/answer.js";
 import { pageOf, readReply } from "../../src/guest/processes/replies.js";
 
 const options = { seed: 7, numRuns: 300 };
@@ -25,7 +25,7 @@ function printed({ pieces, stream, asked, dropped }: Page) {
 }
 
 function parsed(text: string, asked: number) {
-  const { words, attachments } = parseFrame(text, "t");
+  const { words, attachments } = parseAnswer(text, "t");
   const reply = readReply({ words, attachments: attachments as Buffer[] });
   return pageOf(reply, reply.data, asked);
 }

@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { AdapterError } from "beachside/adapter";
 import { readStatus } from "../../src/guest/command-status.js";
-import { parseFrame } from "../../src/guest/frame.js";
+import { parseAnswer } from "../../src/guest/answer.js";
 import { lines as splitLines } from "../../src/api/files/text.js";
 
 const TAG = "0123456789abcdef01234567";
@@ -31,7 +31,7 @@ test("finds a frame in any noise, with either line ending, and after the remains
     fc.property(content, noise, noise, fc.boolean(), fc.nat(), (sent, before, after, crlf, cut) => {
       const frame = print(sent);
       const output = `${before}\n${frame.slice(0, cut % frame.length)}\n${frame}\n${after}`;
-      expect(parseFrame(crlf ? output.replaceAll("\n", "\r\n") : output, TAG)).toEqual(sent);
+      expect(parseAnswer(crlf ? output.replaceAll("\n", "\r\n") : output, TAG)).toEqual(sent);
     }),
     settings,
   );
@@ -43,7 +43,9 @@ test("confirms nothing from a frame that has lost its start or its end", () => {
       const frame = print(sent);
       const cut = seed % frame.length;
       for (const part of [frame.slice(0, cut), frame.slice(cut + 1)])
-        expect(() => parseFrame(part, TAG)).toThrow(expect.objectContaining({ effect: "unknown" }));
+        expect(() => parseAnswer(part, TAG)).toThrow(
+          expect.objectContaining({ effect: "unknown" }),
+        );
     }),
     settings,
   );
@@ -56,14 +58,14 @@ test("rejects an attachment with a line added or dropped", () => {
       const dropped = lines.filter((_, index) => index !== at);
       const added = [...lines.slice(0, at + 1), extra, ...lines.slice(at + 1)];
       for (const changed of [dropped, added])
-        expect(() => parseFrame(changed.join("\n"), TAG)).toThrow("damaged");
+        expect(() => parseAnswer(changed.join("\n"), TAG)).toThrow("damaged");
     }),
     settings,
   );
 });
 
 test("ignores another request's frame", () => {
-  expect(() => parseFrame(print({ words: ["ok"], attachments: [] }), "f".repeat(24))).toThrow(
+  expect(() => parseAnswer(print({ words: ["ok"], attachments: [] }), "f".repeat(24))).toThrow(
     "damaged",
   );
 });

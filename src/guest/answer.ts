@@ -6,17 +6,13 @@
 //   aGVsbG8=
 //   @9000000 431   or its size and the name of the scratch files that hold it
 //   >TAG
-import { unconfirmed } from "../contract/results.js";
+import { damaged } from "./frames.js";
 
 export type Attachment = Buffer | { readonly size: number; readonly name: string };
 
-export interface Frame {
+export interface RawAnswer {
   readonly words: readonly string[];
   readonly attachments: readonly Attachment[];
-}
-
-function damaged(): Error {
-  return unconfirmed("The sandbox's answer was cut short or damaged.");
 }
 
 function parseAttachment(record: string): Attachment {
@@ -31,8 +27,8 @@ function parseAttachment(record: string): Attachment {
   return bytes;
 }
 
-/** Throws, with `effect: "unknown"`, unless the output holds a whole frame. */
-export function parseFrame(output: string, tag: string): Frame {
+/** Throws, with `effect: "unknown"`, unless the output holds a whole answer. */
+export function parseAnswer(output: string, tag: string): RawAnswer {
   const text = output.replaceAll("\r\n", "\n");
   const opening = `<${tag}\n`;
   const end = text.indexOf(`\n>${tag}`);

@@ -1,0 +1,125 @@
+// Many calls on one open stream.
+import type { Call } from "../contract/call.js";
+import { unconfirmed } from "../contract/results.js";
+import { encodeFrame, type Frame, FrameReader } from "./frames.js";
+import type { ChannelStream } from "./transport.js";
+
+/** An open channel can hold a sandbox awake, so it closes this soon after its last call. */
+const IDLE_SECONDS = 5;
+/** Often enough for a load balancer that drops quiet connections. */
+const LONGEST_PING_SECONDS = 15;
+/** That the stream has taken a body this long shows that it is moving, if slowly. */
+const LONG_BODY_BYTES = 256 * 1024;
+
+export interface Message {
+  readonly head: object;
+  readonly body?: Uint8Array | undefined;
+}
+
+interface Waiter {
+  resolve(frame: Frame): void;
+  reject(error: unknown): void;
+}
+
+export class Channel {
+  isOpen = true;
+  readonly #stream: ChannelStream;
+  readonly #reader = new FrameReader();
+  readonly #waiters = new Map<number, Waiter>();
+  readonly #timer: NodeJS.Timeout;
+  readonly #tickSeconds: number;
+  #lastId = 0;
+  #requestSeconds: number;
+  /** Counted in ticks, so that a stall of this process is not blamed on the sandbox. */
+  #silentSeconds = 0;
+  #idleSeconds = 0;
+  #hasPinged = false;
+  #closesWhenIdle = false;
+
+  /** `sift` sees each chunk first, and gives the part of it that holds frames. */
+  constructor(stream: ChannelStream, { requestSeconds }: Call, sift = (chunk: Buffer) => chunk) {
+    this.#stream = stream;
+    this.#requestSeconds = requestSeconds;
+    this.#tickSeconds = Math.min(1, requestSeconds / 4);
+    this.#timer = setInterval(() => this.#tick(), this.#tickSeconds * 1000).unref();
+    const lost = (): void => this.#end(unconfirmed("The connection to the sandbox was lost."));
+    stream.on("error", lost).on("end", lost).on("close", lost);
+    stream.on("data", (chunk: Buffer) => {
+      this.#silentSeconds = 0;
+      try {
+        for (const frame of this.#reader.read(sift(chunk)))
+          this.#waiters.get(frame.id)?.resolve(frame);
+      } catch (error) {
+        this.#end(error);
+      }
+    });
+    stream.unref?.();
+    if (stream.destroyed) lost();
+  }
+
+  async ask(message: Message, { signal, requestSeconds }: Call): Promise<Frame> {
+    signal.throwIfAborted();
+    if (!this.isOpen) throw unconfirmed("The connection to the sandbox was lost.");
+    const id = (this.#lastId = (this.#lastId % 0xffff_ffff) + 1);
+    const abort = (): void => this.#waiters.get(id)?.reject(signal.reason);
+    if (this.#waiters.size === 0) {
+      this.#silentSeconds = 0;
+      this.#stream.ref?.();
+    }
+    this.#requestSeconds = requestSeconds;
+    signal.addEventListener("abort", abort);
+    try {
+      return await new Promise<Frame>((resolve, reject) => {
+        this.#waiters.set(id, { resolve, reject });
+        this.tell(message, id);
+      });
+    } finally {
+      signal.removeEventListener("abort", abort);
+      this.#waiters.delete(id);
+      this.#idleSeconds = 0;
+      if (this.#waiters.size === 0) this.#rest();
+    }
+  }
+
+  /** Sends a call whose reply nobody waits for. */
+  tell({ head, body }: Message, id = 0): void {
+    const isLong = (body?.length ?? 0) >= LONG_BODY_BYTES;
+    const parts = encodeFrame(id, head, body);
+    if (!isLong) return void this.#stream.write(Buffer.concat(parts));
+    for (const part of parts) this.#stream.write(part, () => (this.#silentSeconds = 0));
+  }
+
+  /** Calls that are open get their replies first. */
+  close(): void {
+    this.#closesWhenIdle = true;
+    if (this.#waiters.size === 0) this.#rest();
+  }
+
+  #rest(): void {
+    if (this.#closesWhenIdle) this.#end(undefined);
+    else if (this.isOpen) this.#stream.unref?.();
+  }
+
+  #tick(): void {
+    if (this.#waiters.size === 0) {
+      if ((this.#idleSeconds += this.#tickSeconds) >= IDLE_SECONDS) this.close();
+      return;
+    }
+    if (this.#silentSeconds === 0) this.#hasPinged = false;
+    this.#silentSeconds += this.#tickSeconds;
+    if (this.#silentSeconds > this.#requestSeconds)
+      return this.#end(unconfirmed(`The sandbox was silent for ${this.#requestSeconds} s.`));
+    const pingAfter = Math.min(this.#requestSeconds / 4, LONGEST_PING_SECONDS);
+    if (this.#hasPinged || this.#silentSeconds < pingAfter) return;
+    this.#hasPinged = true;
+    this.tell({ head: { name: "ping" } });
+  }
+
+  #end(error: unknown): void {
+    if (!this.isOpen) return;
+    this.isOpen = false;
+    clearInterval(this.#timer);
+    this.#stream.destroy();
+    for (const waiter of this.#waiters.values()) waiter.reject(error);
+  }
+}

@@ -1,0 +1,114 @@
+// Opens a channel when one is wanted, and again after it has closed.
+import { once } from "node:events";
+import type { Call } from "../contract/call.js";
+import { bundle, enter, FIND_PYTHON } from "./bundle.js";
+import { Channel } from "./channel.js";
+import { NoPythonError } from "./failures.js";
+import { damaged } from "./frames.js";
+import { prelude, randomId } from "./script.js";
+import type { GuestChannel, GuestTransport } from "./transport.js";
+
+/** How long single requests stand in for a channel that could not be opened. */
+const BLOCKED_MS = 30_000;
+/** How much a login profile may print before the greeting. */
+const MOST_NOISE_BYTES = 1024 * 1024;
+
+type Over<Kind> = Extract<GuestChannel, { over: Kind }>;
+
+export class Lane {
+  #channel: Channel | undefined;
+  #opening: { done: Promise<void>; controller: AbortController } | undefined;
+  #blockedUntil = 0;
+
+  get channel(): Channel | undefined {
+    return this.#channel?.isOpen ? this.#channel : undefined;
+  }
+
+  get isOpening(): boolean {
+    return this.#opening !== undefined;
+  }
+
+  get isBlocked(): boolean {
+    return performance.now() < this.#blockedUntil;
+  }
+
+  block(): void {
+    this.#blockedUntil = performance.now() + BLOCKED_MS;
+  }
+
+  /** Never rejects. The attempt is shared, so it outlives the call that began it. */
+  open(connect: (call: Call) => Promise<Channel>, call: Call): Promise<void> {
+    if (this.channel) return Promise.resolve();
+    if (this.#opening) return this.#opening.done;
+    const controller = new AbortController();
+    const timer = setTimeout(() => controller.abort(), call.requestSeconds * 1000).unref();
+    const attempt = connect({ ...call, signal: controller.signal }).then(
+      (channel) => (controller.signal.aborted ? channel.close() : void (this.#channel = channel)),
+      () => this.block(),
+    );
+    const done = Promise.race([attempt, once(controller.signal, "abort")]).then(() => {
+      if (controller.signal.aborted) this.block();
+      clearTimeout(timer);
+      this.#opening = undefined;
+    });
+    this.#opening = { done, controller };
+    return done;
+  }
+
+  close(): void {
+    this.#opening?.controller.abort();
+    this.#channel?.close();
+  }
+}
+
+/** Calls follow the helper's code at once, so the first one waits for no greeting. */
+export async function connectStdio(
+  transport: GuestTransport,
+  route: Over<"stdio">,
+  onFailure: () => void,
+  call: Call,
+): Promise<Channel> {
+  const tag = randomId();
+  const script = [
+    `exec 2>/dev/null\n${prelude(transport)}`,
+    `${FIND_PYTHON} || { printf '\\n%s no-python\\n' ${tag}; exec cat >/dev/null; }`,
+    enter(transport, "stdio", tag),
+  ].join("\n");
+  const stream = await route.open(script, call);
+  const greeting = new RegExp(`\\n${tag} (ready|no-python)\\n`);
+  let noise: Buffer | undefined = Buffer.alloc(0);
+  stream.once("close", () => noise && onFailure());
+
+  const channel = new Channel(stream, call, (chunk) => {
+    if (!noise) return chunk;
+    const seen = (noise = Buffer.concat([noise, chunk]));
+    const found = greeting.exec(seen.toString("latin1"));
+    if (!found && seen.length > MOST_NOISE_BYTES) throw damaged();
+    if (!found) return Buffer.alloc(0);
+    noise = undefined;
+    if (found[1] === "no-python") throw new NoPythonError();
+    return seen.subarray(found.index + found[0].length);
+  });
+  const { code } = bundle();
+  const length = Buffer.alloc(4);
+  length.writeUInt32BE(code.length);
+  stream.write(Buffer.concat([length, code]));
+  return channel;
+}
+
+/** Sends nothing but the token until the helper has answered, as the port may be another's by now. */
+export async function connectWebSocket(
+  route: Over<"websocket">,
+  port: number,
+  token: Uint8Array,
+  call: Call,
+): Promise<Channel> {
+  const channel = new Channel(await route.open(port, call), call);
+  try {
+    await channel.ask({ head: {}, body: token }, call);
+    return channel;
+  } catch (error) {
+    channel.close();
+    throw error;
+  }
+}

@@ -1,0 +1,174 @@
+// The way to one sandbox's helper: by a channel where there is one, and otherwise by single requests.
+import { createHash, randomBytes } from "node:crypto";
+import * as z from "zod";
+import type { Call } from "../contract/call.js";
+import type { Identity } from "../contract/guest.js";
+import { parseReply } from "../contract/results.js";
+import type { Channel, Message } from "./channel.js";
+import { errorFor, type Explain, failureSchema, NoPythonError } from "./failures.js";
+import { damaged, type Frame, joined, MOST_FRAME_BYTES } from "./frames.js";
+import { connectStdio, connectWebSocket, Lane } from "./lane.js";
+import { Requests } from "./requests.js";
+import { BRIEF_SECONDS, holdWithin } from "./script.js";
+import type { GuestChannel, GuestTransport } from "./transport.js";
+
+/** Room in a request's output for the heads of its replies and a login profile's noise. */
+const SLACK_BYTES = 256 * 1024;
+
+export interface Request {
+  /** A module of runtime/ and a name in its `CALLS`, such as "jobs.wait". */
+  readonly name: string;
+  readonly args?: object | undefined;
+  readonly body?: Uint8Array | undefined;
+  readonly identity?: Identity | undefined;
+  /** How long the helper may wait for news. A single request may allow less. */
+  readonly holdSeconds?: number | undefined;
+  /** How long the work itself may take, if that is more than a moment. */
+  readonly seconds?: number | undefined;
+  /** Goes by a connection of its own, so that it holds up no small call. */
+  readonly bulk?: boolean | undefined;
+  /** Stays out of a script that the provider keeps. */
+  readonly isPrivate?: boolean | undefined;
+  /** The caller can do without Python, so an image that lacked it is not asked again. */
+  readonly hasShellPath?: boolean | undefined;
+  readonly explain?: Explain | undefined;
+}
+
+export interface Reply {
+  readonly value: unknown;
+  readonly body: Buffer;
+  /** The body as it arrived, with nothing copied. */
+  readonly pieces: readonly Buffer[];
+}
+
+const replyHead = z.object({ value: z.unknown().optional(), error: failureSchema.optional() });
+const portReply = z.object({ value: z.int().positive() });
+
+/** A claim has room for this much of a fingerprint. */
+export const shortFingerprint = (fingerprint: string): string => fingerprint.slice(0, 16);
+
+function messageFor({ name, args, body, identity }: Request, hold: number): Message {
+  const fingerprint = identity?.fingerprint && shortFingerprint(identity.fingerprint);
+  const { id, sender } = identity ?? {};
+  return { head: { name, args, hold, id, fingerprint, sender }, body };
+}
+
+export class Link {
+  readonly transport: GuestTransport;
+  /** The longest body that a reply may have, whatever carries it. */
+  readonly replyBytes: number;
+  readonly #route: GuestChannel | undefined;
+  readonly #requests: Requests;
+  readonly #small = new Lane();
+  readonly #bulk = new Lane();
+  readonly #token = randomBytes(24);
+  #lacksPython = false;
+  #isClosed = false;
+
+  constructor(transport: GuestTransport) {
+    this.transport = transport;
+    const inOutput = Math.floor((transport.limits.outputBytes * 3) / 4) - SLACK_BYTES;
+    this.replyBytes = Math.min(inOutput, MOST_FRAME_BYTES);
+    this.#route = process.env.BEACHSIDE_CHANNEL === "off" ? undefined : transport.channel;
+    this.#requests = new Requests(transport);
+  }
+
+  /** Whether calls can expect a channel. */
+  get hasChannel(): boolean {
+    return this.#route !== undefined && !this.#small.isBlocked && !this.#bulk.isBlocked;
+  }
+
+  /** Sends a call once. If its reply is lost, this throws with `effect: "unknown"`. */
+  async ask(request: Request, call: Call): Promise<Reply> {
+    if (this.#lacksPython && request.hasShellPath) throw new NoPythonError();
+    const { head, pieces } = await this.#carry(request, call).catch((error: unknown) => {
+      this.#lacksPython ||= error instanceof NoPythonError;
+      throw error;
+    });
+    this.#lacksPython = false;
+    const { value, error } = parseReply(replyHead, head, request.name);
+    if (error) throw errorFor(error, request.explain);
+    return {
+      value,
+      pieces,
+      get body() {
+        return joined(pieces);
+      },
+    };
+  }
+
+  /** Sends a call whose reply does not matter, if that costs no request. */
+  tell(request: Request): boolean {
+    const { channel } = this.#small;
+    channel?.tell(messageFor(request, 0));
+    return channel !== undefined;
+  }
+
+  /** Starts the helper and opens the channel, so that the next call waits for neither. */
+  async warm(call: Call): Promise<void> {
+    await this.#open(this.#small, call);
+    await this.ask({ name: "jobs.prepare" }, call);
+  }
+
+  /** Lets open calls finish. Later ones go by single requests. */
+  close(): void {
+    this.#isClosed = true;
+    this.#small.close();
+    this.#bulk.close();
+  }
+
+  async #carry(request: Request, call: Call): Promise<Frame> {
+    const lane = request.bulk ? this.#bulk : this.#small;
+    // A WebSocket takes three round trips to open, which only a transfer makes up for.
+    const waits = request.bulk || this.#route?.over === "stdio";
+    const channel = lane.channel ?? (waits ? await this.#open(lane, call) : undefined);
+    const { holdSeconds = 0, seconds = BRIEF_SECONDS, isPrivate = false } = request;
+    if (channel) return channel.ask(messageFor(request, holdSeconds), call);
+
+    // A held request is silent, so a short hold is the only way to notice a dead connection.
+    const hold = holdWithin(this.transport, Math.min(holdSeconds, call.requestSeconds));
+    const dials = this.#route?.over === "websocket" && this.#mayOpen(lane) && !lane.isOpening;
+    const messages = [messageFor(request, hold), ...(dials ? [this.#askForPort()] : [])];
+    const delivery = { seconds: hold + seconds, isPrivate };
+    const [reply, port] = await this.#requests.exchange(messages, delivery, call);
+    if (port && this.#mayOpen(lane)) void lane.open((opening) => this.#dial(port, opening), call);
+    if (!reply) throw damaged();
+    return reply;
+  }
+
+  #mayOpen(lane: Lane): boolean {
+    return !this.#isClosed && !lane.isBlocked;
+  }
+
+  async #open(lane: Lane, call: Call): Promise<Channel | undefined> {
+    const route = this.#route;
+    if (!route || !this.#mayOpen(lane)) return undefined;
+    const connect = async (opening: Call): Promise<Channel> => {
+      if (route.over === "stdio")
+        return connectStdio(this.transport, route, () => lane.block(), opening);
+      const delivery = { seconds: BRIEF_SECONDS, isPrivate: false };
+      const [port] = await this.#requests.exchange([this.#askForPort()], delivery, opening);
+      return this.#dial(port, opening);
+    };
+    call.signal.throwIfAborted();
+    await new Promise<void>((resolve) => {
+      const done = (): void => resolve(call.signal.removeEventListener("abort", done));
+      call.signal.addEventListener("abort", done);
+      void lane.open(connect, call).then(done);
+    });
+    call.signal.throwIfAborted();
+    return lane.channel;
+  }
+
+  /** Only the token's hash, since a script can be read by others and may be kept. */
+  #askForPort(): Message {
+    const hash = createHash("sha1").update(this.#token).digest("hex");
+    return messageFor({ name: "websocket.listen", args: { hash } }, 0);
+  }
+
+  async #dial(reply: Frame | undefined, call: Call): Promise<Channel> {
+    const { value: port } = parseReply(portReply, reply?.head, "a request for the helper's port");
+    if (this.#route?.over !== "websocket") throw damaged();
+    return connectWebSocket(this.#route, port, this.#token, call);
+  }
+}
