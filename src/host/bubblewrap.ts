@@ -1,18 +1,19 @@
 import { once } from "node:events";
 import { closeSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import type { Duplex, Readable } from "node:stream";
+import type { Duplex } from "node:stream";
 import type { Variables } from "../contract/values.js";
 import { embedded } from "./embedded.generated.js";
 import { accounts, HOSTNAME, storage } from "./guest-view.js";
 import { describeProcess, livePid, readIfPresent } from "./identity.js";
-import { launchBubblewrap, untilReady } from "./launch.js";
-import { collect, enter, errnoError, joinStreams, watchProcess } from "./process.js";
+import { launchBubblewrap } from "./launch.js";
+import { closingRoutes, plugIn } from "./network.js";
+import { enter, errnoError, joinStreams, watchProcess } from "./process.js";
 import { locate, SYSTEM_PATH } from "./programs.js";
 import { markOf } from "./scripts.js";
 import { spawnClean } from "./spawn.js";
 import { concealed, hiddenPrograms, systemDirectories, systemSettings } from "./system-view.js";
-import type { GuestProcess, Isolator, MachineOptions } from "./types.js";
+import type { Freezing, GuestProcess, Isolator, MachineOptions } from "./types.js";
 import { becomeGuest } from "./user.js";
 
 export const NAMESPACES = ["--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts"];
@@ -33,13 +34,16 @@ export class Bubblewrap implements Isolator {
   }
 
   async boot(): Promise<void> {
-    const { directory, mounts = [], hide = [], conceal = [], network } = this.#options;
+    const { directory, mounts = [], hide = [], conceal = [], network = "blocked" } = this.#options;
     const env = { BEACHSIDE_MACHINE: markOf(directory) };
+    const routes = network === "internet" ? closingRoutes() : "";
     const descriptors: number[] = [];
     try {
       const args = [
         NAMESPACES,
         ["--hostname", HOSTNAME, "--as-pid-1", "--cap-drop", "ALL"],
+        // Only the first process has it, so no command can take the routes away.
+        routes ? ["--cap-add", "CAP_NET_ADMIN"] : [],
         systemDirectories(),
         concealed([directory, ...conceal]),
         hiddenPrograms(hide),
@@ -48,7 +52,7 @@ export class Bubblewrap implements Isolator {
         ["--proc", "/proc", "--dev", "/dev", "--chmod", "1777", "/dev/shm"],
         ["--dir", "/var", "--symlink", "/tmp", "/var/tmp"],
         storage(join(directory, "disk"), this.home, mounts, descriptors),
-        ["--remount-ro", "/", "/bin/sh", "-c", embedded["init.sh"]],
+        ["--remount-ro", "/", "/bin/sh", "-c", embedded["init.sh"], "init", routes],
       ];
       const onPid = (pid: number): void =>
         writeFileSync(this.#initFile, `${describeProcess(pid)}\n`);
@@ -56,7 +60,7 @@ export class Bubblewrap implements Isolator {
     } finally {
       for (const descriptor of descriptors) closeSync(descriptor);
     }
-    if (network === "internet") await this.#bringUpNetwork(env);
+    if (network !== "blocked") await plugIn(this.#initPid(), env);
   }
 
   isAlive(): boolean {
@@ -69,9 +73,10 @@ export class Bubblewrap implements Isolator {
     return [...this.#nsenter, `--target=${this.#initPid()}`, "--"];
   }
 
-  /** From inside, where one call reaches every process and none can fork past it. */
-  async signalAll(signal: "STOP" | "CONT"): Promise<void> {
-    await collect(await this.#enter(["/bin/sh", "-c", `kill -s ${signal} -- -1`]));
+  /** From inside, where /proc lists exactly the guest's processes. */
+  freezer(name: Freezing, ...args: string[]): Promise<GuestProcess> {
+    const argv = ["/bin/sh", "-c", `${embedded["freeze.sh"]}"$@"`, "sh", name, "", ...args];
+    return enter(this.entrance(), argv, "/", this.env);
   }
 
   /** The relay shares only the guest's network, so no command can see, freeze or end it. */
@@ -87,20 +92,9 @@ export class Bubblewrap implements Isolator {
     return joinStreams(relay).once("close", () => relay.kill());
   }
 
-  #enter(argv: readonly string[]): Promise<GuestProcess> {
-    return enter(this.entrance(), argv, "/", this.env);
-  }
-
   #initPid(): number {
     const pid = livePid(readIfPresent(this.#initFile));
     if (pid === undefined) throw errnoError("ESRCH", "The guest is stopped.");
     return pid;
-  }
-
-  async #bringUpNetwork(env: Variables): Promise<void> {
-    const options = ["--configure", "--mtu=65520", "--disable-host-loopback", "--ready-fd=3"];
-    const argv = [locate("slirp4netns"), ...options, String(this.#initPid()), "tap0"];
-    const slirp = spawnClean(argv, env, ["ignore", "ignore", "pipe", "pipe"]);
-    await untilReady(slirp, slirp.stdio[3] as Readable);
   }
 }

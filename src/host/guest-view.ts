@@ -8,10 +8,11 @@ import {
   openSync,
   writeFileSync,
 } from "node:fs";
-import { basename, dirname, join, relative } from "node:path";
+import { basename, join, relative } from "node:path";
 import { hasErrno } from "./identity.js";
 import { FIRST_DESCRIPTOR } from "./launch.js";
 import { errnoError } from "./process.js";
+import { parentsOf } from "./system-view.js";
 import type { HostMount } from "./types.js";
 import { GUEST_ID, hasSeparateUser } from "./user.js";
 
@@ -49,11 +50,6 @@ function openBeneath(base: string, subpath: string): number {
     if (!hasErrno(error, "ENOTDIR", "ELOOP")) throw error;
     throw errnoError("ENOTDIR", `"${subpath}" cannot be mounted: part of it is a link or a file.`);
   }
-}
-
-function parentsOf(path: string): string[] {
-  const parent = dirname(path);
-  return parent === "/" ? [] : [...parentsOf(parent), "--dir", parent];
 }
 
 export function accounts(directory: string, home: string): string[] {

@@ -2,7 +2,7 @@ import { Bubblewrap, NAMESPACES } from "./bubblewrap.js";
 import { UnsupportedFeatureError } from "../contract/errors.js";
 import { launchBubblewrap } from "./launch.js";
 import { PlainDirectory } from "./plain.js";
-import { checkInternet, locate, namespacesRefused } from "./programs.js";
+import { checkTunnel, locate, namespacesRefused, SYSTEM_PATH } from "./programs.js";
 import { systemDirectories } from "./system-view.js";
 import type { Isolation, Isolator, MachineOptions, Network } from "./types.js";
 
@@ -22,7 +22,8 @@ export async function checkIsolation(
   if (isolation === "none") return;
   locate("bwrap");
   locate("nsenter");
-  if (network === "internet") checkInternet();
+  if (network !== "blocked") checkTunnel();
+  if (network === "internet") locate("ip", SYSTEM_PATH);
   const trial = [...NAMESPACES, ...systemDirectories(), "--proc", "/proc", "--dev", "/dev"];
   await launchBubblewrap([...trial, "/bin/sh", "-c", "echo"]).catch((error: Error) => {
     throw namespacesRefused(error.message);

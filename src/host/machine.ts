@@ -1,13 +1,15 @@
 import type { ChildProcess } from "node:child_process";
+import { once } from "node:events";
 import { existsSync } from "node:fs";
-import { mkdir, rm, writeFile } from "node:fs/promises";
+import { appendFile, mkdir, rm, writeFile } from "node:fs/promises";
 import type { Socket } from "node:net";
 import { join, posix, resolve } from "node:path";
 import type { Duplex } from "node:stream";
 import PQueue from "p-queue";
 import { copyDisk } from "./disk.js";
+import { readIfPresent } from "./identity.js";
 import { isolatorFor } from "./isolations.js";
-import { collect, enter, errnoError, joinStreams } from "./process.js";
+import { collect, enter, errnoError, errorOfComplaint, joinStreams } from "./process.js";
 import { markOf, removeTree, runScript, spawnScript } from "./scripts.js";
 import type {
   GuestProcess,
@@ -15,20 +17,12 @@ import type {
   Isolator,
   MachineOptions,
   MachineStatus,
+  OpenOptions,
   RunOptions,
   RunResult,
   SpawnOptions,
   WriteOptions,
 } from "./types.js";
-
-const ERRNO_TEXTS = {
-  ENOENT: /No such file|nonexistent/,
-  EISDIR: /Is a directory/,
-  ENOTDIR: /Not a directory|File exists/,
-  EACCES: /Permission denied/,
-  EROFS: /Read-only file system/,
-  ENOSPC: /No space left/,
-};
 
 /**
  * A guest in a directory. Making one does no IO, and all its state is in the directory, so another
@@ -72,10 +66,11 @@ export class Machine {
   }
 
   /** Runs a shell script, which no command line shows, and joins its input and output. */
-  async open(script: string, options: SpawnOptions = {}): Promise<GuestStream> {
+  async open(script: string, options: OpenOptions = {}): Promise<GuestStream> {
     const argv = ["/bin/sh", "-c", 'eval "unset BEACHSIDE_SCRIPT; $BEACHSIDE_SCRIPT"'];
     const env = { ...options.env, BEACHSIDE_SCRIPT: script };
-    return joinStreams(await this.spawn(argv, { ...options, env }));
+    const isClosed = (): boolean => !!options.closesWhenFrozen && existsSync(this.#path("frozen"));
+    return joinStreams(await this.spawn(argv, { ...options, env }), isClosed);
   }
 
   /** Like `spawn`, and gathers the output. A background child that holds a stream holds this up. */
@@ -121,13 +116,14 @@ export class Machine {
   /** Copies the disk, without mounts, to a directory. A running guest is frozen meanwhile. */
   saveDisk(destination: string): Promise<void> {
     return this.#changes.add(async () => {
-      const wasRunning = this.status() === "running";
       await mkdir(this.#path("disk"), { recursive: true });
-      await this.#freeze();
+      // The freezer thaws the guest when its input ends, so also when this process is killed.
+      const holder = this.status() === "running" && (await this.#isolator.freezer("hold"));
       try {
+        if (holder) await once(holder.stdout, "readable");
         await copyDisk(this.#path("disk"), destination, this.#options.isolation);
       } finally {
-        if (wasRunning) await this.#thaw();
+        if (holder) await collect(holder);
       }
     });
   }
@@ -192,12 +188,15 @@ export class Machine {
   async #freeze(): Promise<void> {
     if (this.status() !== "running") return;
     await writeFile(this.#path("frozen"), "");
-    await this.#isolator.signalAll("STOP");
+    const { stdout: spared } = await collect(await this.#isolator.freezer("freeze"));
+    // Without the list, as on a full disk, a thaw also restarts what the guest had stopped itself.
+    await appendFile(this.#path("frozen"), spared).catch(() => {});
   }
 
   async #thaw(): Promise<void> {
     if (this.status() !== "frozen") return;
-    await this.#isolator.signalAll("CONT");
+    const spared = readIfPresent(this.#path("frozen"))?.trim() ?? "";
+    await collect(await this.#isolator.freezer("thaw", spared));
     await rm(this.#path("frozen"), { force: true });
   }
 
@@ -206,9 +205,6 @@ export class Machine {
     const env = { PATH: this.#isolator.env.PATH ?? "", LC_ALL: "C" };
     const { exitCode, stdout, stderr } = await this.run(argv, { ...options, cwd: "/", env });
     if (exitCode === 0) return stdout;
-    const message = stderr.toString().trim();
-    const cause = message.slice(message.lastIndexOf(":"));
-    const [code = "EIO"] = Object.entries(ERRNO_TEXTS).find(([, text]) => text.test(cause)) ?? [];
-    throw errnoError(code, message);
+    throw errorOfComplaint(stderr.toString().trim());
   }
 }

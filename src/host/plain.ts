@@ -5,9 +5,10 @@ import { join } from "node:path";
 import type { Duplex } from "node:stream";
 import type { Variables } from "../contract/values.js";
 import { embedded } from "./embedded.generated.js";
+import { watchProcess } from "./process.js";
 import { isExecutable, SYSTEM_PATH } from "./programs.js";
-import { markOf, runScript } from "./scripts.js";
-import type { Isolator, MachineOptions } from "./types.js";
+import { markOf, spawnScript } from "./scripts.js";
+import type { Freezing, GuestProcess, Isolator, MachineOptions } from "./types.js";
 
 /** No isolation: a directory, and the processes that inherit its mark. */
 export class PlainDirectory implements Isolator {
@@ -47,8 +48,9 @@ export class PlainDirectory implements Isolator {
     return [];
   }
 
-  signalAll(signal: "STOP" | "CONT"): Promise<void> {
-    return runScript(["signal_all", this.#mark, signal]);
+  freezer(name: Freezing, ...args: string[]): Promise<GuestProcess> {
+    const call = [name, this.#mark, ...args];
+    return watchProcess(spawnScript(call, ["pipe", "pipe", "pipe"], embedded["freeze.sh"]));
   }
 
   async connect(port: number): Promise<Duplex> {

@@ -10,8 +10,24 @@ import type { GuestProcess, GuestStream, RunOptions, RunResult } from "./types.j
 
 const VARIABLE_NAME = /^[A-Za-z_]\w*$/;
 
+const ERRNO_TEXTS = {
+  ENOENT: /No such file|nonexistent/,
+  EISDIR: /Is a directory/,
+  ENOTDIR: /Not a directory|File exists/,
+  EACCES: /Permission denied/,
+  EROFS: /Read-only file system/,
+  ENOSPC: /No space left/,
+};
+
 export function errnoError(code: string, message: string): NodeJS.ErrnoException {
   return Object.assign(new Error(message), { code });
+}
+
+/** Gives an errno name to what a program, in the C locale, said of a path. */
+export function errorOfComplaint(message: string): NodeJS.ErrnoException {
+  const cause = message.slice(message.lastIndexOf(":"));
+  const [code = "EIO"] = Object.entries(ERRNO_TEXTS).find(([, text]) => text.test(cause)) ?? [];
+  return errnoError(code, message);
 }
 
 /** Starts a program behind an isolator's entrance, with exactly these variables. */
@@ -65,11 +81,14 @@ export async function watchProcess(child: ChildProcess): Promise<GuestProcess> {
 }
 
 /** Joins a program's input and output, and drops what it writes to standard error. */
-export function joinStreams(program: GuestProcess): GuestStream {
+export function joinStreams(program: GuestProcess, isClosed?: () => boolean): GuestStream {
   const { stdin, stdout, stderr } = program;
   const stream = new Duplex({
     read: () => void stdout.resume(),
-    write: (chunk: Buffer, _encoding, done) => void stdin.write(chunk, () => done()),
+    write(chunk: Buffer, _encoding, done) {
+      if (isClosed?.()) this.destroy();
+      else stdin.write(chunk, () => done());
+    },
     final: (done) => void stdin.end(() => done()),
     destroy(error, done) {
       program.release();

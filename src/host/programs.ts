@@ -9,6 +9,7 @@ const WITHOUT_ISOLATION = 'pass isolation: "none" to run trusted commands in a p
 const REMEDIES = {
   bwrap: `Install it on Linux (apt install bubblewrap), or ${WITHOUT_ISOLATION}.`,
   nsenter: `Install it (apt install util-linux), or ${WITHOUT_ISOLATION}.`,
+  ip: 'Install it (apt install iproute2), or use network: "blocked".',
   perl: "Install it (apt install perl-base) to reach a sandbox's ports.",
   slirp4netns: 'Install it (apt install slirp4netns), or use network: "blocked".',
 };
@@ -26,9 +27,12 @@ function isAllowed(path: string, mode: number): boolean {
 
 export const isExecutable = (path: string): boolean => isAllowed(path, constants.X_OK);
 
-/** Finds a host program on this process's `PATH`, which helpers do not inherit. */
-export function locate(name: keyof typeof REMEDIES): string {
-  const found = (process.env.PATH ?? SYSTEM_PATH)
+/** Finds a host program, by default on this process's `PATH`, which helpers do not inherit. */
+export function locate(
+  name: keyof typeof REMEDIES,
+  within = process.env.PATH ?? SYSTEM_PATH,
+): string {
+  const found = within
     .split(delimiter)
     .map((directory) => join(directory, name))
     .find((path) => isAbsolute(path) && isExecutable(path));
@@ -39,11 +43,11 @@ export function locate(name: keyof typeof REMEDIES): string {
   );
 }
 
-export function checkInternet(): void {
+export function checkTunnel(): void {
   locate("slirp4netns");
   if (isAllowed(TUNNEL_DEVICE, constants.R_OK | constants.W_OK)) return;
   throw new UnsupportedFeatureError(
-    `The internet network needs ${TUNNEL_DEVICE}, which this user cannot open. Ask for access to it (its usual mode is 666), or use network: "blocked".`,
+    `A network needs ${TUNNEL_DEVICE}, which this user cannot open. Ask for access to it (its usual mode is 666), or use network: "blocked".`,
   );
 }
 

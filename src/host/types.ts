@@ -2,7 +2,8 @@ import type { Duplex, Readable, Writable } from "node:stream";
 import type { Variables } from "../contract/values.js";
 
 export type Isolation = "bubblewrap" | "none";
-export type Network = "blocked" | "internet";
+/** `internet` is public addresses only. `unrestricted` is all that the host reaches but its loopback. */
+export type Network = "blocked" | "internet" | "unrestricted";
 export type MachineStatus = "stopped" | "running" | "frozen";
 
 /** A host directory shown inside a guest. It is made if missing, and given to the guest's user. */
@@ -43,6 +44,11 @@ export interface SpawnOptions {
   /** Default the home, which a relative one also starts from. A missing one exits with 126. */
   readonly cwd?: string | undefined;
   readonly env?: Variables | undefined;
+}
+
+export interface OpenOptions extends SpawnOptions {
+  /** Closes the stream at a write that finds the guest frozen. Otherwise the bytes wait for it. */
+  readonly closesWhenFrozen?: boolean | undefined;
 }
 
 /** A program in a guest, in a process group of its own. */
@@ -88,6 +94,8 @@ export interface RunResult {
   readonly stderr: Buffer;
 }
 
+export type Freezing = "freeze" | "thaw" | "hold";
+
 /** What differs between the kinds of isolation. */
 export interface Isolator {
   /** The home as the guest sees it. */
@@ -98,6 +106,7 @@ export interface Isolator {
   isAlive(): boolean;
   /** What goes before a command line to run it inside. */
   entrance(): readonly string[];
-  signalAll(signal: "STOP" | "CONT"): Promise<void>;
+  /** Starts a function of freeze.sh where it can see the guest's processes. */
+  freezer(name: Freezing, ...args: string[]): Promise<GuestProcess>;
   connect(port: number): Promise<Duplex>;
 }

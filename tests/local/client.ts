@@ -1,6 +1,14 @@
 // A client in a process of its own: client.mjs JOB INPUT prints what the job returns.
 import { once } from "node:events";
-import { Beachside, type BeachsideClient, type CreateInput } from "beachside";
+import fs from "node:fs/promises";
+import { syncBuiltinESMExports } from "node:module";
+import { type AddressInfo, createServer } from "node:net";
+import {
+  Beachside,
+  type BeachsideClient,
+  type CreateInput,
+  type SandboxReference,
+} from "beachside";
 import { local, type LocalOptions } from "beachside/local";
 import { Machine, type MachineOptions } from "../../src/host/index.js";
 
@@ -8,6 +16,8 @@ const input: {
   config?: LocalOptions;
   create?: CreateInput;
   script: string;
+  hosts: string[];
+  reference: SandboxReference;
   machine: MachineOptions;
 } = JSON.parse(process.argv[3]!);
 const sh = (script: string) => ({ command: { kind: "shell" as const, script } });
@@ -47,6 +57,37 @@ const jobs: Record<string, (client: BeachsideClient) => Promise<unknown>> = {
     for (const sandbox of [box, copy]) await sandbox.destroy();
     for (const stored of [snapshot, volume]) await stored.delete();
     return { states, said, uid: process.getuid?.() };
+  },
+
+  async knock(client) {
+    const server = createServer((socket) => socket.on("error", () => {}).end());
+    await once(server.listen(0, "0.0.0.0").unref(), "listening");
+    const { port } = server.address() as AddressInfo;
+    const box = await client.sandboxes.create();
+    await box.exec(sh("ip route flush type prohibit"), { check: false });
+    const knock = `for host; do (: <>/dev/tcp/$host/${port}) 2>/dev/null && echo $host; done; true`;
+    const { stdout } = await box.exec(["bash", "-c", knock, "knock", ...input.hosts]);
+    await box.destroy();
+    return Buffer.from(stdout).toString().split("\n").filter(Boolean);
+  },
+
+  async renewWhenFull(client) {
+    const box = await client.sandboxes.create();
+    const filling = fs.writeFile(`${input.config?.root}/filling`, Buffer.alloc(8 * 2 ** 20));
+    const full = await filling.catch(({ code }) => code);
+    const { expiresAt } = await box.renew({ forSeconds: 7200 });
+    await box.destroy();
+    return { full, hours: Math.round((Date.parse(expiresAt!) - Date.now()) / 3_600_000) };
+  },
+
+  /** Says when the source is frozen and about to be copied, and then hangs there. */
+  async capture(client) {
+    const { mkdir } = fs;
+    const hang = () => new Promise<never>(() => void awaitParent());
+    fs.mkdir = (path, options) =>
+      (String(path).endsWith(" draft/disk") ? hang() : mkdir(path, options)) as never;
+    syncBuiltinESMExports();
+    await (await client.sandboxes.get(input.reference)).snapshot();
   },
 
   async hold() {

@@ -78,16 +78,24 @@ async function buildClient() {
   return outfile;
 }
 
+/** What goes before a program to run it in a new namespace, once some lines have set that up. */
+export function unshared(kind: "--net" | "--mount", lines: string[]) {
+  const asRoot = process.getuid?.() === 0 ? [] : ["--map-root-user"];
+  return ["unshare", kind, ...asRoot, "sh", "-ec", [...lines, 'exec "$@"'].join("\n"), "sh"];
+}
+
 /** Runs a job of client.ts in a process of its own. */
 export async function startClient(
   job: string,
   input: object,
   {
     node = process.execPath,
+    behind = [],
     ...options
-  }: { node?: string; uid?: number; gid?: number; descriptor?: number } = {},
+  }: { node?: string; behind?: string[]; uid?: number; gid?: number; descriptor?: number } = {},
 ) {
-  const child = spawn(node, [await (bundle ??= buildClient()), job, JSON.stringify(input)], {
+  const [program, ...args] = [...behind, node, await (bundle ??= buildClient())];
+  const child = spawn(program, [...args, job, JSON.stringify(input)], {
     ...options,
     cwd: "/",
     stdio: ["pipe", "pipe", "inherit", ...Array(40).fill("ignore"), options.descriptor ?? "ignore"],

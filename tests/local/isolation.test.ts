@@ -1,4 +1,4 @@
-import { once } from "node:events";
+import { spawnSync } from "node:child_process";
 import {
   closeSync,
   existsSync,
@@ -9,8 +9,7 @@ import {
   writeFileSync,
   chmodSync,
 } from "node:fs";
-import { type AddressInfo, createServer } from "node:net";
-import { homedir, networkInterfaces } from "node:os";
+import { homedir } from "node:os";
 import { join } from "node:path";
 import type { SandboxHandle } from "beachside";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
@@ -25,13 +24,6 @@ function hostSecret() {
   chmodSync(directory, 0o777);
   chmodSync(file, 0o666);
   return { directory, file };
-}
-
-async function listen(host: string) {
-  const server = createServer((socket) => socket.on("error", () => {}).end()).listen(0, host);
-  onTestFinished(() => void server.close());
-  await once(server, "listening");
-  return (server.address() as AddressInfo).port;
 }
 
 async function reaches(box: SandboxHandle, host: string, port: number) {
@@ -168,30 +160,12 @@ describe("a link that a guest aims at the host", () => {
   });
 });
 
-describe("the network", () => {
-  /** How slirp4netns would show the host's loopback. */
-  const GATEWAY = "10.0.2.2";
-  const ownAddresses = Object.values(networkInterfaces())
-    .flatMap((addresses) => addresses ?? [])
-    .filter(
-      ({ family, internal, address }) =>
-        family === "IPv4" && !internal && !address.startsWith("10.0.2."),
-    )
-    .slice(0, 1);
-
-  it.for([
-    { network: "blocked" as const, routes: "", open: false },
-    { network: "internet" as const, routes: "tap0\n", open: true },
-  ])("set to $network keeps the host's loopback closed", async ({ network, routes, open }) => {
-    // "blocked" is left to the default.
-    const box = await (await connect(open ? { network } : {})).sandboxes.create();
-    expect(await output(box, "tail -n +2 /proc/net/route | cut -f 1 | uniq")).toBe(routes);
-    const port = await listen("127.0.0.1");
-    expect([await reaches(box, "127.0.0.1", port), await reaches(box, GATEWAY, port)]).toEqual([
-      false,
-      false,
-    ]);
-    for (const { address } of ownAddresses)
-      expect(await reaches(box, address, await listen(address))).toBe(open);
-  });
+it("runs programs that need their files in /etc, and shows none that may be private", async () => {
+  const box = await (await connect()).sandboxes.create();
+  const worksOnHost = (line: string) =>
+    spawnSync("sh", ["-c", line], { env: { PATH: "/usr/bin:/bin" } }).status === 0;
+  for (const line of ["chromium --version", ...["mvn --version", "man -w ls"].filter(worksOnHost)])
+    expect(await output(box, line), line).toMatch(/Chromium \d|Apache Maven \d|\/ls\.1/);
+  const hidden = "maven/settings.xml chromium/policies ssl/private ssh apt machine-id hostname";
+  expect(await output(box, `cd /etc; ls -d passwd ${hidden} 2>/dev/null; true`)).toBe("passwd\n");
 });

@@ -5,6 +5,7 @@ import {
   defineAdapter,
 } from "../../contract/adapter.js";
 import { refused } from "../../contract/results.js";
+import { DEFAULT_LEASE } from "../../contract/settings.js";
 import { checkIsolation } from "../../host/index.js";
 import { declaration, narrowedBy } from "./declaration.js";
 import { Previews } from "./previews.js";
@@ -34,9 +35,13 @@ export const localAdapter: AdapterDefinition<typeof credentialsSchema, typeof co
       await checkIsolation(isolation, network);
       const store = await Store.open(config);
       const previews = new Previews(isolation);
+      const { lifetimeSeconds, keepSeconds } = lifecycle;
+      const lease = { ...DEFAULT_LEASE, keepSeconds };
       return {
         scope: { root: store.root, isolation },
-        defaults: { network, lifetimeSeconds: lifecycle.lifetimeSeconds },
+        defaults: lifetimeSeconds
+          ? { network, lifetimeSeconds }
+          : { network, lifetimeSeconds: DEFAULT_LEASE.idleSeconds, lease },
         declares: narrowedBy(config),
         sandboxes: sandboxPort(store, previews, config),
         snapshots: snapshotPort(store),

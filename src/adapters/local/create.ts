@@ -7,8 +7,9 @@ import { refused } from "../../contract/results.js";
 import type { CreateRequest, SandboxRecord } from "../../contract/session.js";
 import { type Machine, SYSTEM_DIRECTORIES } from "../../host/index.js";
 import { literal } from "../../guest/quote.js";
+import { writeDeadline } from "./deadline.js";
 import { refusalFor } from "./errors.js";
-import { writeDeadline } from "./lifetime.js";
+import { DEADLINE } from "./lifetime.js";
 import { prepareLock } from "./lock.js";
 import { writeRecord } from "./records.js";
 import { Entry, HOME, LocalSandbox, RECORDS, SETTINGS } from "./sandbox.js";
@@ -46,7 +47,7 @@ export function checkCreate({ region, resources, mounts }: CreateRequest): void 
 
 /** Writes a sandbox's files, locked. Returns the lock's holder. */
 async function draw(directory: string, request: CreateRequest): Promise<string> {
-  const { labels, network, mounts, env, lifetimeSeconds } = request;
+  const { labels, network, mounts, env, lease, lifetimeSeconds } = request;
   const now = Date.now();
   const envFile = join(directory, Entry.env);
   const exports = Object.entries(env).map(([name, value]) => `export ${name}=${literal(value)}\n`);
@@ -58,7 +59,7 @@ async function draw(directory: string, request: CreateRequest): Promise<string> 
       network,
       mounts,
     }),
-    writeDeadline(directory, now + lifetimeSeconds * 1000),
+    writeDeadline(join(directory, DEADLINE), lease ?? now + lifetimeSeconds * 1000),
     writeFile(join(directory, Entry.unfinished), ""),
     mkdir(join(directory, Entry.records), { mode: 0o700 }),
     // The guest may be another user. The directories above keep everyone else out.

@@ -17,6 +17,7 @@ export const declaration: Declaration = {
   networks: NETWORKS,
   suspension: [Preserve.FILESYSTEM_AND_MEMORY, Preserve.FILESYSTEM],
   expiry: "deleted",
+  lease: { keeps: Preserve.FILESYSTEM, deletes: true },
   labels: true,
   uniqueSubmissions: true,
   env: true,
@@ -38,5 +39,5 @@ export const declaration: Declaration = {
 
 /** A plain directory has nothing to mount a volume on, and no network of its own. */
 export function narrowedBy({ isolation }: Config): Partial<Declaration> {
-  return isolation === "none" ? { networks: ["internet"], volumes: undefined } : {};
+  return isolation === "none" ? { networks: ["internet", "unrestricted"], volumes: undefined } : {};
 }

@@ -1,46 +1,60 @@
 import { once } from "node:events";
-import { writeFile } from "node:fs/promises";
+import { utimes, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import {
   describeProcess,
+  hasErrno,
   livePid,
   markOf,
   readIfPresent,
   runScript,
   spawnScript,
 } from "../../host/index.js";
+import { type Deadline, readDeadline, writeDeadline } from "./deadline.js";
 import { embedded } from "./embedded.generated.js";
-import { Damage, writeAtomically } from "./records.js";
-import type { Store } from "./store.js";
+import { Damage } from "./records.js";
+import { ownedName, type Store } from "./store.js";
+
+export const DEADLINE = "deadline";
 
 const SCRIPT = embedded["lifetime.sh"];
 
-/** The deadline is a file of its own, in milliseconds since 1970, so that a shell can read it. */
-export function writeDeadline(directory: string, time: number): Promise<void> {
-  return writeAtomically(join(directory, "deadline"), `${time}\n`);
-}
-
-/** Ends a sandbox on time, through a watchdog that needs no client. */
+/** Stops and deletes a sandbox on time, through a watchdog that needs no client. */
 export class Lifetime {
   readonly #directory: string;
+  readonly #file: string;
   readonly #arguments: readonly string[];
 
   constructor(store: Store, directory: string) {
     const mark = markOf(directory);
     this.#directory = directory;
+    this.#file = join(directory, DEADLINE);
     this.#arguments = [mark, directory, store.scratchPath(mark)];
   }
 
-  deadline(): number | Damage {
-    const path = join(this.#directory, "deadline");
-    const text = readIfPresent(path) ?? "";
-    return /^\d{1,15}\n?$/.test(text) ? Number(text) : new Damage(path, "holds no time");
+  deadline(): Deadline | Damage {
+    return readDeadline(this.#file);
   }
 
   async renew(seconds: number): Promise<void> {
-    await writeDeadline(this.#directory, Date.now() + seconds * 1000);
+    await writeDeadline(this.#file, Date.now() + seconds * 1000);
     await runScript(["wake", ...this.#arguments], SCRIPT);
     await this.watch();
+  }
+
+  /** Restarts the lease, if there is one and it is not too late. */
+  async noteUse(): Promise<void> {
+    const deadline = this.deadline();
+    const now = new Date();
+    if (deadline instanceof Damage || !deadline.lease || deadline.deleteAt <= now.getTime()) return;
+    await utimes(this.#file, now, now).catch((error: unknown) => {
+      if (!hasErrno(error, "ENOENT")) throw error;
+    });
+  }
+
+  /** What the watchdog does once the lease has run out, for when it is late or has been killed. */
+  stopUnused(): Promise<void> {
+    return runScript(["stop_unused", ...this.#arguments, ownedName("suspending")], SCRIPT);
   }
 
   /** Starts the watchdog unless it runs. A reboot ends it, and then a read enforces the deadline. */
@@ -60,7 +74,7 @@ export class Lifetime {
   /** Expires it first, so that readers see it gone rather than stopped, and help to finish. */
   async end(): Promise<void> {
     // It may be gone already, and a full disk must not stand in the way of freeing some.
-    await writeDeadline(this.#directory, 0).catch(() => {});
+    await writeDeadline(this.#file, 0).catch(() => {});
     await this.discard();
   }
 

@@ -1,7 +1,8 @@
 import { once } from "node:events";
 import { type AddressInfo, createServer, type Socket } from "node:net";
 import type { Preview } from "../../contract/values.js";
-import type { Isolation, Machine } from "../../host/index.js";
+import type { Isolation } from "../../host/index.js";
+import { isFromOwner } from "./peers.js";
 import type { LocalSandbox } from "./sandbox.js";
 
 /** Each costs two processes. */
@@ -12,20 +13,22 @@ interface Forwarder {
   close(): void;
 }
 
-async function relay(socket: Socket, machine: Machine, port: number): Promise<void> {
-  const guest = await machine.connect(port);
+async function relay(socket: Socket, sandbox: LocalSandbox, port: number): Promise<void> {
+  if (!(await isFromOwner(socket))) return void socket.destroy();
+  const guest = await sandbox.machine().connect(port);
   if (socket.destroyed) return void guest.destroy();
   guest.on("error", () => socket.destroy());
   socket.on("close", () => guest.destroy());
   socket.pipe(guest).pipe(socket);
+  await sandbox.lifetime.noteUse();
 }
 
-function forward(machine: Machine, port: number): Forwarder {
+function forward(sandbox: LocalSandbox, port: number): Forwarder {
   const sockets = new Set<Socket>();
   const server = createServer({ noDelay: true, allowHalfOpen: true }, (socket) => {
     sockets.add(socket);
     socket.on("error", () => {}).on("close", () => sockets.delete(socket));
-    relay(socket, machine, port).catch(() => socket.destroy());
+    relay(socket, sandbox, port).catch(() => socket.destroy());
   });
   server.maxConnections = MAX_CONNECTIONS;
   server.listen(0, "127.0.0.1").unref();
@@ -40,7 +43,7 @@ function forward(machine: Machine, port: number): Forwarder {
   };
 }
 
-/** Loopback ports of this process that lead to guests' ports. They close with the client. */
+/** Loopback ports of this process that lead to guests' ports, for its user alone. They close with the client. */
 export class Previews {
   readonly #isolation: Isolation;
   readonly #forwarders = new Map<string, Forwarder>();
@@ -52,7 +55,7 @@ export class Previews {
   async open(sandbox: LocalSandbox, port: number): Promise<Preview> {
     if (this.#isolation === "none") return { access: "public", url: `http://localhost:${port}` };
     const key = `${sandbox.id}:${port}`;
-    const forwarder = this.#forwarders.get(key) ?? forward(sandbox.machine(), port);
+    const forwarder = this.#forwarders.get(key) ?? forward(sandbox, port);
     this.#forwarders.set(key, forwarder);
     try {
       return { access: "public", url: await forwarder.url };

@@ -1,6 +1,6 @@
 // What is kept on disk. A change that an older release would misread needs a new format number.
 import { randomBytes } from "node:crypto";
-import { rename, writeFile } from "node:fs/promises";
+import { rename, rm, writeFile } from "node:fs/promises";
 import * as z from "zod";
 import { describeIssues } from "../../contract/parse.js";
 import { readIfPresent } from "../../host/index.js";
@@ -72,8 +72,13 @@ export function readRecord<Fields>(path: string, schema: z.ZodType<Fields>): Fie
 /** Readers see the old contents or the new, even after a power cut. */
 export async function writeAtomically(path: string, contents: string): Promise<void> {
   const draft = `${path}.${randomBytes(4).toString("hex")}`;
-  await writeFile(draft, contents, { flush: true });
-  await rename(draft, path);
+  try {
+    await writeFile(draft, contents, { flush: true });
+    await rename(draft, path);
+  } catch (error) {
+    await rm(draft, { force: true });
+    throw error;
+  }
 }
 
 export function writeRecord(path: string, fields: object): Promise<void> {

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { refused } from "../../contract/results.js";
 import type { SandboxRecord } from "../../contract/session.js";
 import { Machine } from "../../host/index.js";
-import { Lifetime } from "./lifetime.js";
+import { DEADLINE, Lifetime } from "./lifetime.js";
 import { acquire, type Activity, activityOf, prepareLock, release } from "./lock.js";
 import { Damage, readRecord, type SandboxFile, sandboxFile } from "./records.js";
 import { entriesOf, type Store } from "./store.js";
@@ -98,6 +98,8 @@ export class LocalSandbox {
     const { id } = this;
     const file = this.#file();
     const deadline = this.lifetime.deadline();
+    const hasLapsed = !(deadline instanceof Damage) && deadline.stopAt <= Date.now();
+    if (hasLapsed && this.machine().status() === "running") await this.lifetime.stopUnused();
     const activity = activityOf(this.lock);
     const status = this.machine().status();
     const abandoned = !activity && existsSync(join(this.directory, Entry.unfinished));
@@ -111,8 +113,9 @@ export class LocalSandbox {
     const known = { id, labels, createdAt, mounts };
     if (deadline instanceof Damage)
       return { ...known, nativeState: "damaged", reason: deadline.reason };
-    if (deadline > Date.now() && !abandoned)
-      return { ...known, nativeState, expiresAt: new Date(deadline).toISOString() };
+    const { lease, deleteAt } = deadline;
+    const end = lease ? { lease } : { expiresAt: new Date(deleteAt).toISOString() };
+    if (deleteAt > Date.now() && !abandoned) return { ...known, nativeState, ...end };
     await this.lifetime.discard();
     return null;
   }
@@ -148,12 +151,13 @@ export class LocalSandbox {
     try {
       const file = this.#file();
       if (file instanceof Damage) throw refused("UNAVAILABLE", file.reason);
+      await this.lifetime.noteUse();
       await this.lifetime.watch();
       await work(this.machine(file));
     } finally {
       await release(this.lock, holder);
       // Expiry waits for no lock, so the work may have brought back part of what it removed.
-      if (!existsSync(join(this.directory, "deadline"))) await this.lifetime.discard();
+      if (!existsSync(join(this.directory, DEADLINE))) await this.lifetime.discard();
     }
   }
 

@@ -54,6 +54,12 @@ export function sandboxPort(store: Store, previews: Previews, config: Config): S
       return sandbox.current();
     },
 
+    async extendLease(record) {
+      const sandbox = open(record);
+      await sandbox.lifetime.noteUse();
+      return sandbox.current();
+    },
+
     async destroy(record) {
       previews.close(record.id);
       await open(record).lifetime.end();

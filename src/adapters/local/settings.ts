@@ -1,8 +1,13 @@
 import * as z from "zod";
-import { lifetimeSchema, preserveSchema } from "../../contract/settings.js";
+import {
+  DEFAULT_LEASE,
+  keepSchema,
+  lifetimeSchema,
+  preserveSchema,
+} from "../../contract/settings.js";
 import { Preserve } from "../../contract/values.js";
 
-export const NETWORKS = ["blocked", "internet"] as const;
+export const NETWORKS = ["blocked", "internet", "unrestricted"] as const;
 
 export const credentialsSchema = z.strictObject({}).optional();
 
@@ -16,12 +21,17 @@ export const configSchema = z
       .optional(),
     /** Default `bubblewrap`. `none` runs trusted commands, as you, in a plain directory. */
     isolation: z.enum(["bubblewrap", "none"]).default("bubblewrap"),
-    /** Default `blocked`, or `internet` without isolation, which can block nothing. */
+    /**
+     * `internet` is public addresses only, and `unrestricted` adds private ones. Default `blocked`,
+     * or `internet` without isolation, which can block nothing.
+     */
     network: z.enum(NETWORKS).optional(),
     lifecycle: z
       .strictObject({
-        /** When a sandbox is deleted, whatever its state. Default 900. */
-        lifetimeSeconds: lifetimeSchema.default(900),
+        /** When a sandbox is deleted, whatever its state. Without it, sandboxes have a lease. */
+        lifetimeSeconds: lifetimeSchema.optional(),
+        /** How long a sandbox with a lease is kept without use. Default 30 days. */
+        keepSeconds: keepSchema.default(DEFAULT_LEASE.keepSeconds),
         /** By default `suspend()` freezes the processes. With `filesystem` it ends them. */
         suspension: z
           .strictObject({ preserve: preserveSchema.default(Preserve.FILESYSTEM_AND_MEMORY) })

@@ -50,7 +50,7 @@ export function transportTo(sandbox: LocalSandbox): GuestTransport {
       }),
     channel: {
       over: "stdio",
-      open: (script, call) => inside(call, () => machine.open(script)),
+      open: (script, call) => inside(call, () => machine.open(script, { closesWhenFrozen: true })),
     },
     // Without isolation, scratch files are in the host's own /tmp.
     upload: (path, bytes, call) =>

@@ -15,6 +15,10 @@ marked() {
 
 # is_alive PID IDENTITY: the same test as in identity.ts.
 is_alive() {
+  [ "$2" != alive ] || {
+    kill -0 "$1" 2>/dev/null
+    return
+  }
   { read -r boot </proc/sys/kernel/random/boot_id && read -r stat <"/proc/$1/stat"; } 2>/dev/null || return
   # shellcheck disable=SC2086 # Split into fields on purpose.
   set -- "$2" ${stat##*) }
@@ -27,12 +31,6 @@ signal_marked() {
   [ -n "$pids" ] || return
   # shellcheck disable=SC2086 # One argument for each id.
   kill -s "$2" $pids 2>/dev/null || :
-}
-
-# signal_all MARK SIGNAL: goes round again for children born meanwhile.
-signal_all() {
-  before=
-  while signal_marked "$1" "$2" && [ "$2" = STOP ] && [ "$pids" != "$before" ]; do before=$pids; done
 }
 
 # stop MARK DIRECTORY: returns once its processes are gone, or after some 10 seconds.
