@@ -1,7 +1,30 @@
 // A bundle for each import path, so that an import reads few files.
-import { readdirSync } from "node:fs";
-import { build } from "esbuild";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { isBuiltin } from "node:module";
+import { join } from "node:path";
+import { build, type Plugin } from "esbuild";
+import manifest from "../package.json" with { type: "json" };
 import "./embed.js";
+
+/**
+ * These are CommonJS and `require` Node's own modules, which fails in an application's ESM bundle.
+ * So they are built in, and ask the process for those modules instead.
+ */
+const BUILT_IN = ["@fastify/busboy", "undici", "ws"];
+
+const builtinsWithoutRequire: Plugin = {
+  name: "builtins-without-require",
+  setup(bundler) {
+    bundler.onResolve({ filter: /^[a-z]/ }, ({ kind, path }) =>
+      kind === "require-call" && (isBuiltin(path) || path.startsWith("node:"))
+        ? { path, namespace: "builtin" }
+        : undefined,
+    );
+    bundler.onLoad({ filter: /./, namespace: "builtin" }, ({ path }) => ({
+      contents: `module.exports = process.getBuiltinModule(${JSON.stringify(path)});`,
+    }));
+  },
+};
 
 export async function bundle(outdir: string): Promise<void> {
   await build({
@@ -10,10 +33,15 @@ export async function bundle(outdir: string): Promise<void> {
     chunkNames: "chunks/[name]-[hash]",
     bundle: true,
     splitting: true,
-    packages: "external",
+    external: Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies }),
+    plugins: [builtinsWithoutRequire],
     format: "esm",
     platform: "node",
     target: "node20.19",
     tsconfig: "tsconfig.build.json",
   });
+  const licences = BUILT_IN.map(
+    (name) => `${name}\n\n${readFileSync(join("node_modules", name, "LICENSE"), "utf8")}`,
+  );
+  writeFileSync(join(outdir, "LICENSES.txt"), licences.join("\n\n"));
 }

@@ -77,7 +77,18 @@ function typeErrors(): string[] {
   }
 }
 
-const problems = [...pages.flatMap(brokenLinks), ...typeErrors()];
+/** Nothing of ours is published under the name, so these would fetch someone else's package. */
+function registryInstalls(page: string): string[] {
+  const fetches =
+    /(?:npm (?:install|i|add)(?: --?[\w-]+)*|npx(?: -\w)+|"-p",) "?beachside(?![\w./-])/g;
+  return Array.from(read(page).matchAll(fetches), ([line]) => `${page}: \`${line}\` cannot work.`);
+}
+
+const problems = [
+  ...pages.flatMap(brokenLinks),
+  ...pages.flatMap(registryInstalls),
+  ...typeErrors(),
+];
 for (const problem of problems) console.error(problem);
 if (problems.length > 0) process.exitCode = 1;
 else console.log(`Checked the links and ${samples.length} samples of ${pages.length} pages.`);

@@ -7,7 +7,7 @@ const INDEX = "docs/exports.md";
 const NAMES = "tests/package/public-names.txt";
 
 const { check } = parseArgs({ options: { check: { type: "boolean" } } }).values;
-const surface = readSurface();
+const { paths: surface, unnamed } = readSurface();
 
 function row({ name, kind, doc }: Export): string {
   const [firstParagraph = ""] = doc.split("\n\n");
@@ -54,6 +54,7 @@ const without = (lines: readonly string[], others: readonly string[]): string[] 
 const text = (lines: readonly string[]): string => `${lines.join("\n")}\n`;
 
 report("These need a doc comment:", undocumented);
+report("Public signatures mention these types, so export them:", unnamed);
 if (check) {
   const promised = readFileSync(NAMES, "utf8").trimEnd().split("\n");
   report(

@@ -1,3 +1,4 @@
+export type { ProviderClock } from "./contract/clock.js";
 export { prefixEnv, type SealedEnv, sealEnv, unsealEnv } from "./guest/env.js";
 export { createGuest } from "./guest/index.js";
 export type {
@@ -8,14 +9,17 @@ export type {
 } from "./guest/transport.js";
 export {
   type AdapterDefinition,
+  type AdapterSpec,
   bindAdapter,
   type BoundAdapter,
   defineAdapter,
+  type HostPolicy,
+  type PolicyAdapterDefinition,
 } from "./contract/adapter.js";
 export { Advice } from "./contract/advice.js";
 export type { Call } from "./contract/call.js";
 export type { Declaration } from "./contract/declaration.js";
-export { AdapterError, type ErrorCode } from "./contract/errors.js";
+export { AdapterError, type AdapterErrorDetails, type ErrorCode } from "./contract/errors.js";
 export { Label, RESERVED_PREFIX } from "./contract/labels.js";
 export type {
   ClaimPort,
@@ -44,6 +48,7 @@ export type {
   Mount,
   SandboxPort,
   SandboxRecord,
+  SessionDefaults,
   SetUpRequest,
   SnapshotPort,
   SnapshotRecord,

@@ -1,13 +1,24 @@
-export type { Capabilities, SandboxCapabilities } from "./api/capabilities.js";
+export type { Capabilities, Feature, SandboxCapabilities } from "./api/capabilities.js";
 export type { BeachsideClient, CloseOptions } from "./api/client/client.js";
-export { Beachside, type ConnectOptions } from "./api/client/connect.js";
+export { type AdapterSetup, Beachside, type ConnectOptions } from "./api/client/connect.js";
 export type { ExecInput, ExecOptions } from "./api/command/exec.js";
 export type { DirectoryListing, DownloadResult } from "./api/files/handle.js";
-export type { ImageBuildResult, ImageHandle } from "./api/image/manager.js";
-export type { OperationHandle } from "./api/operation/handle.js";
-export type { PreparedAttempt } from "./api/operation/manager.js";
+export type {
+  ImageBuildInput,
+  ImageBuildResult,
+  ImageHandle,
+  ImageManager,
+} from "./api/image/manager.js";
+export type { BareOperation, OperationHandle, SubmittedOperation } from "./api/operation/handle.js";
+export type { OperationManager, PreparedAttempt } from "./api/operation/manager.js";
 export type { RecoveredOperation } from "./api/operation/recover.js";
-export type { TransferOptions, WaitOptions } from "./api/options.js";
+export type {
+  KeyedOptions,
+  ListOptions,
+  SignalOptions,
+  TransferOptions,
+  WaitOptions,
+} from "./api/options.js";
 export type {
   ProcessExit,
   ProcessHandle,
@@ -19,8 +30,11 @@ export type { CreateInput, CreateOptions, RestoreInput } from "./api/sandbox/cre
 export type { SandboxHandle, SnapshotHandle, SnapshotResult } from "./api/sandbox/handle.js";
 export type { DestroyOptions } from "./api/sandbox/lifecycle.js";
 export type { ReapInput, ReapResult } from "./api/sandbox/list.js";
+export type { SandboxManager } from "./api/sandbox/manager.js";
 export type { SnapshotRequest } from "./api/snapshot/capture.js";
+export type { SnapshotManager } from "./api/snapshot/manager.js";
 export type { VolumeHandle } from "./api/volume/handle.js";
+export type { VolumeInput, VolumeManager } from "./api/volume/manager.js";
 export type { MountSpec } from "./api/volume/mount.js";
 export type { BoundAdapter } from "./contract/adapter.js";
 export {
@@ -34,8 +48,21 @@ export {
   UnsupportedFeatureError,
   WaitAbortedError,
 } from "./contract/errors.js";
-export type { TransitionEvent } from "./contract/events.js";
-export { type ExecOutput, type OutputPreview, outputText } from "./contract/output.js";
+export type {
+  ActorState,
+  ActorSummary,
+  Span,
+  SpanAttributes,
+  Tracer,
+  TransitionEvent,
+} from "./contract/events.js";
+export {
+  type ExecOutput,
+  type OutputPreview,
+  outputText,
+  type PartialOutput,
+  type TextLimit,
+} from "./contract/output.js";
 export type {
   ImageReference,
   ProcessReference,
@@ -43,6 +70,7 @@ export type {
   ResourceReference,
   SandboxReference,
   SnapshotReference,
+  StoredReference,
   VolumeReference,
 } from "./contract/references.js";
 export type {
@@ -59,6 +87,7 @@ export type {
   TextChunk,
   VolumeInfo,
 } from "./contract/reports.js";
+export type { Lease } from "./contract/session.js";
 export type {
   OperationKind,
   OperationState,
@@ -70,10 +99,15 @@ export {
   type Command,
   type DirectoryEntry,
   type FileStat,
+  type FileType,
   Image,
   type ImageSource,
+  type MountAccess,
+  type OutputStream,
   type PreparedImage,
   Preserve,
   type Preview,
+  type StoragePolicy,
+  type TerminalSize,
   type WalkEntry,
 } from "./contract/values.js";

@@ -5,13 +5,14 @@ import {
   type Checker,
   isStringLiteralType,
   isUnionType,
-  ModifierFlags,
   SignatureKind,
   type Symbol,
   SymbolFlags,
   type Type,
 } from "typescript/sync";
 import manifest from "../../package.json" with { type: "json" };
+import { isOursAndPublic } from "./symbols.js";
+import { unnamedTypes } from "./unnamed.js";
 
 export interface ImportPath {
   readonly specifier: string;
@@ -33,7 +34,7 @@ export interface Member {
 }
 
 /** Run it from the root of the repository. */
-export function readSurface(): ImportPath[] {
+export function readSurface(): { paths: ImportPath[]; unnamed: string[] } {
   const api = new API();
   try {
     const [project] = api.createSnapshot({ openProjects: ["tsconfig.build.json"] }).getProjects();
@@ -49,10 +50,11 @@ export function readSurface(): ImportPath[] {
     });
     const all = modules.flatMap(({ symbols }) => symbols);
     const reader = new Reader(checker, all);
-    return modules.map(({ specifier, symbols }) => ({
+    const paths = modules.map(({ specifier, symbols }) => ({
       specifier,
       exports: symbols.map((symbol) => reader.describe(symbol)),
     }));
+    return { paths, unnamed: unnamedTypes(checker, reader.exported) };
   } finally {
     api.close();
   }
@@ -63,11 +65,11 @@ const byName = (a: Symbol, b: Symbol): number => a.name.localeCompare(b.name, "e
 class Reader {
   readonly #checker: Checker;
   /** Each has an entry of its own, so its members are not listed again where it is used. */
-  readonly #exported: ReadonlySet<Symbol | undefined>;
+  readonly exported: ReadonlySet<Symbol>;
 
   constructor(checker: Checker, exported: readonly Symbol[]) {
     this.#checker = checker;
-    this.#exported = new Set(exported.map((symbol) => this.#target(symbol)));
+    this.exported = new Set(exported.map((symbol) => this.#target(symbol)));
   }
 
   describe(exported: Symbol): Export {
@@ -93,7 +95,7 @@ class Reader {
 
   #members(given: Type, prefix: string, above: readonly Type[]): Member[] {
     const checker = this.#checker;
-    // A conditional type, such as `SandboxHandle`, counts as the union of its branches.
+    // A conditional type, such as `OperationHandle`, counts as the union of its branches.
     const type = checker.getNonNullableType(checker.getBaseConstraintOfType(given) ?? given);
     if (above.includes(type)) return [];
     const inside = [...above, type];
@@ -110,8 +112,8 @@ class Reader {
         property.name.replace(/^__@(\w+)@\d+$|^/, (_, key) => (key ? `[Symbol.${key}]` : "."));
       const held = checker.getNonNullableType(checker.getTypeOfSymbol(property));
       if (this.#isCallable(held)) return [{ path: `${path}()`, doc: this.#doc(property) }];
-      const hasOwnEntry = [held.getAliasSymbol(), held.getSymbol()].some((name) =>
-        this.#exported.has(name),
+      const hasOwnEntry = [held.getAliasSymbol(), held.getSymbol()].some(
+        (name) => name && this.exported.has(name),
       );
       return [{ path }, ...(hasOwnEntry ? [] : this.#members(held, path, inside))];
     });
@@ -128,13 +130,4 @@ class Reader {
   #doc(symbol: Symbol): string {
     return symbol.getDocumentationComment(this.#checker);
   }
-}
-
-function isOursAndPublic(property: Symbol): boolean {
-  const [declaration] = property.declarations;
-  if (!declaration || /node_modules|^bundled:/.test(declaration.path)) return false;
-  const { modifierFlags = 0 } = declaration.resolve() as { modifierFlags?: ModifierFlags };
-  return (
-    !property.name.includes("#") && !(modifierFlags & ModifierFlags.NonPublicAccessibilityModifier)
-  );
 }

@@ -4,6 +4,7 @@ import type { CheckResult } from "../contract/reports.js";
 import type { SandboxState } from "../contract/states.js";
 import type { Preserve, Preview } from "../contract/values.js";
 
+/** A key of `capabilities().supports`. */
 export type Feature =
   | "suspend"
   | "renew"

@@ -1,5 +1,6 @@
 // The options that many calls share. `schemas.ts` checks them.
 
+/** The options of a call that can only be aborted. */
 export interface SignalOptions {
   /** Stops the wait, not the work. */
   signal?: AbortSignal | undefined;
@@ -11,11 +12,13 @@ export interface WaitOptions extends SignalOptions {
   pollMs?: number | undefined;
 }
 
+/** The options of a call that can be repeated under a key. */
 export interface KeyedOptions extends WaitOptions {
   /** A repeat with this key, from any process, joins the first call. Other input is a `CONFLICT`. */
   idempotencyKey?: string | undefined;
 }
 
+/** Which page of a list to read. */
 export interface ListOptions extends SignalOptions {
   /** Default 100, at most 200. */
   limit?: number | undefined;

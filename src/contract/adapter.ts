@@ -53,7 +53,8 @@ export interface BoundAdapter {
   readonly clock?: ProviderClock | undefined;
 }
 
-interface HostPolicy<Policy extends z.ZodType> {
+/** The schema of an adapter's policy, and the policy that it starts with. */
+export interface HostPolicy<Policy extends z.ZodType> {
   readonly schema: Policy;
   readonly default: z.input<Policy>;
 }

@@ -127,6 +127,7 @@ export class NoExitCodeError extends BeachsideError {
   }
 }
 
+/** What an adapter knows about a failure, besides its code and message. */
 export interface AdapterErrorDetails extends Pick<
   ErrorDetails,
   "effect" | "reason" | "retryAfterSeconds"

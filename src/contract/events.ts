@@ -10,6 +10,7 @@ import type {
 } from "./states.js";
 import type { Labels } from "./values.js";
 
+/** A state of any statechart. */
 export type ActorState = SandboxState | StoredState | ProcessState | OperationState;
 
 /** Something this client runs a statechart for. Plain JSON, with no secret. */
@@ -42,18 +43,23 @@ export interface TransitionEvent extends ActorSummary {
   readonly reference?: RecoveryReference;
 }
 
-type Attributes = Record<string, string | number | boolean>;
+/** The attributes of a span, or of one of its events. */
+export type SpanAttributes = Record<string, string | number | boolean>;
 
 /** The part of an OpenTelemetry span in use. */
 export interface Span {
-  addEvent(name: string, attributes?: Attributes): unknown;
-  setAttributes(attributes: Attributes): unknown;
+  /** Called for each change of state. */
+  addEvent(name: string, attributes?: SpanAttributes): unknown;
+  /** Called with what the operation has learnt. */
+  setAttributes(attributes: SpanAttributes): unknown;
+  /** Called when the operation fails. */
   setStatus(status: { code: number; message?: string }): unknown;
+  /** Called once. */
   end(): void;
 }
 
 /** The part of an OpenTelemetry tracer in use, so that Beachside need not depend on it. */
 export interface Tracer {
   /** Called once for each operation. */
-  startSpan(name: string, options?: { kind?: number; attributes?: Attributes }): Span;
+  startSpan(name: string, options?: { kind?: number; attributes?: SpanAttributes }): Span;
 }

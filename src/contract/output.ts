@@ -30,6 +30,7 @@ export interface ExecOutput<ExitCode extends number | null = number> {
   stderrPreview(options?: { maxBytes?: number }): OutputPreview;
 }
 
+/** What a command had written when its call failed. */
 export type PartialOutput = ExecOutput<number | null>;
 
 export type CapturedOutput = Pick<PartialOutput, "stdout" | "stderr" | "exitCode" | "truncated">;

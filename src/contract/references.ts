@@ -25,6 +25,7 @@ interface Identified<Kind extends string> extends Origin {
 /** Plain JSON that reopens a sandbox from any process. Save all of it. */
 export type SandboxReference = Identified<"sandbox">;
 
+/** A reference to a snapshot, volume or image. */
 export interface StoredReference<Kind extends string> extends Identified<Kind> {
   /** `verified-created` only when Beachside saw its own request create the resource. */
   readonly ownership: "verified-created" | "unknown";

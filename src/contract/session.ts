@@ -36,6 +36,7 @@ export interface AdapterSession {
   close?(): Promise<void> | void;
 }
 
+/** What a create gets when its input does not say. */
 export interface SessionDefaults {
   readonly network: string;
   readonly image?: ImageSource | undefined;

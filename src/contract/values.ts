@@ -46,6 +46,7 @@ export interface Resources {
   readonly memoryMiB?: number | undefined;
 }
 
+/** Whether a sandbox may write to a mount. */
 export type MountAccess = "read-write" | "read-only";
 
 /** Whether `destroy()` may go ahead when writes to mounted volumes are not known to be durable. */
@@ -77,6 +78,7 @@ export interface Page<Item> {
   readonly nextCursor?: string | undefined;
 }
 
+/** What a directory entry is. */
 export type FileType = "file" | "directory" | "symlink" | "other";
 
 /** What `box.statFile()` says of an entry. */
@@ -104,8 +106,10 @@ export interface WalkEntry extends DirectoryEntry {
   readonly depth: number;
 }
 
+/** Which stream a piece of output came from. */
 export type OutputStream = "stdout" | "stderr";
 
+/** A terminal's size in characters. */
 export interface TerminalSize {
   readonly columns: number;
   readonly rows: number;

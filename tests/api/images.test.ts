@@ -52,3 +52,15 @@ test("a prepared image from another scope is refused", async () => {
   const error = await failureOf(client.sandboxes.create({ environment: Image.prepared(foreign) }));
   expect(error).toMatchObject({ code: "INVALID_ARGUMENT", effect: "none" });
 });
+
+test("await using deletes an image that was built for its sandbox, and no other", async () => {
+  const { client, provider } = await fake();
+  const environment = Image.oci("python:3.12-slim");
+  const { prepared } = await client.images.build({ source: environment });
+  {
+    await using _own = await client.sandboxes.create({ environment });
+    await using _shared = await client.sandboxes.create({ environment: Image.prepared(prepared) });
+    expect(provider.live("image")).toHaveLength(2);
+  }
+  expect(provider.live("image")).toMatchObject([{ id: prepared.id }]);
+});

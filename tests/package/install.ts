@@ -68,9 +68,9 @@ function emptyProject() {
   return project;
 }
 
-export async function npmInstall(source: string) {
+export async function npmInstall(...sources: string[]) {
   const project = emptyProject();
-  await run(project, ["npm", "install", "--no-audit", "--no-fund", source]);
+  await run(project, ["npm", "install", "--no-audit", "--no-fund", ...sources]);
   return project;
 }
 

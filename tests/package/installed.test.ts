@@ -1,7 +1,7 @@
 // The package as its users get it. `npm run check:package` adds what needs the network: real
 // installs, from the packed file and from git, and a second Node. It also adds the slowest check.
 import { subscribe, unsubscribe } from "node:diagnostics_channel";
-import { cpSync, lstatSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, lstatSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { SimulatorAction } from "beachside/simulators";
 import { build, type BuildOptions } from "esbuild";
@@ -35,10 +35,6 @@ const IMPORT_PATHS = Object.keys(manifest.exports)
   .map((path) => `beachside${path.slice(1)}`);
 /** It runs only inside vitest, which `require` cannot load. */
 const TESTING = "beachside/adapter/testing";
-
-/** esbuild's ESM output needs this for any CommonJS dependency, such as undici. */
-const REQUIRE =
-  'import { createRequire as makeRequire } from "node:module"; const require = makeRequire(import.meta.url);';
 
 let tarball: string;
 let plain: string;
@@ -79,6 +75,39 @@ const installs: [string, () => Promise<string>][] = CURRENT_NODE
       ["installed from a git URL", async () => npmInstall(await gitUrl())],
     ]
   : [["unpacked beside its locked dependencies", async () => plain]];
+
+// Outside the ranges that Beachside works with, as in a project that uses neither bridge.
+if (CURRENT_NODE) {
+  it("installs beside ai 6 and vitest 3, and runs a command", { timeout: INSTALL_MS }, async () => {
+    const project = await npmInstall("ai@6", "vitest@3");
+    await run(project, ["npm", "install", "--no-audit", "--no-fund", tarball]);
+    const majors = ["ai", "vitest"].map((peer) =>
+      parseInt(readJson(project, "node_modules", peer, "package.json").version),
+    );
+    expect(majors).toEqual([6, 3]);
+    expect(await run(project, [node, await compile(project, "job"), tempRoot()])).toBe("42\n");
+  });
+
+  it("installs globally with the MCP SDK, and serves", { timeout: INSTALL_MS }, async () => {
+    const prefix = tempRoot();
+    const packages = [tarball, "@modelcontextprotocol/server@2"];
+    await run(prefix, ["npm", "install", "--global", "--prefix", prefix, ...packages]);
+    const hello = `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"test","version":"1"}}}`;
+    const script = `{ echo '${hello}'; until [ -s reply ]; do sleep 0.1; done; } | bin/beachside mcp >reply; cat reply`;
+    const home = { HOME: tempRoot(), XDG_STATE_HOME: "" };
+    expect(await run(prefix, ["timeout", "120", "sh", "-c", script], home)).toContain("serverInfo");
+  });
+}
+
+it("accepts any version of a peer at install, and names one that is too old on use", async () => {
+  expect(new Set(Object.values(manifest.peerDependencies))).toEqual(new Set(["*"]));
+  const project = await unpack(tarball);
+  const peer = join(project, "node_modules/deepagents");
+  mkdirSync(peer);
+  writeFileSync(join(peer, "package.json"), '{ "name": "deepagents", "version": "1.9.0" }');
+  const use = 'await (await import("beachside/deepagents")).sandboxBackend({})';
+  await expect(evaluate(project, use)).rejects.toThrow("deepagents 1.9.0 is installed");
+});
 
 describe.each(installs)("%s", (_, install) => {
   let project: string;
@@ -185,8 +214,8 @@ async function simulate(name: CloudName) {
 describe.each(["esm", "cjs"] as const)(
   "bundled by esbuild as %s, with no node_modules beside it",
   (format) => {
-    const bundle = (project: string, name: string, js = "") =>
-      compile(project, name, { bundle: true, format, outdir: tempRoot(), banner: { js } });
+    const bundle = (project: string, name: string) =>
+      compile(project, name, { bundle: true, format, outdir: tempRoot() });
 
     it("runs a command in a local sandbox", async () => {
       const program = await bundle(plain, "job");
@@ -194,7 +223,7 @@ describe.each(["esm", "cjs"] as const)(
     });
 
     it("reaches each cloud provider", async () => {
-      const program = await bundle(complete, "cloud-job", format === "esm" ? REQUIRE : "");
+      const program = await bundle(complete, "cloud-job");
       const simulated = await Promise.all(CLOUDS.map(simulate));
       const all = Object.assign({}, ...simulated.map(({ argument }) => JSON.parse(argument)));
       expect(await run(dirname(program), [node, program, JSON.stringify(all)])).toBe(
@@ -299,7 +328,7 @@ describe("its declarations", () => {
 
   it("keep their doc comments", () => {
     const declared = readFileSync(
-      join(plain, "node_modules/beachside/dist/types/api/sandbox.d.ts"),
+      join(plain, "node_modules/beachside/dist/types/api/sandbox/handle.d.ts"),
       "utf8",
     );
     expect(declared).toMatch(/\/\*\* Runs a command.*\*\/\s+exec\(/);

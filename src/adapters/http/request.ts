@@ -37,11 +37,13 @@ export function path(parts: TemplateStringsArray, ...values: readonly QueryValue
   return String.raw(parts, ...segments);
 }
 
+/** @internal */
 export interface Encoded {
   readonly options: Undici.Dispatcher.DispatchOptions & { readonly origin: string };
   readonly bodyBytes: number;
 }
 
+/** @internal */
 export function encode(request: HttpRequest): Encoded {
   const { method, url, query = {} } = request;
   // Cut by hand: `URL` would resolve a segment such as `..`, and so change the route.

@@ -1,4 +1,4 @@
-// undici ships no types beside this file. package.json holds undici to one minor version for it.
+// undici ships no types beside this file. package.json pins undici for it.
 declare module "undici/lib/dispatcher/agent.js" {
   export { Agent as default } from "undici/index.js";
 }

@@ -21,6 +21,7 @@ class BuiltImage extends Stored<"image", ImageInfo> {}
 /** An image that the provider keeps. */
 export interface ImageHandle extends View<BuiltImage> {}
 
+/** What image to build. */
 export interface ImageBuildInput {
   source: ImageSource;
   resources?: Resources | undefined;
@@ -35,6 +36,7 @@ export interface ImageBuildResult {
   readonly retainedResources: readonly ImageReference[];
 }
 
+/** `client.images`. */
 export interface ImageManager extends StoredManager<"image", ImageHandle, ImageInfo> {
   /** Builds an image from an OCI source and waits for it. It stays until you delete it. */
   build(input: ImageBuildInput, options?: WaitOptions): Promise<ImageBuildResult>;

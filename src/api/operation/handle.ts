@@ -6,7 +6,6 @@ import type { SignalOptions, WaitOptions } from "../options.js";
 import { signalOptions, waitOptions } from "../schemas.js";
 import { Stateful, type View } from "../stateful.js";
 
-/** A mutation that has been sent. Waiting on it, however often, never sends it again. */
 export class Operation<
   Result = unknown,
   Kind extends OperationKind = OperationKind,
@@ -53,7 +52,7 @@ export class Operation<
    * Lets a recovered operation send its remaining stages, such as the restart after a capture. Use
    * the newest saved reference, and call it from one process only.
    */
-  async continue(options?: SignalOptions): Promise<this> {
+  async continue(options?: SignalOptions): Promise<SubmittedOperation<Result, Kind>> {
     await this.#actor.continue(this.#context.options(signalOptions, options).signal);
     return this;
   }
@@ -64,9 +63,20 @@ export class Operation<
   }
 }
 
-/** With a `Kind` it also has `kind`, `continue()` and its state. Without, the least there is to mock. */
+/** An operation of any kind: the least that there is to mock. */
+export interface BareOperation<Result> extends Pick<
+  Operation<Result>,
+  "reference" | "durability" | "observe" | "wait"
+> {}
+
+/** What a `submit…` call gives: it also has `kind`, `continue()` and its state. */
+export interface SubmittedOperation<Result, Kind extends OperationKind> extends View<
+  Operation<Result, Kind>
+> {}
+
+/** A mutation that has been sent. Waiting on it, however often, never sends it again. */
 export type OperationHandle<Result = unknown, Kind extends OperationKind = never> = [Kind] extends [
   never,
 ]
-  ? Pick<Operation<Result>, "reference" | "durability" | "observe" | "wait">
-  : View<Operation<Result, Kind>>;
+  ? BareOperation<Result>
+  : SubmittedOperation<Result, Kind>;

@@ -68,6 +68,7 @@ export interface PreparedAttempt<Kind extends keyof OperationInputs> {
   ): Promise<OperationHandle<OperationResults[Kind], Kind> | null>;
 }
 
+/** `client.operations`. */
 export interface OperationManager {
   /** One page of the scope's sandboxes, as ids and states. */
   inventory(options?: ListOptions): Promise<Listing<{ id: string; state: SandboxState }>>;

@@ -5,6 +5,7 @@ import type { SandboxActor } from "../../actors/sandbox.js";
 import { BeachsideError } from "../../contract/errors.js";
 import { beginExec } from "../command/exec.js";
 import type { Context } from "../context.js";
+import { beginDelete } from "../stored/handle.js";
 import { embedded } from "./embedded.generated.js";
 import { beginDestroy, beginResume } from "./lifecycle.js";
 
@@ -37,5 +38,8 @@ export async function dispose(context: Context, sandbox: SandboxActor): Promise<
       });
     });
   }
-  await (await beginDestroy(context, sandbox, { storage })).completed();
+  const destroyed = await (await beginDestroy(context, sandbox, { storage })).completed();
+  // It was built for this sandbox alone, and nobody is left to read `retainedResources`.
+  for (const image of destroyed.retainedResources.filter(({ kind }) => kind === "image"))
+    await (await beginDelete(context, context.stored("image", image), {})).completed();
 }

@@ -13,6 +13,7 @@ import { getOrCreate } from "./get-or-create.js";
 import { presentSandbox, Sandbox, type SandboxHandle } from "./handle.js";
 import { iterate, list, reap, type ReapInput, type ReapResult } from "./list.js";
 
+/** `client.sandboxes`. */
 export interface SandboxManager {
   /** Creates a sandbox and waits until it runs. */
   create(input?: CreateInput, options?: CreateOptions): Promise<SandboxHandle>;

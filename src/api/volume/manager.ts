@@ -12,6 +12,7 @@ import { waitOptions } from "../schemas.js";
 import { type StoredManager, storedManager } from "../stored/manager.js";
 import { Volume, type VolumeHandle } from "./handle.js";
 
+/** What volume to make. */
 export interface VolumeInput {
   /** For people reading lists. The provider may add to it. */
   name?: string | undefined;
@@ -19,6 +20,7 @@ export interface VolumeInput {
   sizeBytes?: number | undefined;
 }
 
+/** `client.volumes`. */
 export interface VolumeManager extends StoredManager<"volume", VolumeHandle, VolumeInfo> {
   /** Creates a volume and waits until it can be mounted. */
   create(input?: VolumeInput, options?: WaitOptions): Promise<VolumeHandle>;

@@ -16,7 +16,7 @@ import type { SandboxHandle } from "../../api/sandbox/handle.js";
 import { BeachsideError } from "../../contract/errors.js";
 import type { ExecOutput } from "../../contract/output.js";
 import { parse } from "../../contract/parse.js";
-import { importPeer } from "../../contract/peers.js";
+import { importPeer, requireVersion } from "../../contract/peers.js";
 import { deadlineSeconds, MOST_OUTPUT_BYTES, shellCommand } from "../shell.js";
 import { readWhole, writeWhole } from "../whole-files.js";
 import { grep } from "./grep.js";
@@ -79,6 +79,11 @@ export async function sandboxBackend(
   options: SandboxBackendOptions = {},
 ): Promise<BaseSandbox> {
   const { deadlineSeconds } = parse(backendOptions, options, "options");
+  await requireVersion(
+    "deepagents@latest",
+    "1.16.2",
+    () => import("deepagents/package.json", { with: { type: "json" } }),
+  );
   const deepagents = await importPeer("deepagents", () => import("deepagents"));
   const paths = new Paths((await box.exec(["pwd"])).stdoutText().replace(/\n$/, ""));
 
