@@ -36,6 +36,9 @@ export type {
   ProcessRequest,
   ProcessStatus,
 } from "./contract/guest.js";
+export { parse } from "./contract/parse.js";
+export { importPeer } from "./contract/peers.js";
+export type { Facts } from "./contract/references.js";
 export { pageOf, parseReply, refused, unconfirmed } from "./contract/results.js";
 export type {
   AdapterSession,
@@ -61,6 +64,8 @@ export {
   DEFAULT_LEASE,
   endpointSchema,
   imageSettingSchema,
+  isSecureUrl,
+  keepSchema,
   lifetimeSchema,
   preserveSchema,
   resourcesSchema,

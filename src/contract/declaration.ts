@@ -26,6 +26,8 @@ export interface Declaration {
     /** It is deleted after `keepSeconds`. Otherwise it stays until it is destroyed. */
     readonly deletes: boolean;
   };
+  /** `sandboxes.resume` can bring a failed sandbox back. */
+  readonly resumesFailed?: boolean;
   /** Sandboxes keep labels and lists filter by them. Keyed creates and `reap` depend on it. */
   readonly labels?: boolean;
   /** Lists show only the sandboxes that Beachside made, not all in the scope. */

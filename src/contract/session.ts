@@ -76,6 +76,8 @@ export interface SandboxRecord {
   readonly idleStop?: IdleStop | undefined;
   /** Present, for every client, from a create with a lease until a `renew` names a deadline. */
   readonly lease?: Lease | undefined;
+  /** It runs although a suspension was accepted, which the provider retries until a `resume`. */
+  readonly stalledSuspend?: boolean | undefined;
   /** Why it failed or stopped, in the provider's words. */
   readonly reason?: string | undefined;
   /** Left out where a read does not show them; `sandboxes.mounts` is then asked. */

@@ -38,7 +38,7 @@ test.for([
   [{ lifecycle: { lifetimeSeconds: 59 } }, "INVALID_ARGUMENT", /60 seconds to 30 days/],
   [{ lifecycle: { lifetimeSeconds: 2_592_001 } }, "INVALID_ARGUMENT", /60 seconds to 30 days/],
   [{ resources: { vcpus: 17 } }, "UNSUPPORTED", /largest size/],
-  [{ resources: { vcpus: 2 }, machine: { vcpus: 2 } }, "INVALID_ARGUMENT", /not both/],
+  [{ machine: "large" }, "INVALID_ARGUMENT", /machine/],
   [{ region: "us" }, "INVALID_ARGUMENT", /region/],
   [{ apiKey: undefined }, "INVALID_ARGUMENT", /environment variable/],
 ] as const)("connecting with %j is refused before any request", async ([config, code, message]) => {

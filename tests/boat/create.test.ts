@@ -28,8 +28,7 @@ test("a named environment is attached, and an unknown one allocates nothing", as
 test.for([
   [{ resources: { vcpus: 1 } }, {}, "small"],
   [{ resources: { vcpus: 2, memoryMiB: 4097 } }, {}, "default"],
-  [{ machine: { vcpus: 5 } }, {}, "large"],
-  [{ machine: "small" }, {}, "small"],
+  [{ resources: { vcpus: 5 } }, {}, "large"],
   [{ resources: { vcpus: 1 } }, { resources: { memoryMiB: 32_768 } }, "xlarge"],
 ] as const)("the settings %j and the input %j pick the size %s", async ([config, input, type]) => {
   const { client, raw } = await connected({}, config);

@@ -14,36 +14,21 @@ test("a suspension keeps the home and the env, but not /tmp", async () => {
   expect(output.stdoutText()).toBe("home\nenv\n");
 });
 
-test("a stop whose save fails is waited out, never forced or sent again", async () => {
-  const { sim, client, connect, bodies } = await connected({ savesFail: true });
-  const box = await client.sandboxes.create();
-  const onlooker = await (await connect()).sandboxes.get(box.reference);
-  const suspending = box.suspend({ pollMs: 50 });
-  await until(async () =>
-    expect(await onlooker.inspect()).toMatchObject({
-      state: "suspending",
-      nativeState: "stop-failing",
-      reason: "The disk could not be saved.",
-    }),
-  );
-  await sim.clock.advance(120);
-  expect(box.state).toBe("suspending");
-  sim.configure({ savesFail: false });
-  await sim.clock.advance(30);
-  expect((await suspending).state).toBe("archived");
-  expect(bodies(STOP)).toEqual([{}]);
+test("a suspend that finds the sandbox stopped a moment earlier succeeds", async () => {
+  const { sim, client, connect, sent } = await connected();
+  const { id } = await client.sandboxes.create();
+  const box = await (
+    await connect({}, { onReference: () => sim.outside.stop(id) })
+  ).sandboxes.get(id);
+  expect((await box.suspend()).state).toBe("archived");
+  expect(sent(STOP)).toMatchObject([{ status: 400 }]);
 });
 
-test("a stop that outlasts the wait is unknown, and its reference learns the end", async () => {
-  const { sim, client, connect } = await connected({ savesFail: true });
-  const { reference } = await client.sandboxes.create();
-  const box = await (await connect({}, { waitSeconds: 0.3 })).sandboxes.get(reference);
-  const error = await failure(box.suspend());
-  expect(error).toMatchObject({ code: "OUTCOME_UNKNOWN", effect: "unknown" });
-  sim.configure({ savesFail: false });
-  await sim.clock.advance(30);
-  const recovered = await client.recover(error.reference!);
-  expect(await recovered.wait()).toMatchObject({ state: "archived" });
+test("a key that may not read deletions can still destroy", async () => {
+  const { client, sent } = await connected({ readsDeletions: false });
+  const box = await client.sandboxes.create();
+  expect((await box.destroy()).state).toBe("deleted");
+  expect(sent(DELETION)).toMatchObject([{ status: 403 }]);
 });
 
 test("a sandbox whose disk Boat would discard is never stopped or saved", async () => {

@@ -3,9 +3,7 @@ import { expect, test } from "vitest";
 import { BoatApi } from "../../src/adapters/boat/api.js";
 import { sandboxPort } from "../../src/adapters/boat/sandboxes.js";
 import { configSchema } from "../../src/adapters/boat/settings.js";
-import { failure, refusal } from "./support.js";
-
-const call = { signal: new AbortController().signal, requestSeconds: 60, reconcileSeconds: 0 };
+import { call, failure, refusal } from "./support.js";
 
 function answering(status: number, body: object | string) {
   const urls: string[] = [];

@@ -1,4 +1,5 @@
 import { Beachside, BeachsideError, type ConnectOptions } from "beachside";
+import type { BoundAdapter } from "beachside/adapter";
 import type { BoatOptions } from "beachside/boat";
 import { expect, onTestFinished, vi } from "vitest";
 import { type BoatSimulatorOptions, startBoatSimulator } from "beachside/simulators";
@@ -37,6 +38,20 @@ export async function simulate(options: BoatSimulatorOptions = {}) {
   const sent = (operation: string) => sim.requests.filter((one) => one.operation === operation);
   const bodies = (operation: string) => sent(operation).map((one) => JSON.parse(one.sent!.body!));
   return { sim, send, raw, connect, sent, bodies };
+}
+
+export const call = {
+  signal: new AbortController().signal,
+  requestSeconds: 60,
+  reconcileSeconds: 0,
+};
+
+/** The adapter alone, with no actors around it. */
+export async function sessionOn({ adapter, credentials, config }: BoundAdapter) {
+  const setup = { credentials, config: adapter.config.parse(config) };
+  const session = await adapter.connect(setup, call);
+  onTestFinished(() => session.close?.());
+  return session;
 }
 
 export async function connected(

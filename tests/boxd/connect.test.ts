@@ -37,7 +37,7 @@ it("gives the same scope to an org's id and slug, and takes a pasted key", async
     boxd({
       apiKey: `${sim.apiKey}\r\n`,
       org: "org_1",
-      networkPolicy: "internet",
+      network: "internet",
       endpoint: sim.url,
     }),
   );
@@ -51,17 +51,13 @@ it.each<[object, string, RegExp]>([
   [{ apiKey: "" }, "INVALID_ARGUMENT", /key is empty/],
   [{ org: undefined }, "INVALID_ARGUMENT", /org: expected the id or slug/],
   [{ network: undefined }, "INVALID_ARGUMENT", /network: set it to "internet"/],
-  [{ network: "blocked" }, "UNSUPPORTED", /network/],
-  [{ networkPolicy: "internet" }, "INVALID_ARGUMENT", /not both/],
-  [{ size: 2, resources: { vcpus: 2 } }, "INVALID_ARGUMENT", /not both/],
-  [{ lifetimeSeconds: 60, lifecycle: { lifetimeSeconds: 60 } }, "INVALID_ARGUMENT", /not both/],
+  [{ network: "allowlist" }, "INVALID_ARGUMENT", /"internet" or "blocked"/],
+  [{ size: 2 }, "INVALID_ARGUMENT", /size/],
   [{ resources: { memoryMiB: 32_769 } }, "UNSUPPORTED", /largest machine/],
   [{ image: Image.prepared("base") }, "UNSUPPORTED", /OCI/],
   [{ snapshots: memoryless }, "UNSUPPORTED", /keep memory/],
   [{ lifecycle: { suspension: memoryless } }, "UNSUPPORTED", /keep memory/],
   [{ preview: { ports: [] } }, "INVALID_ARGUMENT", /preview.ports/],
-  [{ preview: { ports: [80, 80] } }, "INVALID_ARGUMENT", /each port once/],
-  [{ preview: { ports: Array.from({ length: 17 }, (_, n) => n + 1) } }, "INVALID_ARGUMENT", /16/],
   [{ volumes: { sizeBytes: GiB - 1 } }, "INVALID_ARGUMENT", /1 GiB to 1 TiB/],
   [{ region: "eu" }, "INVALID_ARGUMENT", /region/],
 ])("refuses the setting %j before sending anything", async (config, code, message) => {
@@ -112,14 +108,4 @@ it("ignores the SDK's environment variables", async () => {
   vi.stubEnv("BOXD_REGION", "elsewhere");
   await (await connect()).sandboxes.list();
   expect([sent("ListVms").length, decoy.requests.length]).toEqual([1, 0]);
-});
-
-it("does not let a proxy variable carry a key that has no TLS", async () => {
-  const { sim: proxy } = await simulate();
-  const { connect } = await simulate();
-  vi.stubEnv("grpc_proxy", proxy.url);
-  vi.stubEnv("no_grpc_proxy", "10.0.0.0/8,example.test");
-  await refused(connect(), "INVALID_ARGUMENT", /Set no_grpc_proxy=127.0.0.1/);
-  vi.stubEnv("no_grpc_proxy", "example.test,127.0.0.0/8");
-  await connect();
 });

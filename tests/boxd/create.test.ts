@@ -3,8 +3,8 @@ import { describe, expect, it } from "vitest";
 import { connected, failure, GiB, refused, sh, simulate, until } from "./support.js";
 
 describe("a new machine", () => {
-  it("is isolated, in the org, never idles, and expires after 900 seconds", async () => {
-    const { sim, sdk, client } = await connected();
+  it("is isolated, in the org, and with a lifetime never idles and expires", async () => {
+    const { sim, sdk, client } = await connected({}, { lifecycle: { lifetimeSeconds: 900 } });
     const box = await client.sandboxes.create({ labels: { job: "a" } });
     expect(await sdk.machines.get(box.id)).toMatchObject({
       org: { id: "org_1" },
@@ -22,8 +22,8 @@ describe("a new machine", () => {
   it.each([
     [{ resources: { vcpus: 3 } }, {}, 4],
     [{ resources: { vcpus: 1, memoryMiB: 4097 } }, {}, 2],
-    [{ size: 8 }, {}, 8],
-    [{ size: 8 }, { resources: { memoryMiB: 512 } }, 1],
+    [{ resources: { vcpus: 8 } }, {}, 8],
+    [{ resources: { vcpus: 8 } }, { resources: { memoryMiB: 512 } }, 1],
   ])("with settings %j and input %j has %i vCPUs", async (config, input, vcpu) => {
     const { sdk, client } = await connected({}, config);
     const { id } = await client.sandboxes.create(input);
@@ -42,7 +42,7 @@ describe("a new machine", () => {
   });
 
   it("lives at least 60 seconds, also when renewed", async () => {
-    const { sim, client } = await connected({}, { lifetimeSeconds: 5 });
+    const { sim, client } = await connected({}, { lifecycle: { lifetimeSeconds: 5 } });
     const before = sim.clock.now();
     const box = await client.sandboxes.create();
     const renewedAt = sim.clock.now();
@@ -147,6 +147,7 @@ describe("a create that fails after allocation", () => {
   it.each([
     "SetDeleteAfter",
     "SetBotProtection",
+    "SetProxyPort",
     "SetAutoHibernateTimeout",
     "Exec",
     "FsWrite",

@@ -51,12 +51,12 @@ describe("commands", () => {
   });
 
   it("wait for the agent of a machine that has just been started", async () => {
-    const { sim, sdk, client, sent } = await connected({ agentLagMs: 600_000 });
+    const { sim, sdk, connect, sent } = await simulate({ agentLagMs: 600_000 });
     const id = await sim.outside.create();
     await sim.outside.stop(id);
     await sdk.machines.start(id);
     await sim.clock.advance(1);
-    const box = await client.sandboxes.get((await client.sandboxes.list()).items[0]!.reference);
+    const box = await (await connect({}, { retryRefusals: true })).sandboxes.get(id);
     const running = box.exec(["echo", "up"]);
     await until(() => expect(sent("Exec")[0]?.status).toBe(14));
     await sim.clock.advance(600);

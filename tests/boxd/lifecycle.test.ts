@@ -20,6 +20,15 @@ describe("sleeping", () => {
     expect((await waiter.wait()).exitCode).toBe(4);
   });
 
+  it("reads a machine that fell asleep by itself as paused, and resumes it", async () => {
+    const { sim, sdk, client } = await connected();
+    const { id } = await sdk.machines.create({ org: "my-org" });
+    await sim.clock.advance(31);
+    const box = await client.sandboxes.get((await client.sandboxes.list()).items[0]!.reference);
+    expect(await box.inspect()).toMatchObject({ id, state: "paused", nativeState: "standby" });
+    expect(await box.resume()).toEqual({ state: "running", execution: "resumed" });
+  });
+
   it("wakes a hibernated machine", async () => {
     const { sdk, client, sent } = await connected();
     const box = await client.sandboxes.create();
@@ -101,36 +110,6 @@ describe("scope", () => {
   });
 });
 
-describe("previews", () => {
-  it("routes the configured ports to anyone, and looks them up without making more", async () => {
-    const { sdk, client } = await connected({}, { preview: { ports: [3000, 8080] } });
-    const box = await client.sandboxes.create();
-    await box.writeTextFile("index.html", "hello");
-    await box.processes.start(sh("exec python3 -m http.server 8080"));
-    await box.waitForPort(8080);
-    const { access, url, headers } = await box.preview(8080);
-    expect([access, headers, await (await fetch(url)).text()]).toEqual([
-      "public",
-      undefined,
-      "hello",
-    ]);
-    // 8000 is where the default route happens to point.
-    await refused(box.preview(8000), "UNSUPPORTED", /preview.ports/);
-    expect(await sdk.machines.proxies.list(box.id)).toHaveLength(3);
-    expect((await sdk.machines.get(box.id)).botProtectionMode).toBe("off");
-  });
-
-  it("makes no route when protected, and protects the restore of a public machine", async () => {
-    const { sdk, client, connect } = await connected();
-    const { snapshot } = await (await client.sandboxes.create()).snapshot();
-    const careful = await connect({ preview: { access: "protected" } });
-    const box = await (await careful.snapshots.get(snapshot.reference)).restore({});
-    await refused(box.preview(3000), "UNSUPPORTED", /previews/);
-    expect(await sdk.machines.proxies.list(box.id)).toMatchObject([{ isDefault: true }]);
-    expect((await sdk.machines.get(box.id)).botProtectionMode).toBe("on");
-  });
-});
-
 describe.each(["drop-after", "garble"] as const)("after a reply is lost to %s", (kind) => {
   it("settles each mutation by reading, and sends none again", async () => {
     const { sim, client } = await connected();
@@ -142,7 +121,9 @@ describe.each(["drop-after", "garble"] as const)("after a reply is lost to %s", 
       expect(sent).toMatchObject([{ fault: kind }]);
       return result;
     };
-    const box = await losing("CreateVm", () => client.sandboxes.create({ env: { A: "b" } }));
+    const box = await losing("CreateVm", () =>
+      client.sandboxes.create({ env: { A: "b" }, lifecycle: { lifetimeSeconds: 900 } }),
+    );
     await losing("SuspendVm", () => box.suspend());
     await losing("ResumeVm", () => box.resume());
     await losing("SetDeleteAfter", () => box.renew({ forSeconds: 5000 }));

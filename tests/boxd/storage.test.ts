@@ -4,7 +4,10 @@ import { connected, GiB, refused, sh } from "./support.js";
 
 describe("snapshots", () => {
   it("keep memory, and restore with their own lifetime, labels and variables", async () => {
-    const { sim, sdk, client } = await connected({}, { resources: { vcpus: 4 } });
+    const { sim, sdk, client } = await connected(
+      {},
+      { resources: { vcpus: 4 }, lifecycle: { lifetimeSeconds: 900 } },
+    );
     const source = await client.sandboxes.create({ labels: { job: "a" }, env: { OLD: "1" } });
     await source.writeTextFile("file", "kept");
     const { snapshot, ...report } = await source.snapshot();

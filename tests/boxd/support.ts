@@ -4,8 +4,10 @@ import type { BoxdOptions } from "beachside/boxd";
 import { type BoxdSimulatorOptions, startBoxdSimulator } from "beachside/simulators";
 import { expect, onTestFinished, vi } from "vitest";
 
-// grpc-js would otherwise send loopback calls through any proxy that the environment names.
+// The bare SDK would otherwise send loopback calls through any proxy that the environment names.
 process.env.no_grpc_proxy = "127.0.0.1";
+
+export { call, sessionOn } from "../boat/support.js";
 
 export const GiB = 2 ** 30;
 

@@ -46,7 +46,9 @@ type Moment = NonNullable<Crash["dies"]> | { readonly request: number };
 const mutates = ({ action }: SimulatorRequest) => !["read", "list", "other"].includes(action);
 
 async function arrange(simulator: Simulator, witness: BeachsideClient, call: CallName) {
-  const box = call === "create" ? undefined : await witness.sandboxes.create();
+  // With a lease, its extensions would come between the requests that are counted.
+  const lifecycle = { lifetimeSeconds: 3600 };
+  const box = call === "create" ? undefined : await witness.sandboxes.create({ lifecycle });
   const snapshot = call === "restore" ? (await box!.snapshot()).snapshot : undefined;
   await simulator.clock.advance(5);
   simulator.clearRecords();

@@ -92,6 +92,7 @@ function born(simulator: Simulator, witness: BeachsideClient, given: CreateInput
   };
 }
 
+/** With a named lifetime, so that no extension of a lease comes between the requests under test. */
 const labelled = { labels: { team: "red" }, lifecycle: { lifetimeSeconds: 3600 } };
 
 const create = (input: CreateInput, idempotencyKey?: string): Mutation => ({
@@ -109,7 +110,7 @@ const exec = (stdin: Buffer, copies: number): Mutation => ({
   makes: [],
   usesGuest: true,
   async arrange(_simulator, witness) {
-    const box = await witness.sandboxes.create();
+    const box = await witness.sandboxes.create(labelled);
     const command = sh(`echo ran >> marks; cat > in; cat ${"in ".repeat(copies)}; exit 7`);
     const input = { command, env, stdin, maxOutputBytes: 2 * BULK.length };
     return {
@@ -129,7 +130,7 @@ const write = (bytes: Buffer): Mutation => ({
   makes: [],
   usesGuest: true,
   async arrange(_simulator, witness) {
-    const box = await witness.sandboxes.create();
+    const box = await witness.sandboxes.create(labelled);
     return {
       open: on(box, (ours) => ours.writeFile("file", bytes)),
       isDone: (marks) => marks.length > 0,
@@ -158,7 +159,7 @@ export const MUTATIONS = {
   restore: {
     makes: ["create", "renew"],
     async arrange(simulator, witness) {
-      const { snapshot } = await (await witness.sandboxes.create()).snapshot();
+      const { snapshot } = await (await witness.sandboxes.create(labelled)).snapshot();
       return {
         async open(client) {
           const ours = await client.snapshots.get(snapshot.reference);
@@ -173,7 +174,7 @@ export const MUTATIONS = {
   suspend: {
     makes: ["suspend"],
     async arrange(simulator, witness) {
-      const box = await witness.sandboxes.create();
+      const box = await witness.sandboxes.create(labelled);
       return {
         open: on(box, (ours) => ours.suspend()),
         isDone: () => ["paused", "stopped"].includes(phaseOf(simulator, box)),
@@ -185,7 +186,7 @@ export const MUTATIONS = {
   resume: {
     makes: ["resume"],
     async arrange(simulator, witness) {
-      const box = await witness.sandboxes.create();
+      const box = await witness.sandboxes.create(labelled);
       await box.suspend();
       return {
         open: on(box, (ours) => ours.resume()),
@@ -208,7 +209,7 @@ export const MUTATIONS = {
   capture: {
     makes: ["suspend", "capture", "resume"],
     async arrange(simulator, witness) {
-      const box = await witness.sandboxes.create();
+      const box = await witness.sandboxes.create(labelled);
       return {
         open: on(box, (ours) => ours.snapshot()),
         isDone: () =>
@@ -227,7 +228,7 @@ export const MUTATIONS = {
   destroy: {
     makes: ["destroy"],
     async arrange(simulator, witness) {
-      const box = await witness.sandboxes.create();
+      const box = await witness.sandboxes.create(labelled);
       return {
         open: on(box, (ours) => ours.destroy()),
         isDone: () => phaseOf(simulator, box) === "gone",
@@ -239,7 +240,7 @@ export const MUTATIONS = {
     makes: [],
     usesGuest: true,
     async arrange(_simulator, witness) {
-      const box = await witness.sandboxes.create();
+      const box = await witness.sandboxes.create(labelled);
       const input = { command: sh("echo ran >> marks; exit 7"), env };
       return {
         open: on(box, (ours) => ours.processes.start(input)),
@@ -254,7 +255,7 @@ export const MUTATIONS = {
   "snapshot delete": {
     makes: ["snapshot.delete"],
     async arrange(simulator, witness) {
-      const { snapshot } = await (await witness.sandboxes.create()).snapshot();
+      const { snapshot } = await (await witness.sandboxes.create(labelled)).snapshot();
       return {
         open: async (client) => () => client.snapshots.delete(snapshot.reference),
         isDone: () => simulator.resources().snapshots.length === 0,

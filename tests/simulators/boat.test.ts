@@ -78,7 +78,7 @@ describe("stopping and deleting", () => {
     await run("mkdir .cache; touch kept .cache/lost /tmp/lost");
     await raw(`PATCH ${at}`, { ttlSeconds: 777 });
     expect((await change("stop")).http).toBe(202);
-    expect(await change("stop")).toMatchObject({ http: 200, status: "archived" });
+    expect(await change("stop")).toMatchObject({ http: 400, code: "stop_failed" });
     expect((await run("true")).code).toBe("machine_not_running");
     await change("resume");
     expect((await run("ls -A ~; ls -A /tmp")).stdout).toBe("kept\n");

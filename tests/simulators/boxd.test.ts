@@ -44,7 +44,7 @@ describe("machines", () => {
   it("suspends a quiet machine after 30 seconds, and a file call wakes it", async () => {
     const { sim, id, state, machines } = await withMachine();
     await sim.clock.advance(30);
-    expect(await state()).toBe("suspended");
+    expect(await state()).toBe("standby");
     await machines.fs.stat(id, ".");
     expect(await state()).toBe("running");
   });
@@ -64,7 +64,7 @@ describe("machines", () => {
     expect(await machines.setDeleteAfter(id, 0)).toBeNull();
     await sim.clock.advance(601);
     await machines.setDeleteAfter(id, 600);
-    expect(await state()).toBe("suspended");
+    expect(await state()).toBe("standby");
     await sim.clock.advance(601);
     await expect(state()).rejects.toMatchObject(status(5));
     expect(sim.requests.at(-1)?.operation).toBe("FindElsewhere");

@@ -6,9 +6,6 @@ import {
   startDaytonaSimulator,
 } from "beachside/simulators";
 
-// grpc-js would otherwise send even loopback traffic through a proxy named in the environment.
-process.env.no_grpc_proxy = "127.0.0.1";
-
 export type CloudName = keyof typeof SIMULATORS;
 
 const SIMULATORS = {

@@ -2,11 +2,12 @@ import {
   type AdapterDefinition,
   bindAdapter,
   type BoundAdapter,
+  DEFAULT_LEASE,
   defineAdapter,
-} from "../../contract/adapter.js";
-import { refused } from "../../contract/results.js";
-import { Preserve } from "../../contract/values.js";
-import { openHttp } from "../http/index.js";
+  openHttp,
+  Preserve,
+  refused,
+} from "../../adapter.js";
 import { BoatApi } from "./api.js";
 import { sizeFor } from "./create-body.js";
 import { declaration, withoutRetention } from "./declaration.js";
@@ -15,7 +16,7 @@ import { type BoatOptions, type Config, configSchema, credentialsSchema } from "
 import { snapshotPort } from "./snapshots.js";
 
 /** Settings that are well formed, but ask for what Boat cannot give. */
-function checkConfig({ network, image, snapshots, lifecycle, resources, machine }: Config): void {
+function checkConfig({ network, image, snapshots, lifecycle, resources }: Config): void {
   const unsupported = (message: string): Error => refused("UNSUPPORTED", message);
   if (network !== "internet")
     throw unsupported('Boat cannot restrict a sandbox\'s traffic. Set network to "internet".');
@@ -23,7 +24,7 @@ function checkConfig({ network, image, snapshots, lifecycle, resources, machine 
     throw unsupported("Boat cannot boot OCI images. Set image to the name of a saved snapshot.");
   if ([snapshots, lifecycle.suspension].some(({ preserve }) => preserve !== Preserve.FILESYSTEM))
     throw unsupported("Boat keeps only the disk. Set preserve to Preserve.FILESYSTEM, or omit it.");
-  sizeFor(resources ?? machine);
+  sizeFor(resources);
 }
 
 /** Sandboxes on Boat, over its Public API v1. Pass it as `adapter` to `Beachside.connect`. */
@@ -48,9 +49,16 @@ export const boatAdapter: AdapterDefinition<typeof credentialsSchema, typeof con
           );
         }
         const { network, image, lifecycle } = config;
+        const { idleSeconds } = DEFAULT_LEASE;
+        const lease = zeroDataRetention ? { idleSeconds, keepSeconds: idleSeconds } : DEFAULT_LEASE;
         return {
           scope: { account },
-          defaults: { network, image, lifetimeSeconds: lifecycle.lifetimeSeconds },
+          defaults: {
+            network,
+            image,
+            lifetimeSeconds: lifecycle.lifetimeSeconds ?? idleSeconds,
+            lease: lifecycle.lifetimeSeconds === undefined ? lease : undefined,
+          },
           declares: {
             previews: [config.preview.access],
             ...(zeroDataRetention && withoutRetention),

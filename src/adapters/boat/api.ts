@@ -1,17 +1,19 @@
 // Boat's Public API v1: one method a request.
 import type * as z from "zod";
-import type { Call } from "../../contract/call.js";
-import { refused } from "../../contract/results.js";
-import { isSecureUrl } from "../../contract/settings.js";
-import type { Labels, PageRequest, Variables } from "../../contract/values.js";
 import {
+  type Call,
   type Http,
   type HttpReply,
   type HttpRequest,
   isOk,
+  isSecureUrl,
+  type Labels,
+  type PageRequest,
   path,
   readJson,
-} from "../http/index.js";
+  refused,
+  type Variables,
+} from "../../adapter.js";
 import { codeOf, commandFailure, failure } from "./errors.js";
 import {
   replies,
@@ -102,14 +104,31 @@ export class BoatApi {
     return read(await this.#send("GET /sandboxes", call, { query }), replies.sandboxes);
   }
 
-  async renew(id: string, ttlSeconds: number, call: Call): Promise<WireSandbox> {
-    const reply = await this.#send(`PATCH ${at(id)}`, call, { body: { json: { ttlSeconds } } });
+  async update(
+    id: string,
+    json: { ttlSeconds: number; name?: string | undefined },
+    call: Call,
+  ): Promise<WireSandbox> {
+    const reply = await this.#send(`PATCH ${at(id)}`, call, { body: { json } });
     return read(reply, replies.sandbox).sandbox;
   }
 
   /** Never with `force`, which loses all that was written since the last save. */
   async stop(id: string, call: Call): Promise<void> {
-    read(await this.#send(`POST ${at(id)}/stop`, call, { body: { json: {} } }), replies.accepted);
+    const reply = await this.#send(`POST ${at(id)}/stop`, call, { body: { json: {} } });
+    // Boat says this of a sandbox that has stopped already, too.
+    const isStopped =
+      codeOf(reply) === "stop_failed" && (await this.sandbox(id, call))?.state === "archived";
+    if (!isStopped) read(reply, replies.accepted);
+  }
+
+  /** Power-cycles a failed machine and keeps its disk. False if there is no machine. */
+  async recover(id: string, call: Call): Promise<boolean> {
+    const reply = await this.#send(`POST ${at(id)}/recover`, call);
+    const code = codeOf(reply);
+    if (code === "no_machine") return false;
+    if (code !== "sandbox_is_reachable") read(reply, replies.accepted);
+    return true;
   }
 
   /** A resume that is already under way serves as well as a new one. */
@@ -125,8 +144,10 @@ export class BoatApi {
     return read(reply, replies.deletion).operation;
   }
 
-  async deletion(id: string, call: Call): Promise<WireDeletion> {
+  /** Null if it cannot be read: a key that may delete need not be allowed to. */
+  async deletion(id: string, call: Call): Promise<WireDeletion | null> {
     const reply = await this.#send(`GET /deletion-operations/${path`${id}`}`, call);
+    if (isMissing(reply) || codeOf(reply) === "api_key_action_forbidden") return null;
     return read(reply, replies.deletion).operation;
   }
 

@@ -1,15 +1,17 @@
 // From a create or restore to Boat's body for it, refusing whatever Boat would not honour.
 import * as z from "zod";
-import { RESERVED_PREFIX } from "../../contract/labels.js";
-import { parse } from "../../contract/parse.js";
-import { refused } from "../../contract/results.js";
-import type { CreateRequest } from "../../contract/session.js";
-import type { Labels, Resources, Variables } from "../../contract/values.js";
+import {
+  type CreateRequest,
+  type Labels,
+  parse,
+  refused,
+  RESERVED_PREFIX,
+  type Resources,
+  type Variables,
+} from "../../adapter.js";
 import type { CreateBody } from "./api.js";
-import { type Config, LIFETIME, SIZES, STOCK_IMAGE } from "./settings.js";
-
-/** Boat overwrites the stored lifetime at each renewal, so the one to resume with is kept here. */
-export const LIFETIME_LABEL = `${RESERVED_PREFIX}lifetime`;
+import { checkLifetime, LIFETIME_LABEL, lifetimeLabel } from "./lifetime.js";
+import { type Config, SIZES, STOCK_IMAGE } from "./settings.js";
 
 const MOST_LABELS = 20;
 export const LABEL_KEY = /^[A-Za-z0-9][\w./-]{0,62}$/;
@@ -58,13 +60,8 @@ export function sizeFor(wanted: Resources | undefined): string | undefined {
   throw refused("UNSUPPORTED", "Boat's largest size is 16 vCPUs and 32768 MiB. Ask for less.");
 }
 
-export function checkLifetime(seconds: number): number {
-  if (seconds >= LIFETIME.min && seconds <= LIFETIME.max) return seconds;
-  throw refused("INVALID_ARGUMENT", `${LIFETIME.rule}, not ${seconds} seconds.`);
-}
-
-function labelsFor({ labels, lifetimeSeconds }: CreateRequest): Labels {
-  const all = { ...labels, [LIFETIME_LABEL]: String(lifetimeSeconds) };
+function labelsFor(request: CreateRequest): Labels {
+  const all = { ...request.labels, [LIFETIME_LABEL]: lifetimeLabel(request) };
   const keys = Object.keys(all);
   if (keys.length <= MOST_LABELS) return parse(labelsSchema, all, "labels for Boat");
   const room = MOST_LABELS - keys.filter((key) => key.startsWith(RESERVED_PREFIX)).length;
@@ -88,9 +85,9 @@ export function createBody(request: CreateRequest, config: Config): CreateBody {
   const env = envFor(request);
   return {
     // A restore keeps the size it was saved with, unless it asks for another itself.
-    type: sizeFor(resources ?? (snapshot ? undefined : (config.resources ?? config.machine))),
+    type: sizeFor(resources ?? (snapshot ? undefined : config.resources)),
     from: snapshot?.id ?? (image?.value === STOCK_IMAGE ? undefined : image?.value),
-    ttlSeconds: checkLifetime(request.lifetimeSeconds),
+    ttlSeconds: checkLifetime(request.lease?.idleSeconds ?? request.lifetimeSeconds),
     labels: sorted(labelsFor(request)),
     env: env && sorted(env),
     // With neither of these, Boat attaches the account's default environment and its secrets.

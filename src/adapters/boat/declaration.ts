@@ -1,5 +1,4 @@
-import type { Declaration } from "../../contract/declaration.js";
-import { Preserve } from "../../contract/values.js";
+import { type Declaration, Preserve } from "../../adapter.js";
 
 const snapshots = {
   states: { saving: "creating", ready: "ready", failed: "failed" },
@@ -16,9 +15,9 @@ export const declaration: Declaration = {
     ready: "running",
     idle: "running",
     running: "running",
-    // Boat shows these two as up, beside a stop operation that it will carry through.
+    // These two are ours, for a stop operation that is under way, or that cannot save the disk.
     "stop-pending": "suspending",
-    "stop-failing": "suspending",
+    "stop-failing": "running",
     archiving: "suspending",
     archived: "archived",
     error: "failed",
@@ -28,6 +27,8 @@ export const declaration: Declaration = {
   networks: ["internet"],
   suspension: [Preserve.FILESYSTEM],
   expiry: "archived",
+  lease: { keeps: Preserve.FILESYSTEM, deletes: false },
+  resumesFailed: true,
   labels: true,
   env: true,
   processes: true,
@@ -42,5 +43,6 @@ export const declaration: Declaration = {
 export const withoutRetention: Partial<Declaration> = {
   suspension: [],
   expiry: "deleted",
+  lease: { keeps: Preserve.FILESYSTEM, deletes: true },
   snapshots: { ...snapshots, preserve: [] },
 };

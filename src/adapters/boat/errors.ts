@@ -1,7 +1,14 @@
 // What each of Boat's refusals means, and whether it proves that nothing happened.
-import type { AdapterError, ErrorCode } from "../../contract/errors.js";
-import { refused, unconfirmed } from "../../contract/results.js";
-import { failureOf, type HttpReply, jsonOf, retryAfterSeconds } from "../http/index.js";
+import {
+  type AdapterError,
+  type ErrorCode,
+  failureOf,
+  type HttpReply,
+  jsonOf,
+  refused,
+  retryAfterSeconds,
+  unconfirmed,
+} from "../../adapter.js";
 import { replies, type WireError } from "./wire.js";
 
 interface Meaning {
@@ -40,13 +47,16 @@ const MEANINGS = new Map<string, Meaning>([
   ["sandbox_resuming", passing("CONFLICT")],
   ["sandbox_securing", passing("CONFLICT")],
   ["save_in_progress", passing("CONFLICT")],
+  ["stop_failed", { code: "CONFLICT" }],
+  ["too_soon", { code: "CONFLICT", fix: "Boat restarts a failed machine once in 10 minutes." }],
+  ["recover_unsupported", { code: "UNAVAILABLE" }],
   ["type_too_small", { code: "INVALID_ARGUMENT", fix: "Ask for more resources." }],
   ["snapshots_disabled", { code: "UNSUPPORTED" }],
   ["snapshots_off_for_account", { code: "UNSUPPORTED" }],
 ]);
 
 /** These have a 4xx status, and yet something may be under way. */
-const UNSETTLED = new Set(["idempotency_in_progress", "resume_failed"]);
+const UNSETTLED = new Set(["idempotency_in_progress", "resume_failed", "reset_failed"]);
 
 function envelopeOf(reply: HttpReply): WireError | undefined {
   return replies.error.safeParse(jsonOf(reply)).data;
@@ -63,8 +73,22 @@ export function codeOf(reply: HttpReply): string | undefined {
   return envelope && normalize(envelope);
 }
 
+/** A 400 from the guest's daemon is about the machine, not the request. Only its text says what. */
+function guestFailure(reply: HttpReply): AdapterError | undefined {
+  const { code, error, message } = replies.fromGuest.safeParse(jsonOf(reply)).data ?? {};
+  const isGuests = error === "write_failed" || code?.endsWith("_direct_failed");
+  if (reply.status !== 400 || !isGuests || !message || message.startsWith("E2BIG"))
+    return undefined;
+  const text = `${reply.what} failed in the sandbox: ${message}`;
+  return /ENOSPC|No space left/i.test(message)
+    ? refused("CAPACITY", text, { reason: "ENOSPC" })
+    : refused("UNAVAILABLE", text);
+}
+
 export function failure(reply: HttpReply): AdapterError {
   const { what, status } = reply;
+  const fromGuest = guestFailure(reply);
+  if (fromGuest) return fromGuest;
   const envelope = envelopeOf(reply);
   if (!envelope) {
     // Only Boat's own word shows that something is gone. Its own 404 may have been damaged.

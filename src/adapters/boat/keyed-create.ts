@@ -1,7 +1,6 @@
 // Beachside's key lasts as long as its sandbox. Boat's lasts 24 hours, whatever becomes of that.
 import { setTimeout } from "node:timers/promises";
-import type { Call } from "../../contract/call.js";
-import { refused, unconfirmed } from "../../contract/results.js";
+import { type Call, refused, unconfirmed } from "../../adapter.js";
 import type { BoatApi, CreateBody } from "./api.js";
 import type { WireSandbox } from "./wire.js";
 

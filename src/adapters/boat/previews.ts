@@ -1,6 +1,4 @@
-import type { Call } from "../../contract/call.js";
-import { refused } from "../../contract/results.js";
-import type { Preview } from "../../contract/values.js";
+import { type Call, type Preview, refused } from "../../adapter.js";
 import type { BoatApi } from "./api.js";
 
 const COOKIE = "_port_auth=";

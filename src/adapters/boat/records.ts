@@ -1,9 +1,12 @@
 // What Boat says of a sandbox, in the contract's terms.
-import { refused } from "../../contract/results.js";
-import type { SandboxRecord } from "../../contract/session.js";
+import { refused, type SandboxRecord } from "../../adapter.js";
+import { leaseOf, windowOf } from "./lifetime.js";
 import type { WireSandbox } from "./wire.js";
 
 export interface BoatSandbox extends SandboxRecord {
+  readonly name: string;
+  /** The lifetime that a resume gives it. */
+  readonly windowSeconds: number | undefined;
   /** False when Boat saves nothing of its disk, so that a stop erases it. */
   readonly keepsDisk: boolean;
   /** Its stopped disk has been purged. */
@@ -17,12 +20,18 @@ const OPEN_STOP = new Set(["pending", "failing"]);
 
 export function sandboxRecord(wire: WireSandbox): BoatSandbox {
   const stop = wire.stop && OPEN_STOP.has(wire.stop.status) ? wire.stop : undefined;
+  const isStalled =
+    stop?.status === "failing" && (UP.has(wire.state) || wire.state === "archiving");
   return {
     id: wire.id,
-    nativeState: stop && UP.has(wire.state) ? `stop-${stop.status}` : wire.state,
+    name: wire.name ?? wire.id,
+    nativeState: stop && (isStalled || UP.has(wire.state)) ? `stop-${stop.status}` : wire.state,
     labels: wire.labels ?? {},
     createdAt: wire.createdAt ?? undefined,
     expiresAt: wire.archiveAfter ?? undefined,
+    lease: leaseOf(wire),
+    windowSeconds: windowOf(wire),
+    stalledSuspend: isStalled || undefined,
     reason: stop?.error ?? wire.error ?? undefined,
     keepsDisk: wire.snapshots !== false,
     diskExpired: Boolean(wire.dataExpiredAt),

@@ -1,12 +1,16 @@
-import type { Call } from "../../contract/call.js";
-import { Label } from "../../contract/labels.js";
-import { refused, unconfirmed } from "../../contract/results.js";
-import type { SandboxPort } from "../../contract/session.js";
-import { Preserve } from "../../contract/values.js";
-import { createGuest } from "../../guest/index.js";
+import {
+  type Call,
+  createGuest,
+  Label,
+  Preserve,
+  refused,
+  type SandboxPort,
+  unconfirmed,
+} from "../../adapter.js";
 import type { BoatApi } from "./api.js";
-import { checkLifetime, createBody, LABEL_KEY, LIFETIME_LABEL } from "./create-body.js";
+import { createBody, LABEL_KEY } from "./create-body.js";
 import { createKeyed } from "./keyed-create.js";
+import { checkLifetime, nameWithoutLease } from "./lifetime.js";
 import { preview } from "./previews.js";
 import { type BoatSandbox, isOwnedBy, requireDisk, sandboxRecord } from "./records.js";
 import type { Config } from "./settings.js";
@@ -92,18 +96,33 @@ export function sandboxPort(
 
     suspend: ({ id }, _preserve, call) => api.stop(id, call),
 
-    resume(sandbox, call) {
+    async resume(sandbox, call) {
+      const { id, nativeState, windowSeconds: ttlSeconds } = sandbox;
+      // A resume starts from the last save, so a failed machine that still has its disk is restarted.
+      if (nativeState === "error" && (await api.recover(id, call))) {
+        // The restart stands even if this fails, and then keeps the deadline that it had.
+        if (ttlSeconds) await api.update(id, { ttlSeconds }, call).catch(() => {});
+        return;
+      }
       requireDisk(sandbox, "resume");
-      return api.resume(sandbox.id, Number(sandbox.labels[LIFETIME_LABEL]) || undefined, call);
+      await api.resume(id, ttlSeconds, call);
     },
 
-    renew: async ({ id }, seconds, call) =>
-      sandboxRecord(await api.renew(id, checkLifetime(seconds), call)),
+    async renew({ id, name, lease }, seconds, call) {
+      const change = { ttlSeconds: checkLifetime(seconds), name: lease && nameWithoutLease(name) };
+      return sandboxRecord(await api.update(id, change, call));
+    },
+
+    extendLease: async ({ id }, { idleSeconds: ttlSeconds }, call) =>
+      sandboxRecord(await api.update(id, { ttlSeconds }, call)),
 
     destroy: async ({ id }, call) => deletionOf(id, await api.delete(id, call)).id,
 
     async isDestroyed(id, receipt, call) {
-      const { status, stage } = deletionOf(id, await api.deletion(receipt, call));
+      const operation = await api.deletion(receipt, call);
+      // The sandbox's own 404 is then all the evidence there is.
+      if (!operation) return true;
+      const { status, stage } = deletionOf(id, operation);
       return status === "completed" || AFTER_TEARDOWN.has(stage ?? "");
     },
 

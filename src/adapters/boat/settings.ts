@@ -4,10 +4,10 @@ import {
   endpointSchema,
   imageSettingSchema,
   lifetimeSchema,
+  Preserve,
   preserveSchema,
   resourcesSchema,
-} from "../../contract/settings.js";
-import { Preserve, type Resources } from "../../contract/values.js";
+} from "../../adapter.js";
 
 /** Boat's stock machine, which has no name on the wire. */
 export const STOCK_IMAGE = "ubuntu-24.04";
@@ -26,52 +26,37 @@ export const SIZES = [
   { type: "xlarge", vcpus: 16, memoryMiB: 32_768 },
 ] as const;
 
-const sizeName = z
-  .enum(SIZES.map(({ type }) => type))
-  .transform((name): Resources | undefined => SIZES.find(({ type }) => type === name));
-
 export const credentialsSchema = z.strictObject({ apiKey: apiKeySchema });
 
 const keeps = z.strictObject({ preserve: preserveSchema.default(Preserve.FILESYSTEM) });
 
-export const configSchema = z
-  .strictObject({
-    /** Must be `internet`, because Boat cannot restrict a sandbox's traffic. */
-    network: z.string({ error: 'set it to "internet", because Boat cannot restrict traffic' }),
-    /** `ubuntu-24.04` (the default), the name of a saved snapshot, or a `bsh_` share code. */
-    image: imageSettingSchema("prepared").prefault(STOCK_IMAGE),
-    /** The least a sandbox needs. The smallest size that has it is chosen. */
-    resources: resourcesSchema.optional(),
-    /** @deprecated Use `resources`. */
-    machine: z
-      .union([sizeName, resourcesSchema], {
-        error: 'expected a size such as "large", or resources',
-      })
-      .optional(),
-    /** A Boat environment, whose variables, secret files and logins every sandbox then gets. */
-    environment: z.string().trim().min(1).optional(),
-    lifecycle: z
-      .strictObject({
-        /** 60 seconds to 30 days, after which Boat archives the sandbox. Default 900. */
-        lifetimeSeconds: lifetimeSchema
-          .pipe(z.number().min(LIFETIME.min, LIFETIME.rule).max(LIFETIME.max, LIFETIME.rule))
-          .default(900),
-        suspension: keeps.prefault({}),
-      })
-      .prefault({}),
-    snapshots: keeps.prefault({}),
-    preview: z
-      .strictObject({ access: z.enum(["protected", "public"]).default("protected") })
-      .prefault({}),
-    /** Lets Boat keep each command's text and output for 90 days. Default false. */
-    commandHistory: z.boolean().default(false),
-    /** The API's base URL, for a proxy or a simulator. */
-    endpoint: endpointSchema.default("https://boat.dev/api/v1"),
-  })
-  .refine(
-    ({ resources, machine }) => !(resources && machine),
-    "set resources or its deprecated alias machine, not both",
-  );
+export const configSchema = z.strictObject({
+  /** Must be `internet`, because Boat cannot restrict a sandbox's traffic. */
+  network: z.string({ error: 'set it to "internet", because Boat cannot restrict traffic' }),
+  /** `ubuntu-24.04` (the default), the name of a saved snapshot, or a `bsh_` share code. */
+  image: imageSettingSchema("prepared").prefault(STOCK_IMAGE),
+  /** The least a sandbox needs. The smallest size that has it is chosen. */
+  resources: resourcesSchema.optional(),
+  /** A Boat environment, whose variables, secret files and logins every sandbox then gets. */
+  environment: z.string().trim().min(1).optional(),
+  lifecycle: z
+    .strictObject({
+      /** 60 seconds to 30 days, after which Boat archives the sandbox. Default: a lease. */
+      lifetimeSeconds: lifetimeSchema
+        .pipe(z.number().min(LIFETIME.min, LIFETIME.rule).max(LIFETIME.max, LIFETIME.rule))
+        .optional(),
+      suspension: keeps.prefault({}),
+    })
+    .prefault({}),
+  snapshots: keeps.prefault({}),
+  preview: z
+    .strictObject({ access: z.enum(["protected", "public"]).default("protected") })
+    .prefault({}),
+  /** Lets Boat keep each command's text and output for 90 days. Default false. */
+  commandHistory: z.boolean().default(false),
+  /** The API's base URL, for a proxy or a simulator. */
+  endpoint: endpointSchema.default("https://boat.dev/api/v1"),
+});
 
 export type Config = z.output<typeof configSchema>;
 

@@ -1,7 +1,11 @@
-import type { Facts } from "../../contract/references.js";
-import { pageOf, refused } from "../../contract/results.js";
-import type { SnapshotPort, SnapshotRecord } from "../../contract/session.js";
-import { Preserve } from "../../contract/values.js";
+import {
+  type Facts,
+  pageOf,
+  Preserve,
+  refused,
+  type SnapshotPort,
+  type SnapshotRecord,
+} from "../../adapter.js";
 import type { BoatApi } from "./api.js";
 import { type BoatSandbox, requireDisk } from "./records.js";
 import type { WireSnapshot } from "./wire.js";

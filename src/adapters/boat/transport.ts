@@ -1,5 +1,4 @@
-import { unconfirmed } from "../../contract/results.js";
-import type { GuestTransport, TransportLimits } from "../../guest/transport.js";
+import { type GuestTransport, type TransportLimits, unconfirmed } from "../../adapter.js";
 import type { BoatApi } from "./api.js";
 import type { BoatSandbox } from "./records.js";
 

@@ -10,6 +10,7 @@ const user = z.object({ id: text, zeroDataRetention: flag });
 const sandbox = z.object({
   id: z.string().min(1),
   state: z.string(),
+  name: text,
   error: text,
   labels: z.record(z.string(), z.string()).nullish(),
   createdAt: text,
@@ -55,6 +56,7 @@ export const replies = {
   command: z.object({ stdout: z.string(), timedOut: z.boolean() }),
   written: z.object({ size: z.number() }),
   address: z.object({ url: z.url() }),
+  fromGuest: z.object({ code: text, error: z.unknown().optional(), message: z.string() }),
   error: z.object({
     code: z.string(),
     message: z.string(),

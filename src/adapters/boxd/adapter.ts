@@ -1,13 +1,13 @@
 import type * as z from "zod";
 import {
   type AdapterDefinition,
+  type AdapterSession,
   bindAdapter,
   type BoundAdapter,
+  type Call,
   defineAdapter,
-} from "../../contract/adapter.js";
-import type { Call } from "../../contract/call.js";
-import { refused } from "../../contract/results.js";
-import type { AdapterSession } from "../../contract/session.js";
+  refused,
+} from "../../adapter.js";
 import { Api } from "./api.js";
 import { declaration } from "./declaration.js";
 import { sandboxPort } from "./sandboxes.js";
@@ -41,10 +41,10 @@ async function openSession(api: Api, settings: Settings, call: Call): Promise<Ad
   }
 
   const connection = { api, settings, org: org.id };
-  const { image, lifetimeSeconds, previewAccess } = settings;
+  const { network, image, lifetimeSeconds, lease, previewAccess } = settings;
   return {
     scope: { org: org.id, zone },
-    defaults: { network: "internet", image, lifetimeSeconds },
+    defaults: { network, image, lifetimeSeconds, lease },
     declares: previewAccess === "protected" ? { previews: [] } : {},
     sandboxes: sandboxPort(connection),
     snapshots: snapshotPort(connection),
@@ -65,11 +65,11 @@ export const boxdAdapter: AdapterDefinition<
   config: configSchema,
   async connect({ credentials, config }, call) {
     const settings = resolveSettings(config);
-    const api = await Api.load(credentials.apiKey, settings.endpoint, call);
+    const api = await Api.load(credentials.apiKey, settings.endpoint);
     try {
       return await openSession(api, settings, call);
     } catch (error) {
-      await api.close();
+      api.close();
       throw error;
     }
   },

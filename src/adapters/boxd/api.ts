@@ -1,12 +1,12 @@
-import { BlockList, isIPv4 } from "node:net";
+// The SDK's namespaces build requests and read replies. Our own connections carry them.
+import { once } from "node:events";
 import type * as Sdk from "@boxd-sh/sdk";
+import type * as Definitions from "@boxd-sh/sdk/definitions";
 import type * as z from "zod";
-import type { Call } from "../../contract/call.js";
-import { UnsupportedFeatureError } from "../../contract/errors.js";
-import { importPeer } from "../../contract/peers.js";
-import { parseReply, refused, unconfirmed } from "../../contract/results.js";
-import { channelOf, scopeChannel } from "./channel.js";
-import { classify } from "./errors.js";
+import { type Call, importPeer, parseReply, refused, unconfirmed } from "../../adapter.js";
+import { Key, wantsToken } from "./keys.js";
+import { Links } from "./link.js";
+import { type Method, Rpc, type RpcOptions } from "./rpc.js";
 import { accountSchema } from "./wire.js";
 
 const SDK_VERSION = "0.3.7";
@@ -16,78 +16,74 @@ const SDK_PACKAGE = `@boxd-sh/sdk@${SDK_VERSION}`;
 export type Namespaces = Pick<Sdk.Boxd, "account" | "orgs" | "machines" | "snapshots" | "disks">;
 
 type Work<Result> = (sdk: Namespaces) => Promise<Result>;
+/** What the namespaces are built on. It is not public, which is why the SDK's version is pinned. */
+type Transport = ConstructorParameters<typeof Sdk.Machines>[0];
+type ExecMethod = Method<Definitions.ExecChunk, Definitions.ExecChunk>;
+export type ExecRpc = Rpc<Definitions.ExecChunk, Definitions.ExecChunk>;
 
-/** One connection to boxd. Each request is sent once, bounded in time and ended by its signal. */
+/** The SDK exports no definitions, but shows one to the transport that is to call it. */
+function execMethodOf({ Machines }: typeof Sdk): Promise<ExecMethod> {
+  return new Promise((resolve) => {
+    const duplex = (method: ExecMethod): never => {
+      resolve(method);
+      throw new Error("Only the definition was wanted.");
+    };
+    const onlooker = { supportsInteractiveExec: true, duplex } as unknown as Transport;
+    new Machines(onlooker).streamExec("", { command: "" });
+  });
+}
+
+/** One client of boxd. Each RPC is sent once, bounded in time and ended by its signal. */
 export class Api {
   readonly #sdk: typeof Sdk;
-  readonly #client: Sdk.Boxd;
-  readonly #requests = new Set<AbortController>();
+  readonly #exec: ExecMethod;
+  readonly #key: Key;
+  readonly #links: Links;
   #closed = false;
 
   /** Dials nothing yet. */
-  static async load(apiKey: string, endpoint: URL, { requestSeconds }: Call): Promise<Api> {
-    refuseProxiedPlaintext(endpoint);
+  static async load(apiKey: string, endpoint: URL): Promise<Api> {
     const sdk = await importPeer(SDK_PACKAGE, () => import("@boxd-sh/sdk"));
     const installed: string = sdk.VERSION;
-    if (installed !== SDK_VERSION) {
-      throw new UnsupportedFeatureError(
-        `@boxd-sh/sdk ${installed} is installed, and the adapter needs ${SDK_VERSION}. Run: npm install --save-exact ${SDK_PACKAGE}`,
-      );
-    }
-    // Each of these, if left out, is taken from the environment or makes the SDK resend.
-    const client = new sdk.Boxd({
-      apiKey,
-      baseURL: withPort(endpoint),
-      region: "",
-      maxRetries: 0,
-      timeout: requestSeconds * 1000,
-    });
-    return new Api(sdk, client);
-  }
-
-  private constructor(sdk: typeof Sdk, client: Sdk.Boxd) {
-    this.#sdk = sdk;
-    this.#client = client;
-  }
-
-  /** The first call. Made on the client itself, it settles how the key is sent from then on. */
-  signIn(call: Call): Promise<z.output<typeof accountSchema>> {
-    return this.read("check the API key", accountSchema, call, () => this.#client.account.get());
-  }
-
-  /** `what` completes "boxd refused to …". `extraSeconds` is how long the work may rightly take. */
-  async send<Result>(
-    what: string,
-    { signal, requestSeconds }: Call,
-    work: Work<Result>,
-    extraSeconds = 0,
-  ): Promise<Result> {
-    signal.throwIfAborted();
-    // The SDK would dial again.
-    if (this.#closed) throw refused("CLIENT_CLOSED", "The connection to boxd is closed.");
-    const request = new AbortController();
-    this.#requests.add(request);
-    const seconds = requestSeconds + extraSeconds;
-    const timer = setTimeout(
-      () =>
-        request.abort(unconfirmed(`boxd did not answer within ${seconds} s, asked to ${what}.`)),
-      seconds * 1000,
+    if (installed === SDK_VERSION) return new Api(sdk, await execMethodOf(sdk), apiKey, endpoint);
+    throw refused(
+      "UNSUPPORTED",
+      `@boxd-sh/sdk ${installed} is installed, and the adapter needs ${SDK_VERSION}. Run: npm install --save-exact ${SDK_PACKAGE}`,
     );
-    const forward = (): void => request.abort(signal.reason);
-    signal.addEventListener("abort", forward);
-    try {
-      return await new Promise<Result>((resolve, reject) => {
-        request.signal.addEventListener("abort", () => reject(request.signal.reason));
-        work(this.#namespaces(request.signal, () => timer.refresh())).then(resolve, reject);
-      });
-    } catch (error) {
-      request.abort();
-      throw classify(error, what);
-    } finally {
-      clearTimeout(timer);
-      this.#requests.delete(request);
-      signal.removeEventListener("abort", forward);
-    }
+  }
+
+  private constructor(sdk: typeof Sdk, exec: ExecMethod, apiKey: string, endpoint: URL) {
+    this.#sdk = sdk;
+    this.#exec = exec;
+    this.#key = new Key(apiKey, endpoint);
+    this.#links = new Links(endpoint);
+  }
+
+  /** The first call, which settles how the key is sent from then on. */
+  signIn(call: Call): Promise<z.output<typeof accountSchema>> {
+    const ask = (): Promise<z.output<typeof accountSchema>> =>
+      this.read("check the API key", accountSchema, call, ({ account }) => account.get());
+    return ask().catch(async (error: unknown) => {
+      if (!wantsToken(error)) throw error;
+      await this.#key.exchange(call);
+      return ask();
+    });
+  }
+
+  /** `what` completes "boxd refused to …". */
+  send<Result>(what: string, call: Call, work: Work<Result>): Promise<Result> {
+    const { AccountNamespace, Orgs, Machines, Snapshots, Disks, NotFoundError } = this.#sdk;
+    const transport = this.#transport({ what, call });
+    return work({
+      account: new AccountNamespace(transport),
+      orgs: new Orgs(transport),
+      machines: new Machines(transport),
+      snapshots: new Snapshots(transport),
+      disks: new Disks(transport),
+    }).catch((error: unknown) => {
+      // The SDK says so itself of a reply that is empty.
+      throw error instanceof NotFoundError ? refused("NOT_FOUND", error.message) : error;
+    });
   }
 
   /** Like `send`, for a reply whose contents are used. */
@@ -100,47 +96,67 @@ export class Api {
     return parseReply(schema, await this.send(what, call, work), `the request to ${what}`);
   }
 
-  close(): Promise<void> {
-    this.#closed = true;
-    for (const request of this.#requests) request.abort();
-    return this.#client.close();
+  /** Starts a command under `/bin/sh`. Write `chunk`s to the call to feed its stdin. */
+  exec(vmId: string, command: string, options: RpcOptions): ExecRpc {
+    const rpc = this.#start(this.#exec, options);
+    rpc.write(this.chunk({ vmId, command }));
+    return rpc;
   }
 
-  #namespaces(signal: AbortSignal, onProgress: () => void): Namespaces {
-    const { AccountNamespace, Orgs, Machines, Snapshots, Disks } = this.#sdk;
-    const channel = scopeChannel(channelOf(this.#client), signal, onProgress);
+  chunk(fields: Partial<Definitions.ExecChunk>): Definitions.ExecChunk {
+    return this.#exec.requestType.fromPartial(fields);
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.#key.close();
+    this.#links.close();
+  }
+
+  #start<Request, Reply>(method: Method<Request, Reply>, options: RpcOptions): Rpc<Request, Reply> {
+    options.call.signal.throwIfAborted();
+    if (this.#closed) throw refused("CLIENT_CLOSED", "The connection to boxd is closed.");
+    const headers = this.#key.bearer(options.call).then((bearer) => ({
+      authorization: `Bearer ${bearer}`,
+      "x-boxd-ts-sdk-version": SDK_VERSION,
+    }));
+    return new Rpc(this.#links, headers, method, options);
+  }
+
+  #transport(options: RpcOptions): Transport {
+    const onlyReply = <Request, Reply>(rpc: Rpc<Request, Reply>): Promise<Reply> =>
+      new Promise((resolve, reject) => {
+        let reply: Reply | undefined;
+        rpc.on("data", (message: Reply) => (reply = message)).on("error", reject);
+        rpc.on("end", () =>
+          reply
+            ? resolve(reply)
+            : reject(unconfirmed(`boxd sent no reply, asked to ${options.what}.`)),
+        );
+      });
     return {
-      account: new AccountNamespace(channel),
-      orgs: new Orgs(channel),
-      machines: new Machines(channel),
-      snapshots: new Snapshots(channel),
-      disks: new Disks(channel),
+      supportsInteractiveExec: false,
+      consoleOrigin: () => Promise.resolve(""),
+      close() {},
+      duplex() {
+        throw new Error("Commands go through Api.exec.");
+      },
+      unary: async (method, request) => onlyReply(this.#start(method, options).end(request)),
+      serverStream: (method, request) => {
+        const rpc = this.#start(method, options).end(request);
+        return Object.assign(rpc, { cancel: () => void rpc.destroy() });
+      },
+      clientStream: (method, callback) => {
+        const rpc = this.#start(method, options);
+        const over = onlyReply(rpc).then(
+          (reply) => callback(null, reply),
+          (error: unknown) => callback(error, undefined as never),
+        );
+        const drained = async (): Promise<void> => {
+          if (rpc.writableNeedDrain) await Promise.race([once(rpc, "drain").catch(() => {}), over]);
+        };
+        return Object.assign(rpc, { cancel: () => void rpc.destroy(), drained });
+      },
     };
   }
-}
-
-/** A URL drops its scheme's usual port, and the SDK would then assume 9443. */
-function withPort({ protocol, hostname, port }: URL): string {
-  return `${protocol}//${hostname}:${port || (protocol === "https:" ? 443 : 80)}`;
-}
-
-/** grpc-js sends even loopback calls through a proxy, which would then see the key in the clear. */
-function refuseProxiedPlaintext({ protocol, hostname }: URL): void {
-  const { env } = process;
-  const proxy = ["grpc_proxy", "https_proxy", "http_proxy"].find((name) => env[name]);
-  if (protocol !== "http:" || !proxy) return;
-  const exemptions = (env.no_grpc_proxy || env.no_proxy)?.split(",") ?? [];
-  if (exemptions.some((entry) => exempts(entry, hostname))) return;
-  throw refused(
-    "INVALID_ARGUMENT",
-    `${proxy} is set, so gRPC would send the API key to that proxy without TLS. Set no_grpc_proxy=${hostname}.`,
-  );
-}
-
-function exempts(entry: string, hostname: string): boolean {
-  const [, address = "", bits = ""] = /^(.*)\/([12]?\d|3[012])$/.exec(entry) ?? [];
-  if (!isIPv4(address)) return hostname.endsWith(entry);
-  const range = new BlockList();
-  range.addSubnet(address, Number(bits));
-  return range.check(hostname);
 }

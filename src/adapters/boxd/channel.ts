@@ -1,66 +1,37 @@
-// The SDK's calls take no signal, share one deadline or have none, and outlive `close()`. Its
-// namespaces are built on a small transport interface, though, whose streams can be cancelled. So
-// each request gets namespaces of its own, over a transport that remembers what it opened.
-import type * as Sdk from "@boxd-sh/sdk";
+import { Duplex } from "node:stream";
+import type * as Definitions from "@boxd-sh/sdk/definitions";
+import type { ChannelStream } from "../../adapter.js";
+import type { Api, ExecRpc } from "./api.js";
+import { MiB } from "./sizes.js";
 
-export type Channel = ConstructorParameters<typeof Sdk.Machines>[0];
+/** Well under the 4 MiB that a gRPC server takes by default. */
+const LONGEST_WRITE = MiB;
 
-/** The client's connection. The member is private, which is why the SDK's version is pinned. */
-export function channelOf(client: Sdk.Boxd): Channel {
-  return client.machines["transport"] as Channel;
-}
-
-/** Cancels calls of one method after `seconds`, for a request whose other calls must still have time. */
-export function limitMethod(machines: Sdk.Machines, name: string, seconds: number): void {
-  const channel = machines["transport"] as Channel;
-  const unlimited = { ...channel };
-  channel.unary = (method, request) => {
-    if (method.name !== name) return unlimited.unary(method, request);
-    const limit = AbortSignal.timeout(Math.min(Math.ceil(seconds * 1000), 2 ** 31 - 1));
-    // The SDK never settles a call that was cancelled.
-    return new Promise((resolve, reject) => {
-      limit.addEventListener("abort", () => reject(limit.reason));
-      scopeChannel(unlimited, limit, () => {})
-        .unary(method, request)
-        .then(resolve, reject);
-    });
-  };
-}
-
-/** A view of `shared` whose calls end when `signal` aborts. `onProgress` hears of file chunks. */
-export function scopeChannel(
-  shared: Channel,
-  signal: AbortSignal,
-  onProgress: () => void,
-): Channel {
-  function open<Stream extends { cancel?(): void }>(start: () => Stream): Stream {
-    signal.throwIfAborted();
-    const stream = start();
-    signal.addEventListener("abort", () => stream.cancel?.());
-    return stream;
-  }
-  return {
-    supportsInteractiveExec: true,
-    consoleOrigin: () => shared.consoleOrigin(),
-    close() {},
-    // On the wire a unary call is a client stream of one message, and only that can be cancelled.
-    unary: (method, request) =>
-      new Promise((resolve, reject) => {
-        const stream = open(() =>
-          shared.clientStream(method, (error, reply) => (error ? reject(error) : resolve(reply))),
+/** A command's stdin and stdout as one stream. Its stderr is dropped. */
+export function channelOver(api: Api, rpc: ExecRpc): ChannelStream {
+  const stream = new Duplex({
+    read: () => void rpc.resume(),
+    writev(writes, done) {
+      const bytes = Buffer.concat(writes.map(({ chunk }) => chunk as Buffer));
+      let hasRoom = true;
+      for (let at = 0; at < bytes.length; at += LONGEST_WRITE)
+        hasRoom = rpc.write(
+          api.chunk({ stdin: true, data: bytes.subarray(at, at + LONGEST_WRITE) }),
         );
-        stream.write(request);
-        stream.end();
-      }),
-    duplex: (method) => open(() => shared.duplex(method)),
-    serverStream(method, request) {
-      const stream = open(() => shared.serverStream(method, request, { deadline: false }));
-      stream.on("data", onProgress);
-      return stream;
+      if (hasRoom) done();
+      else rpc.once("drain", done);
     },
-    clientStream(method, callback) {
-      const stream = open(() => shared.clientStream(method, callback));
-      return { ...stream, drained: () => Promise.resolve(stream.drained?.()).then(onProgress) };
+    final: (done) => void rpc.end(done),
+    destroy(error, done) {
+      rpc.destroy();
+      done(error);
     },
-  };
+  });
+  rpc
+    .on("data", ({ data, isStderr }: Definitions.ExecChunk) => {
+      if (!isStderr && data.length > 0 && !stream.push(data)) rpc.pause();
+    })
+    .on("end", () => stream.once("end", () => stream.destroy()).push(null))
+    .on("error", (error) => stream.destroy(error));
+  return Object.assign(stream, { ref: () => rpc.hold(true), unref: () => rpc.hold(false) });
 }

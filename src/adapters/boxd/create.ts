@@ -1,14 +1,9 @@
 import type * as Sdk from "@boxd-sh/sdk";
-import type { Call } from "../../contract/call.js";
-import { UnsupportedFeatureError } from "../../contract/errors.js";
-import type { CreateRequest } from "../../contract/session.js";
-import type { Labels } from "../../contract/values.js";
-import { limitMethod } from "./channel.js";
+import { type Call, type CreateRequest, type Labels, refused } from "../../adapter.js";
 import { type Connection, nameFor } from "./connection.js";
 import { isRefusal } from "./errors.js";
-import { checkLabels, SET_UP_LABEL } from "./labels.js";
+import { checkLabels, SET_UP_LABEL, writeSetUp } from "./labels.js";
 import { findMachine, type MachineRecord, toRecord } from "./machines.js";
-import { routeName } from "./previews.js";
 import { clampLifetime } from "./settings.js";
 import { MiB, vcpusFor } from "./sizes.js";
 import type { CaptureRecord } from "./snapshots.js";
@@ -18,8 +13,14 @@ import { machineSchema } from "./wire.js";
 type Request = CreateRequest<CaptureRecord>;
 type Params = NonNullable<Parameters<Sdk.Machines["create"]>[0]>;
 
-function labelsFor({ labels, lifetimeSeconds }: Request): Labels {
-  return { ...labels, [SET_UP_LABEL]: String(clampLifetime(lifetimeSeconds)) };
+function deleteAfter({ lease, lifetimeSeconds }: Request): number {
+  return clampLifetime(lease?.keepSeconds ?? lifetimeSeconds);
+}
+
+function labelsFor(request: Request): Labels {
+  const blocked = request.network === "blocked";
+  const setUp = writeSetUp({ done: false, seconds: deleteAfter(request), blocked });
+  return { ...request.labels, [SET_UP_LABEL]: setUp };
 }
 
 export async function checkCreate(
@@ -29,17 +30,19 @@ export async function checkCreate(
 ): Promise<void> {
   const { region, snapshot, resources = {}, mounts, submission } = request;
   if (region !== undefined) {
-    throw new UnsupportedFeatureError(
+    throw refused(
+      "UNSUPPORTED",
       "The boxd adapter works in its endpoint's region only. Leave region out.",
     );
   }
   checkLabels(labelsFor(request));
   vcpusFor(resources);
   if (snapshot && snapshot.os !== "linux")
-    throw new UnsupportedFeatureError(`Snapshot ${snapshot.id} is not of a Linux machine.`);
+    throw refused("UNSUPPORTED", `Snapshot ${snapshot.id} is not of a Linux machine.`);
   const { vcpus = 0, memoryMiB = 0 } = resources;
   if (snapshot && (vcpus > snapshot.vcpus || memoryMiB * MiB > snapshot.memoryBytes)) {
-    throw new UnsupportedFeatureError(
+    throw refused(
+      "UNSUPPORTED",
       `A boxd restore keeps the captured size, ${snapshot.vcpus} vCPUs and ${snapshot.memoryBytes / MiB} MiB. Leave resources out.`,
     );
   }
@@ -49,9 +52,9 @@ export async function checkCreate(
 function paramsFor({ org, settings }: Connection, request: Request): Params {
   const { snapshot, image, resources, mounts } = request;
   const config = {
-    // Otherwise boxd freezes the machine after 30 s without traffic, however busy it is.
-    autoSuspendTimeout: 0,
-    proxies: settings.routedPorts.map((port) => ({ name: routeName(port), port })),
+    // Left out, boxd freezes the machine after 30 s without traffic, however busy it is.
+    autoSuspendTimeout: request.lease?.idleSeconds ?? 0,
+    ssh: false,
   };
   const common = {
     org,
@@ -59,7 +62,7 @@ function paramsFor({ org, settings }: Connection, request: Request): Params {
     // Otherwise the guest reaches its peers and holds the org's credentials.
     isolated: true,
     labels: labelsFor(request),
-    deleteAfter: clampLifetime(request.lifetimeSeconds),
+    deleteAfter: deleteAfter(request),
   };
   if (snapshot)
     return { ...common, config, fromSnapshot: snapshot.id, snapshotVersion: snapshot.version };
@@ -88,19 +91,17 @@ export async function createMachine(
   call: Call,
 ): Promise<MachineRecord> {
   try {
-    const machine = await connection.api.read("create a machine", machineSchema, call, (sdk) => {
-      // The SDK probes the server before a restore, and goes on if that fails, but not if it hangs.
-      limitMethod(sdk.machines, "ListSnapshotVersions", call.requestSeconds / 2);
-      return createDespiteExpiry(sdk.machines, paramsFor(connection, request));
-    });
+    const machine = await connection.api.read("create a machine", machineSchema, call, (sdk) =>
+      createDespiteExpiry(sdk.machines, paramsFor(connection, request)),
+    );
     // When the SDK cannot read the new machine back, all but its id and name are placeholders.
     return toRecord(
       machine.org ? machine : { ...machine, status: "pending", labels: labelsFor(request) },
     );
   } catch (error) {
-    // The name is taken when another client's create with the same key was quicker.
-    const mayHaveRaced = request.keyed && isRefusal(error, "CONFLICT");
-    const winner = mayHaveRaced && (await findMachine(connection, request.submission, call));
+    // The name is taken by a rival's create with the same key, or by this one's first attempt.
+    const isTaken = isRefusal(error, "CONFLICT");
+    const winner = isTaken && (await findMachine(connection, request.submission, call));
     if (winner) return winner;
     throw error;
   }

@@ -1,5 +1,4 @@
-import type { Declaration } from "../../contract/declaration.js";
-import { Preserve } from "../../contract/values.js";
+import { type Declaration, Preserve } from "../../adapter.js";
 
 export const declaration: Declaration = {
   states: {
@@ -8,14 +7,16 @@ export const declaration: Declaration = {
     running: "running",
     migrating: "resuming",
     suspended: "paused",
+    standby: "paused",
     hibernated: "paused",
     stopped: "archived",
     failed: "failed",
     destroyed: "deleted",
   },
-  networks: ["internet"],
+  networks: ["internet", "blocked"],
   suspension: [Preserve.FILESYSTEM_AND_MEMORY],
   expiry: "deleted",
+  lease: { keeps: Preserve.FILESYSTEM_AND_MEMORY, deletes: true },
   labels: true,
   // A machine is named for its submission, and boxd refuses a name that is taken.
   uniqueSubmissions: true,

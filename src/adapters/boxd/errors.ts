@@ -1,8 +1,6 @@
-// Decides what the SDK's errors prove. boxd promises nothing about effects, so only a status that
-// says "no" counts as a refusal.
-import * as z from "zod";
-import { BeachsideError, type ErrorCode } from "../../contract/errors.js";
-import { refused, unconfirmed } from "../../contract/results.js";
+// What boxd's statuses prove. It promises nothing about effects, so only a status that says "no"
+// counts as a refusal.
+import { AdapterError, type ErrorCode, refused, unconfirmed } from "../../adapter.js";
 
 const Status = {
   invalidArgument: 3,
@@ -29,18 +27,17 @@ const REFUSALS: Readonly<Record<number, ErrorCode>> = {
   [Status.unauthenticated]: "UNAUTHENTICATED",
 };
 
-const AGENT_UNREACHABLE = "cannot connect to VM agent";
-/** grpc-js itself reports these as "resource exhausted", when the request may well have arrived. */
-const FROM_GRPC = /message larger than max|bandwidth exhausted|ran out of memory/i;
-
-const sdkError = z.object({
-  name: z.string(),
-  message: z.string(),
-  grpcCode: z.number().optional(),
-  reason: z.string().optional(),
-  /** An errno name, on most file errors. */
-  code: z.string().optional(),
-});
+/** The reasons that boxd gives for a path's failure, whatever the status beside them. */
+const PATH_FAILURES = new Map<string, readonly [ErrorCode, string]>([
+  ["not_found", ["NOT_FOUND", "ENOENT"]],
+  ["permission_denied", ["FORBIDDEN", "EACCES"]],
+  ["no_space", ["CAPACITY", "ENOSPC"]],
+  ["read_only", ["FORBIDDEN", "EROFS"]],
+  ["is_a_directory", ["INVALID_ARGUMENT", "EISDIR"]],
+  ["not_a_directory", ["INVALID_ARGUMENT", "ENOTDIR"]],
+  ["symlink_loop", ["INVALID_ARGUMENT", "ELOOP"]],
+  ["name_too_long", ["INVALID_ARGUMENT", "ENAMETOOLONG"]],
+]);
 
 /** Only the text tells a quota from a rate limit, or from other bad input. */
 function isQuota(status: number, text: string): boolean {
@@ -49,39 +46,35 @@ function isQuota(status: number, text: string): boolean {
   return /quota|capacity|limit|maximum/i.test(text);
 }
 
-export function classify(thrown: unknown, what: string): BeachsideError {
-  if (thrown instanceof BeachsideError) return thrown;
-  const error = sdkError.safeParse(thrown).data;
-  if (!error) return unconfirmed(`The request to ${what} failed without an error from boxd.`);
-  const { name, message, grpcCode: status = -1, reason, code: errno } = error;
-  const refusal = `boxd refused to ${what}: ${message}`;
-
-  // A path's failure can have any status, and "not found" there does not mean the machine.
-  if (errno?.startsWith("E") && reason) {
-    const code = errno === "ENOENT" ? "NOT_FOUND" : "CONFLICT";
-    return refused(code, refusal, { reason: errno });
-  }
+/** `reason` is the `x-boxd-error-reason` trailer, or empty. */
+export function failureOf(
+  status: number,
+  text: string,
+  reason: string,
+  what: string,
+): AdapterError {
+  const refusal = `boxd refused to ${what}: ${text}`;
+  const ofPath = PATH_FAILURES.get(reason);
+  if (ofPath) return refused(ofPath[0], refusal, { reason: ofPath[1] });
   if (reason === "agent_outdated") return refused("UNSUPPORTED", refusal);
-  if (status === Status.unavailable && message.startsWith(AGENT_UNREACHABLE))
+  // A machine is `running` a moment before anything in it answers.
+  if (status === Status.unavailable && text.startsWith("cannot connect to VM agent"))
     return refused("UNAVAILABLE", refusal, { retryable: true });
-  // With no status, it was the exchange of the key for a token that failed.
-  if (name === "APIConnectionError" && status === -1)
-    return refused("UNAVAILABLE", `Could not ${what}: ${message}`, { retryable: true });
 
-  const code = FROM_GRPC.test(message) ? undefined : REFUSALS[status];
-  if (!code) return unconfirmed(`boxd did not confirm the request to ${what}: ${message}`);
-  if (isQuota(status, message)) return refused("CAPACITY", refusal);
+  const code = REFUSALS[status];
+  if (!code) return unconfirmed(`boxd did not confirm the request to ${what}: ${text}`);
+  if (isQuota(status, text)) return refused("CAPACITY", refusal);
   if (code === "UNAUTHENTICATED") return refused(code, `${refusal}. Check the API key.`);
   return refused(code, refusal, { retryable: status === Status.aborted || undefined });
 }
 
-export function isRefusal(error: unknown, code: ErrorCode): error is BeachsideError {
-  return error instanceof BeachsideError && error.code === code && error.effect === "none";
+export function unsent(what: string, cause: string): AdapterError {
+  const message = `The request to ${what} was not sent, because boxd could not be reached (${cause}).`;
+  return refused("UNAVAILABLE", message, { retryable: true });
 }
 
-/** The machine may be running, but nothing in it answers yet. */
-export function isAgentUnreachable(error: unknown): boolean {
-  return isRefusal(error, "UNAVAILABLE") && error.message.includes(AGENT_UNREACHABLE);
+export function isRefusal(error: unknown, code: ErrorCode): error is AdapterError {
+  return error instanceof AdapterError && error.code === code && error.effect === "none";
 }
 
 /** For `catch`, where a missing resource is an answer. */

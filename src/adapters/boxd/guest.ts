@@ -1,14 +1,19 @@
 // The shared guest, with boxd's own calls for listing and inspecting: they start no program and need
 // no Python. Changes to files stay shared, since boxd's leave no record to settle a lost reply by.
 import type * as Sdk from "@boxd-sh/sdk";
-import type { Call } from "../../contract/call.js";
-import { BeachsideError } from "../../contract/errors.js";
-import type { FilePort, Guest } from "../../contract/guest.js";
+import {
+  AdapterError,
+  type Call,
+  createGuest,
+  type FilePort,
+  type Guest,
+  type GuestTransport,
+} from "../../adapter.js";
 import { expectOk, named } from "../../guest/files/errors.js";
-import { createGuest } from "../../guest/index.js";
+import { BRIEF_SECONDS, runScript } from "../../guest/script.js";
 import type { Connection } from "./connection.js";
 import type { MachineRecord } from "./machines.js";
-import { askAgent, findHome, transportTo } from "./transport.js";
+import { transportTo } from "./transport.js";
 
 /** Beachside's own directory in the home, which is no part of the user's files. */
 const RECORDS = ".beachside";
@@ -25,6 +30,13 @@ async function firstByName(entries: AsyncIterable<Entry>, count: number): Promis
   return trim(kept);
 }
 
+/** Without a final slash. File calls start at `/home/boxd`, which another image may not have. */
+export async function findHome(transport: GuestTransport, call: Call): Promise<string> {
+  const script = `echo "$(printf %s/ "$bs_home" | base64 | tr -d '\\n')"`;
+  const { words } = await runScript(transport, script, BRIEF_SECONDS, call);
+  return Buffer.from(words.join(""), "base64").toString().slice(0, -1);
+}
+
 export function guestOf(connection: Connection, machine: MachineRecord): Guest {
   const transport = transportTo(connection, machine);
   const shared = createGuest(transport);
@@ -39,12 +51,10 @@ export function guestOf(connection: Connection, machine: MachineRecord): Guest {
   ): Promise<Result> {
     const absolute = path.startsWith("/") ? path : `${await homeOf(call)}/${path}`;
     try {
-      return await askAgent(connection, machine, { what: action }, call, ({ fs }) =>
-        work(fs, absolute),
-      );
+      return await connection.api.send(action, call, ({ machines: { fs } }) => work(fs, absolute));
     } catch (error) {
       // A path's failure reads as it does on every other provider.
-      if (error instanceof BeachsideError && error.reason)
+      if (error instanceof AdapterError && error.reason)
         expectOk({ words: ["error", error.reason], attachments: [] }, { action });
       throw error;
     }
@@ -70,7 +80,7 @@ export function guestOf(connection: Connection, machine: MachineRecord): Guest {
   const stat: FilePort["stat"] = async (path, followSymlinks, call) => {
     const entry = await ask(`inspect ${named(path)}`, path, call, (fs, absolute) =>
       fs.stat(machine.id, absolute),
-    ).catch((error: BeachsideError) => {
+    ).catch((error: AdapterError) => {
       if (error.reason === "ENOENT" || error.reason === "ENOTDIR") return null;
       throw error;
     });

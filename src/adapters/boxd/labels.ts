@@ -1,13 +1,25 @@
-import { RESERVED_PREFIX } from "../../contract/labels.js";
-import { refused } from "../../contract/results.js";
-import type { Labels } from "../../contract/values.js";
+import { type Labels, refused, RESERVED_PREFIX } from "../../adapter.js";
 
-/**
- * Holds the lifetime in seconds until set-up has finished, and then `done`. It lives on the machine
- * so that any client can tell a half-made one, and finish it.
- */
+/** Holds a {@link SetUp}. It lives on the machine so that any client can finish a half-made one. */
 export const SET_UP_LABEL = `${RESERVED_PREFIX}set-up`;
-export const SET_UP_DONE = "done";
+
+export interface SetUp {
+  readonly done: boolean;
+  /** What the deletion timer is set to. Once done, it is kept only for a lease. */
+  readonly seconds?: number | undefined;
+  readonly blocked?: boolean;
+}
+
+export function writeSetUp({ done, seconds, blocked }: SetUp): string {
+  return [done && "done", seconds, blocked && "blocked"].filter(Boolean).join(" ");
+}
+
+/** A machine that Beachside did not make has nothing to finish. */
+export function readSetUp(labels: Labels): SetUp {
+  const words = (labels[SET_UP_LABEL] ?? "done").split(" ");
+  const seconds = words.map(Number).find((number) => number > 0);
+  return { done: words.includes("done"), seconds, blocked: words.includes("blocked") };
+}
 
 const MOST_LABELS = 64;
 

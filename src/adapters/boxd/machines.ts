@@ -1,11 +1,8 @@
 // Reading machines, and what a reading means.
-import type { Call } from "../../contract/call.js";
-import { Label } from "../../contract/labels.js";
-import type { SandboxRecord } from "../../contract/session.js";
-import type { Labels } from "../../contract/values.js";
+import { type Call, Label, type Labels, type SandboxRecord } from "../../adapter.js";
 import { type Connection, nameFor } from "./connection.js";
 import { nullIfMissing } from "./errors.js";
-import { isLabelKey, SET_UP_DONE, SET_UP_LABEL } from "./labels.js";
+import { isLabelKey, readSetUp } from "./labels.js";
 import { type Machine, machineSchema, machinesSchema } from "./wire.js";
 
 export interface MachineRecord extends SandboxRecord {
@@ -18,6 +15,8 @@ export interface MachineRecord extends SandboxRecord {
 export function toRecord(machine: Machine): MachineRecord {
   const { id, name, os, labels, idle } = machine;
   const idleSeconds = idle.suspendAfter || idle.hibernateAfter;
+  const { done, seconds: keepSeconds } = readSetUp(labels);
+  const isLeased = idle.suspendAfter > 0 && keepSeconds !== undefined;
   return {
     id,
     name,
@@ -27,7 +26,8 @@ export function toRecord(machine: Machine): MachineRecord {
     createdAt: machine.createdAt,
     expiresAt: machine.deleteAt,
     idleStop: idleSeconds > 0 ? { seconds: idleSeconds, action: "suspend" } : undefined,
-    needsSetUp: (labels[SET_UP_LABEL] ?? SET_UP_DONE) !== SET_UP_DONE,
+    lease: isLeased ? { idleSeconds: idle.suspendAfter, keepSeconds } : undefined,
+    needsSetUp: !done,
     isolated: machine.networking.isolated,
     restored: machine.source !== null,
   };

@@ -1,27 +1,61 @@
-import type { Call } from "../../contract/call.js";
-import { UnsupportedFeatureError } from "../../contract/errors.js";
-import type { Preview } from "../../contract/values.js";
+import { type Call, type Preview, refused, unconfirmed } from "../../adapter.js";
 import type { Connection } from "./connection.js";
-import { routesSchema } from "./wire.js";
+import { isRefusal, nullIfMissing } from "./errors.js";
+import type { MachineRecord } from "./machines.js";
+import { type Route, routesSchema } from "./wire.js";
 
-export function routeName(port: number): string {
-  return `p${port}`;
+/** The default route cannot be removed, and left alone it follows whatever listens. */
+const UNUSED_PORT = 1;
+
+/** The default route has no name, and is left out. */
+async function namedRoutes({ api }: Connection, id: string, call: Call): Promise<Route[]> {
+  const routes = await api.read(`list the routes of ${id}`, routesSchema, call, ({ machines }) =>
+    machines.proxies.list(id),
+  );
+  return routes.filter(({ name }) => name !== "");
 }
 
-/** Looks up a route that the create made. */
-export async function findPreview(
-  { api, settings }: Connection,
+/** Leaves a new machine with no port that can be reached from outside. */
+export async function closePorts(
+  connection: Connection,
+  { id, restored }: MachineRecord,
+  call: Call,
+): Promise<void> {
+  const { api } = connection;
+  await Promise.all([
+    api.send(`pin the default route of ${id}`, call, ({ machines }) =>
+      machines.proxies.setPort(id, UNUSED_PORT),
+    ),
+    api.send(`turn browser protection on for ${id}`, call, ({ machines }) =>
+      machines.setBotProtection(id, "on"),
+    ),
+  ]);
+  const inherited = restored ? await namedRoutes(connection, id, call) : [];
+  const remove = ({ name }: Route): Promise<void | null> =>
+    api
+      .send(`remove a route of ${id}`, call, ({ machines }) => machines.proxies.delete(id, name))
+      .catch(nullIfMissing);
+  await Promise.all(inherited.map(remove));
+}
+
+/** Routes a port for anyone. Asking again gives the same route. */
+export async function openPort(
+  connection: Connection,
   id: string,
   port: number,
   call: Call,
 ): Promise<Preview> {
-  const routes = await api.read(`list the routes of ${id}`, routesSchema, call, ({ machines }) =>
-    machines.proxies.list(id),
-  );
-  // The default route has no name, and its port can move by itself.
-  const route = routes.find((one) => one.name !== null && one.port === port);
-  if (route) return { access: "public", url: `${settings.endpoint.protocol}//${route.domain}` };
-  throw new UnsupportedFeatureError(
-    `Sandbox ${id} has no route to port ${port}. Add the port to preview.ports before creating the sandbox.`,
-  );
+  const { api, settings } = connection;
+  if (settings.previewPorts?.includes(port) === false)
+    throw refused("UNSUPPORTED", `Port ${port} is not in this connection's preview.ports. Add it.`);
+  await api
+    .send(`route port ${port} of ${id}`, call, ({ machines }) =>
+      machines.proxies.create(id, `p${port}`, port),
+    )
+    .catch((error: unknown) => {
+      if (!isRefusal(error, "CONFLICT")) throw error;
+    });
+  const route = (await namedRoutes(connection, id, call)).find((one) => one.port === port);
+  if (!route) throw unconfirmed(`boxd lists no route to port ${port} of sandbox ${id}.`);
+  return { access: "public", url: `${settings.endpoint.protocol}//${route.domain}` };
 }

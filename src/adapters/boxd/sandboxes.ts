@@ -1,16 +1,14 @@
-import { pageOf, refused } from "../../contract/results.js";
-import type { SandboxPort } from "../../contract/session.js";
+import { pageOf, refused, type SandboxPort } from "../../adapter.js";
 import type { Connection } from "./connection.js";
 import { checkCreate, createMachine } from "./create.js";
 import { isRefusal } from "./errors.js";
 import { guestOf } from "./guest.js";
 import { findMachine, getMachine, listMachines, type MachineRecord } from "./machines.js";
-import { findPreview } from "./previews.js";
+import { openPort } from "./previews.js";
 import { setUpMachine } from "./set-up.js";
-import { clampLifetime } from "./settings.js";
 import type { CaptureRecord } from "./snapshots.js";
+import { deleteAfter, extendLease, renew } from "./timers.js";
 import { mountsOf } from "./volumes.js";
-import { deadlineSchema } from "./wire.js";
 
 export function sandboxPort(connection: Connection): SandboxPort<MachineRecord, CaptureRecord> {
   const { api } = connection;
@@ -22,27 +20,22 @@ export function sandboxPort(connection: Connection): SandboxPort<MachineRecord, 
     get: (id, call) => getMachine(connection, id, call),
     list: async (page, call) => pageOf(await listMachines(connection, page.labels, call), page),
     mounts: ({ id }, call) => mountsOf(connection, id, call),
-    preview: ({ id }, port, call) => findPreview(connection, id, port, call),
+    preview: ({ id }, port, call) => openPort(connection, id, port, call),
+    renew: (machine, seconds, call) => renew(connection, machine, seconds, call),
+    extendLease: (machine, lease, call) => extendLease(connection, machine, lease, call),
     guest: (machine) => guestOf(connection, machine),
 
     async suspend({ id }, _preserve, call) {
       await api.send(`pause machine ${id}`, call, ({ machines }) => machines.pause(id));
     },
 
-    async resume({ id, nativeState }, call) {
+    async resume({ id, nativeState, lease }, call) {
+      if (lease) await deleteAfter(connection, id, lease.keepSeconds, call);
       await api.send(`resume machine ${id}`, call, async ({ machines }) => {
         if (nativeState === "hibernated") await machines.wake(id);
         else if (nativeState === "stopped") await machines.start(id);
         else await machines.resume(id);
       });
-    },
-
-    async renew(machine, seconds, call) {
-      const { id } = machine;
-      const expiresAt = await api.read(`renew machine ${id}`, deadlineSchema, call, (sdk) =>
-        sdk.machines.setDeleteAfter(id, clampLifetime(seconds)),
-      );
-      return { ...machine, expiresAt };
     },
 
     async destroy({ id }, call) {

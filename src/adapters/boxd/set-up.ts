@@ -1,15 +1,24 @@
 // What a create cannot ask for. Every step is safe to repeat, and the last marks the machine done.
-import type { Call } from "../../contract/call.js";
-import { RESERVED_PREFIX } from "../../contract/labels.js";
-import { refused } from "../../contract/results.js";
-import type { SetUpRequest } from "../../contract/session.js";
-import type { Labels, Variables } from "../../contract/values.js";
+import { setTimeout as sleep } from "node:timers/promises";
+import {
+  type Call,
+  type Labels,
+  refused,
+  RESERVED_PREFIX,
+  type SetUpRequest,
+  type Variables,
+} from "../../adapter.js";
 import { literal } from "../../guest/quote.js";
 import type { Connection } from "./connection.js";
-import { SET_UP_DONE, SET_UP_LABEL } from "./labels.js";
+import { readSetUp, SET_UP_LABEL, writeSetUp } from "./labels.js";
 import type { MachineRecord } from "./machines.js";
-import { clampLifetime } from "./settings.js";
-import { askAgent, ENV_FILE, findHome, transportTo } from "./transport.js";
+import { closePorts } from "./previews.js";
+import { deleteAfter, HIBERNATE_SECONDS } from "./timers.js";
+import { findHome } from "./guest.js";
+import { ENV_FILE, transportTo } from "./transport.js";
+
+/** boxd takes about this long to put an egress list in force. */
+const EGRESS_MS = 1500;
 
 export async function setUpMachine(
   connection: Connection,
@@ -18,40 +27,39 @@ export async function setUpMachine(
   call: Call,
 ): Promise<void> {
   const { api, settings } = connection;
-  const { id } = machine;
-  if (machine.expiresAt === undefined) {
-    const seconds = clampLifetime(Number(machine.labels[SET_UP_LABEL]) || settings.lifetimeSeconds);
-    await api.send(`set the expiry of ${id}`, call, (sdk) =>
-      sdk.machines.setDeleteAfter(id, seconds),
-    );
-  }
+  const { id, lease } = machine;
+  const { seconds = settings.lifetimeSeconds, blocked } = readSetUp(machine.labels);
+  if (machine.expiresAt === undefined) await deleteAfter(connection, id, seconds, call);
   if (!machine.isolated)
     throw refused("UNSUPPORTED", `boxd did not isolate machine ${id} from its peers.`);
 
-  // Protection is inherited from the org or the snapshot, so it is set in both modes.
-  const protection = settings.previewAccess === "public" ? "off" : "on";
   // A restored machine has its source's file, which even no variables must replace.
   const needsEnvFile = Object.keys(env).length > 0 || machine.restored;
   await Promise.all([
-    api.send(`turn browser protection ${protection} for ${id}`, call, (sdk) =>
-      sdk.machines.setBotProtection(id, protection),
-    ),
-    api.send(`turn hibernation off for ${id}`, call, (sdk) =>
-      sdk.machines.setAutoHibernateTimeout(id, 0),
+    closePorts(connection, machine, call),
+    blocked && blockEgress(connection, id, call),
+    api.send(`set the hibernation of ${id}`, call, (sdk) =>
+      sdk.machines.setAutoHibernateTimeout(id, lease ? HIBERNATE_SECONDS : 0),
     ),
     // Either way the machine's agent must answer, which `running` does not prove.
     needsEnvFile
       ? storeVariables(connection, machine, env, call)
-      : askAgent(connection, machine, { what: "check readiness" }, call, ({ fs }) =>
-          fs.realpath(id, "/"),
-        ),
+      : api.send("check readiness", call, ({ machines }) => machines.fs.realpath(id, "/")),
   ]);
   await api.send(`label ${id}`, call, (sdk) =>
     sdk.machines.updateLabels(id, {
-      set: { [SET_UP_LABEL]: SET_UP_DONE },
+      set: { [SET_UP_LABEL]: writeSetUp({ done: true, seconds: lease?.keepSeconds }) },
       remove: machine.restored && labels ? inheritedKeys(machine.labels, labels) : [],
     }),
   );
+}
+
+async function blockEgress({ api }: Connection, id: string, call: Call): Promise<void> {
+  // An empty list would allow everything.
+  await api.send(`block the network of ${id}`, call, ({ machines }) =>
+    machines.setEgressAllow(id, ["none"]),
+  );
+  await sleep(EGRESS_MS, undefined, { signal: call.signal });
 }
 
 async function storeVariables(
@@ -62,7 +70,7 @@ async function storeVariables(
 ): Promise<void> {
   const home = await findHome(transportTo(connection, machine), call);
   const lines = Object.entries(env).map(([name, value]) => `export ${name}=${literal(value)}\n`);
-  await askAgent(connection, machine, { what: "store the variables" }, call, ({ fs }) =>
+  await connection.api.send("store the variables", call, ({ machines: { fs } }) =>
     fs.write(machine.id, `${home}/${ENV_FILE}`, lines.join(""), { mode: 0o600 }),
   );
 }

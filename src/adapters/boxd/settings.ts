@@ -1,14 +1,19 @@
 import * as z from "zod";
-import { UnsupportedFeatureError } from "../../contract/errors.js";
 import {
   apiKeySchema,
+  DEFAULT_LEASE,
   endpointSchema,
   imageSettingSchema,
+  type ImageSource,
+  keepSchema,
+  type Lease,
   lifetimeSchema,
+  Preserve,
   preserveSchema,
+  refused,
+  type Resources,
   resourcesSchema,
-} from "../../contract/settings.js";
-import { type ImageSource, Preserve, type Resources } from "../../contract/values.js";
+} from "../../adapter.js";
 import { diskSizeSchema, GiB, vcpusFor } from "./sizes.js";
 
 export interface BoxdCredentials {
@@ -19,31 +24,27 @@ export interface BoxdCredentials {
 export interface BoxdConfig {
   /** The id or slug of the key's default org. */
   org: string;
-  /** Required, so that open egress is a choice: boxd machines always reach the internet. */
-  network?: "internet" | undefined;
-  /** @deprecated Use `network`. */
-  networkPolicy?: "internet" | undefined;
+  /** Required, so that open egress is a choice. */
+  network: "internet" | "blocked";
   /** An OCI reference, which boxd boots directly. Default: the cluster's image. */
   image?: string | ImageSource | undefined;
   /** Picks the smallest of 1, 2, 4 or 8 vCPUs, with 4 GiB each. Default: the org's size. */
   resources?: Resources | undefined;
-  /** @deprecated Use `resources.vcpus`. */
-  size?: number | undefined;
   lifecycle?:
     | {
-        /** When boxd deletes a machine that is not renewed. Default 900; under 60 becomes 60. */
+        /** When boxd deletes a machine that is not renewed; at least 60. Default: a lease. */
         lifetimeSeconds?: number | undefined;
+        /** How long a leased machine is kept without use. Default 30 days. */
+        keepSeconds?: number | undefined;
         /** A suspension always keeps memory. */
         suspension?: { preserve?: Preserve | undefined } | undefined;
       }
     | undefined;
-  /** @deprecated Use `lifecycle.lifetimeSeconds`. */
-  lifetimeSeconds?: number | undefined;
   preview?:
     | {
-        /** `public`, the default, routes `ports` for anyone. `protected` makes no routes. */
+        /** With `public`, the default, `preview()` opens a port to anyone. `protected` refuses it. */
         access?: "public" | "protected" | undefined;
-        /** 1 to 16 distinct ports. Default `[3000]`. */
+        /** The only ports that `preview()` may open. Default: any. */
         ports?: readonly number[] | undefined;
       }
     | undefined;
@@ -55,16 +56,18 @@ export interface BoxdConfig {
   endpoint?: string | undefined;
 }
 
-/** A config with its aliases and defaults resolved. */
+/** A config with its defaults resolved. */
 export interface Settings {
   readonly org: string;
+  readonly network: string;
   readonly endpoint: URL;
   readonly image: ImageSource | undefined;
   readonly resources: Resources;
   readonly lifetimeSeconds: number;
+  /** Undefined when the connection names a lifetime. */
+  readonly lease: Lease | undefined;
   readonly previewAccess: "public" | "protected";
-  /** Empty when previews are protected. */
-  readonly routedPorts: readonly number[];
+  readonly previewPorts: readonly number[] | undefined;
   readonly diskBytes: number;
 }
 
@@ -79,85 +82,57 @@ export const credentialsSchema: z.ZodType<BoxdCredentials, BoxdCredentials> = z.
 });
 
 const preserving = z.strictObject({ preserve: preserveSchema.optional() }).optional();
-const ports = z
-  .array(z.int().min(1).max(65_535))
-  .min(1)
-  .max(16)
-  .refine((all) => new Set(all).size === all.length, "expected each port once");
+const ports = z.array(z.int().min(1).max(65_535)).min(1);
 
-// Any network's name is well-formed here, so that `resolveSettings` can call it unsupported.
-const network = z.custom<"internet">((name) => typeof name === "string", 'expected "internet"');
-
-export const configSchema: z.ZodType<BoxdConfig, BoxdConfig> = z
-  .strictObject({
-    org: z.string({ error: "expected the id or slug of the key's default org" }).trim().min(1),
-    network: network.optional(),
-    networkPolicy: network.optional(),
-    image: imageSettingSchema("oci").optional(),
-    resources: resourcesSchema.optional(),
-    size: z.number().positive().optional(),
-    lifecycle: z
-      .strictObject({ lifetimeSeconds: lifetimeSchema.optional(), suspension: preserving })
-      .optional(),
-    lifetimeSeconds: lifetimeSchema.optional(),
-    preview: z
-      .strictObject({ access: z.enum(["public", "protected"]).optional(), ports: ports.optional() })
-      .optional(),
-    volumes: z.strictObject({ sizeBytes: diskSizeSchema.optional() }).optional(),
-    snapshots: preserving,
-    endpoint: endpointSchema
-      .refine((url) => new URL(url).pathname === "/", "expected no path, which gRPC cannot use")
-      .optional(),
-  })
-  .refine((config) => (config.network ?? config.networkPolicy) !== undefined, {
-    path: ["network"],
-    error: 'set it to "internet", which boxd machines can always reach',
-  })
-  .refine(
-    (config) => config.network === undefined || config.networkPolicy === undefined,
-    "set network or its deprecated alias networkPolicy, not both",
-  )
-  .refine(
-    (config) => !config.resources || !config.size,
-    "set resources or its deprecated alias size, not both",
-  )
-  .refine(
-    (config) => !config.lifecycle?.lifetimeSeconds || !config.lifetimeSeconds,
-    "set lifecycle.lifetimeSeconds or its deprecated alias lifetimeSeconds, not both",
-  );
+export const configSchema: z.ZodType<BoxdConfig, BoxdConfig> = z.strictObject({
+  org: z.string({ error: "expected the id or slug of the key's default org" }).trim().min(1),
+  network: z.enum(["internet", "blocked"], { error: 'set it to "internet" or "blocked"' }),
+  image: imageSettingSchema("oci").optional(),
+  resources: resourcesSchema.optional(),
+  lifecycle: z
+    .strictObject({
+      lifetimeSeconds: lifetimeSchema.optional(),
+      keepSeconds: keepSchema.optional(),
+      suspension: preserving,
+    })
+    .optional(),
+  preview: z
+    .strictObject({ access: z.enum(["public", "protected"]).optional(), ports: ports.optional() })
+    .optional(),
+  volumes: z.strictObject({ sizeBytes: diskSizeSchema.optional() }).optional(),
+  snapshots: preserving,
+  endpoint: endpointSchema
+    .refine((url) => new URL(url).pathname === "/", "expected no path, which gRPC cannot use")
+    .optional(),
+});
 
 /** Throws `UNSUPPORTED` for a well-formed setting that boxd cannot honour. */
 export function resolveSettings(config: BoxdConfig): Settings {
-  const { lifecycle, preview } = config;
+  const { lifecycle, preview, resources = {} } = config;
   const image: ImageSource | undefined =
     typeof config.image === "string" ? { kind: "oci", value: config.image } : config.image;
-  const resources = config.resources ?? { vcpus: config.size };
 
-  if ((config.network ?? config.networkPolicy) !== "internet") {
-    throw new UnsupportedFeatureError(
-      'boxd cannot restrict a machine\'s network from its first moment. Set network: "internet", or use another provider.',
-    );
-  }
   if ([config.snapshots?.preserve, lifecycle?.suspension?.preserve].includes(Preserve.FILESYSTEM)) {
-    throw new UnsupportedFeatureError(
+    throw refused(
+      "UNSUPPORTED",
       "boxd's snapshots and suspensions always keep memory. Leave preserve out, or use Preserve.FILESYSTEM_AND_MEMORY.",
     );
   }
   if (image?.kind === "prepared")
-    throw new UnsupportedFeatureError(
-      "boxd has no prepared images. Set image to an OCI reference.",
-    );
+    throw refused("UNSUPPORTED", "boxd has no prepared images. Set image to an OCI reference.");
   vcpusFor(resources);
 
-  const previewAccess = preview?.access ?? "public";
+  const { lifetimeSeconds, keepSeconds = DEFAULT_LEASE.keepSeconds } = lifecycle ?? {};
   return {
     org: config.org,
+    network: config.network,
     endpoint: new URL(config.endpoint ?? "https://boxd.sh:9443"),
     image,
     resources,
-    lifetimeSeconds: clampLifetime(lifecycle?.lifetimeSeconds ?? config.lifetimeSeconds ?? 900),
-    previewAccess,
-    routedPorts: previewAccess === "public" ? (preview?.ports ?? [3000]) : [],
+    lifetimeSeconds: clampLifetime(lifetimeSeconds ?? DEFAULT_LEASE.idleSeconds),
+    lease: lifetimeSeconds === undefined ? { ...DEFAULT_LEASE, keepSeconds } : undefined,
+    previewAccess: preview?.access ?? "public",
+    previewPorts: preview?.ports,
     diskBytes: config.volumes?.sizeBytes ?? 10 * GiB,
   };
 }

@@ -1,6 +1,5 @@
 import * as z from "zod";
-import { UnsupportedFeatureError } from "../../contract/errors.js";
-import type { Resources } from "../../contract/values.js";
+import { refused, type Resources } from "../../adapter.js";
 
 export const MiB = 1024 ** 2;
 export const GiB = 1024 ** 3;
@@ -20,7 +19,8 @@ export function vcpusFor({ vcpus = 0, memoryMiB = 0 }: Resources): number | unde
   if (needed === 0) return undefined;
   const size = VCPUS.find((candidate) => candidate >= needed);
   if (size) return size;
-  throw new UnsupportedFeatureError(
+  throw refused(
+    "UNSUPPORTED",
     "boxd's largest machine has 8 vCPUs and 32768 MiB of memory. Ask for fewer resources.",
   );
 }

@@ -1,8 +1,11 @@
-import type { Call } from "../../contract/call.js";
-import { UnsupportedFeatureError } from "../../contract/errors.js";
-import { pageOf, refused } from "../../contract/results.js";
-import type { SnapshotPort, SnapshotRecord } from "../../contract/session.js";
-import { Preserve } from "../../contract/values.js";
+import {
+  type Call,
+  pageOf,
+  Preserve,
+  refused,
+  type SnapshotPort,
+  type SnapshotRecord,
+} from "../../adapter.js";
 import { type Connection, nameFor } from "./connection.js";
 import { nullIfMissing } from "./errors.js";
 import type { MachineRecord } from "./machines.js";
@@ -73,7 +76,8 @@ export function snapshotPort(connection: Connection): SnapshotPort<MachineRecord
     async plan({ id }, _preserve, call) {
       if ((await mountsOf(connection, id, call)).length === 0)
         return { preserve: Preserve.FILESYSTEM_AND_MEMORY };
-      throw new UnsupportedFeatureError(
+      throw refused(
+        "UNSUPPORTED",
         `Sandbox ${id} has disks mounted, which a boxd restore cannot attach. Snapshot a sandbox without mounts.`,
       );
     },

@@ -1,11 +1,9 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import type { Call } from "../../contract/call.js";
-import { refused, unconfirmed } from "../../contract/results.js";
-import { BRIEF_SECONDS, runScript } from "../../guest/script.js";
-import type { GuestTransport, TransportLimits } from "../../guest/transport.js";
-import type { Namespaces } from "./api.js";
+import { once } from "node:events";
+import type * as Definitions from "@boxd-sh/sdk/definitions";
+import { type GuestTransport, refused, type TransportLimits, unconfirmed } from "../../adapter.js";
+import type { Api } from "./api.js";
+import { channelOver } from "./channel.js";
 import type { Connection } from "./connection.js";
-import { classify, isAgentUnreachable } from "./errors.js";
 import { getMachine, type MachineRecord } from "./machines.js";
 import { MiB } from "./sizes.js";
 
@@ -20,91 +18,63 @@ const LIMITS: TransportLimits = {
   transferBytes: 16 * MiB,
 };
 
-const AGENT_POLL_MS = 250;
-
-/**
- * Sends a request to the agent in a machine. `running` comes before the agent answers, and boxd
- * then says that nothing was started: that alone is waited out, for as long as a request may take.
- */
-export async function askAgent<Result>(
-  connection: Connection,
-  { id, os }: MachineRecord,
-  { what, seconds = 0 }: { what: string; seconds?: number },
-  call: Call,
-  work: (machines: Namespaces["machines"]) => Promise<Result>,
-): Promise<Result> {
-  if (os !== "linux")
-    throw refused("UNSUPPORTED", `Sandbox ${id} runs ${os}, and commands and files need Linux.`);
-  const giveUpAt = performance.now() + call.requestSeconds * 1000;
-  for (;;) {
-    try {
-      return await connection.api.send(what, call, ({ machines }) => work(machines), seconds);
-    } catch (error) {
-      if (!isAgentUnreachable(error)) throw error;
-      const machine = await getMachine(connection, id, call).catch(() => null);
-      if (machine?.nativeState !== "running" || performance.now() > giveUpAt)
-        throw refused(
-          "UNAVAILABLE",
-          `Nothing in sandbox ${id} answers, so boxd could not ${what}.`,
-        );
-      await sleep(AGENT_POLL_MS, undefined, { signal: call.signal });
-    }
-  }
-}
-
-/** The SDK queues whatever arrives, so a stream is read as it comes and cut off at its limit. */
 async function collect(stream: AsyncIterable<Uint8Array>, limit: number): Promise<Buffer> {
   const chunks: Uint8Array[] = [];
   let size = 0;
-  try {
-    for await (const chunk of stream) {
-      size += chunk.length;
-      if (size > limit) throw unconfirmed(`boxd sent more than the ${limit} bytes expected.`);
-      chunks.push(chunk);
-    }
-  } catch (error) {
-    // After output, an error is no refusal, whatever its status.
-    throw size === 0 ? error : unconfirmed(classify(error, "finish the stream").message);
+  for await (const chunk of stream) {
+    size += chunk.length;
+    if (size > limit) throw unconfirmed(`boxd sent more than the ${limit} bytes expected.`);
+    chunks.push(chunk);
   }
   return Buffer.concat(chunks, size);
 }
 
-export function transportTo(connection: Connection, machine: MachineRecord): GuestTransport {
-  const { id } = machine;
+/** The exit code is never read: a stream that ends without one reads as 0. */
+async function* stdoutOf(frames: AsyncIterable<Definitions.ExecChunk>): AsyncGenerator<Uint8Array> {
+  for await (const { data, isStderr } of frames) if (!isStderr) yield data;
+}
+
+export function transportTo(connection: Connection, { id, os }: MachineRecord): GuestTransport {
+  const linux = (): Api => {
+    if (os === "linux") return connection.api;
+    throw refused("UNSUPPORTED", `Sandbox ${id} runs ${os}, and commands and files need Linux.`);
+  };
   return {
     sandboxId: id,
     limits: LIMITS,
     envFile: ENV_FILE,
 
-    // The exit code is never read: the SDK reports 0 for a stream that ended without one.
-    run: (script, seconds, call) =>
-      askAgent(connection, machine, { what: "run a command", seconds }, call, async (machines) => {
-        // Stdin stays open, because boxd's documents disagree on whether closing it kills a command.
-        const stream = machines.streamExec(id, { command: `exec </dev/null\n${script}` });
-        const [stdout] = await Promise.all([
-          collect(stream.stdout, LIMITS.outputBytes),
-          collect(stream.stderr, LIMITS.outputBytes),
-        ]);
-        return stdout.toString("latin1");
-      }),
+    async run(script, holdSeconds, call) {
+      // Stdin stays open, because boxd's documents disagree on whether closing it kills a command.
+      const options = { what: "run a command", call, holdSeconds };
+      const rpc = linux().exec(id, `exec </dev/null\n${script}`, options);
+      return (await collect(stdoutOf(rpc), LIMITS.outputBytes)).toString("latin1");
+    },
 
     async upload(path, bytes, call) {
-      await askAgent(connection, machine, { what: "upload a file" }, call, ({ fs }) =>
-        fs.write(id, path, bytes),
+      await linux().send("upload a file", call, ({ machines }) =>
+        machines.fs.write(id, path, bytes),
       );
     },
 
-    download: (path, call) =>
-      askAgent(connection, machine, { what: "download a file" }, call, ({ fs }) => {
+    download: async (path, call) =>
+      linux().send("download a file", call, ({ machines }) => {
         const limit = LIMITS.transferBytes;
-        return collect(fs.readStream(id, path, { length: limit + 1 }), limit);
+        return collect(machines.fs.readStream(id, path, { length: limit + 1 }), limit);
       }),
-  };
-}
 
-/** Without a final slash. File calls start at `/home/boxd`, which another image may not have. */
-export async function findHome(transport: GuestTransport, call: Call): Promise<string> {
-  const script = `echo "$(printf %s/ "$bs_home" | base64 | tr -d '\\n')"`;
-  const { words } = await runScript(transport, script, BRIEF_SECONDS, call);
-  return Buffer.from(words.join(""), "base64").toString().slice(0, -1);
+    channel: {
+      over: "stdio",
+      async open(script, call) {
+        const api = linux();
+        // A command would wake it.
+        if ((await getMachine(connection, id, call))?.nativeState !== "running")
+          throw refused("UNAVAILABLE", `Sandbox ${id} is not running.`);
+        const rpc = api.exec(id, script, { what: "open a channel", call });
+        await Promise.race([rpc.sent, once(rpc, "close")]);
+        rpc.detach();
+        return channelOver(api, rpc);
+      },
+    },
+  };
 }

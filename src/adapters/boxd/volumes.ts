@@ -1,7 +1,12 @@
-import type { Call } from "../../contract/call.js";
-import { parse } from "../../contract/parse.js";
-import { pageOf, refused } from "../../contract/results.js";
-import type { Mount, StoredRecord, VolumePort } from "../../contract/session.js";
+import {
+  type Call,
+  type Mount,
+  pageOf,
+  parse,
+  refused,
+  type StoredRecord,
+  type VolumePort,
+} from "../../adapter.js";
 import { type Connection, nameFor } from "./connection.js";
 import { diskSizeSchema } from "./sizes.js";
 import { type Disk, diskSchema, disksSchema } from "./wire.js";

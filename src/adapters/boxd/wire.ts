@@ -33,8 +33,16 @@ export type Machine = z.output<typeof machineSchema>;
 export const deadlineSchema = z.date().transform((date) => date.toISOString());
 
 export const routesSchema = z.array(
-  z.object({ name: z.string().nullable(), domain: word, port: z.number() }),
+  z.object({
+    name: z
+      .string()
+      .nullable()
+      .transform((name) => name ?? ""),
+    domain: word,
+    port: z.number(),
+  }),
 );
+export type Route = z.output<typeof routesSchema>[number];
 
 export const capturedSchema = z.object({ id: word, name: word, version: z.number() });
 

@@ -59,6 +59,8 @@ export function deletionRoutes(route: Route, account: Account): void {
   });
 
   route("GET /deletion-operations/:id", "read", (c) => {
+    if (!account.switches.readsDeletions)
+      throw new BoatRefusal(403, "api_key_action_forbidden", "The key lacks account.read.");
     const deletion = byId.get(c.req.param("id") ?? "");
     if (!deletion) throw notFound("Deletion operation");
     return success("deletion.operation", { operation: deletionView(account, deletion) });

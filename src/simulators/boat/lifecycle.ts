@@ -8,6 +8,7 @@ import type { Sandbox } from "./sandbox.js";
 import { sandboxView } from "./views.js";
 
 const ttlBody = z.object({ ttlSeconds: ttlSchema.optional() });
+const updateBody = ttlBody.extend({ name: z.string().min(1).max(120).optional() });
 const stopBody = z.object({ force: z.boolean().default(false) });
 const listQuery = z.strictObject({
   limit: z.coerce.number().int().min(1).max(200).default(100),
@@ -54,8 +55,8 @@ export function lifecycleRoutes(route: Route, account: Account): void {
         wanted.every(([key = "", value]) => blueprint.labels[key] === value),
       )
       .filter(({ blueprint }) => !(blueprint.foreign && blueprint.visibility === "private"))
-      .filter(({ blueprint }) => blueprint.name.startsWith(namePrefix))
-      .filter(({ blueprint }) => name === undefined || blueprint.name === name)
+      .filter((one) => one.name.startsWith(namePrefix))
+      .filter((one) => name === undefined || one.name === name)
       .filter((one) => !one.deleted && one.state !== "cancelled" && one.createdAt <= listedUpTo)
       .filter((one) => state?.split(",").includes(one.state) ?? true)
       .filter((one) => cursor === undefined || precedes(cursor, placeOf(one)))
@@ -78,12 +79,16 @@ export function lifecycleRoutes(route: Route, account: Account): void {
   });
 
   route("PATCH /sandboxes/:id", "renew", async (c) => {
-    const { ttlSeconds } = await bodyOf(c, ttlBody);
+    const { ttlSeconds, name } = await bodyOf(c, updateBody, { name: "invalid_name" });
     const sandbox = account.find(c.req.param("id"));
-    if (ttlSeconds === undefined) throw new BoatRefusal(400, "no_changes", "Nothing to change.");
-    account.checkTtl(ttlSeconds);
-    sandbox.setTtl(ttlSeconds);
-    kit.effect("renew", sandbox.id);
+    if (ttlSeconds === undefined && name === undefined)
+      throw new BoatRefusal(400, "no_changes", "Nothing to change.");
+    if (ttlSeconds !== undefined) {
+      account.checkTtl(ttlSeconds);
+      sandbox.setTtl(ttlSeconds);
+      kit.effect("renew", sandbox.id);
+    }
+    sandbox.name = name ?? sandbox.name;
     return success("sandbox.updated", { sandbox: view(sandbox) });
   });
 
@@ -91,8 +96,9 @@ export function lifecycleRoutes(route: Route, account: Account): void {
     const { force } = await bodyOf(c, stopBody);
     const sandbox = account.find(c.req.param("id"));
     const { id, stop: before } = sandbox;
+    // As the live service was seen to answer. Its OpenAPI document says 200.
     if (sandbox.state === "archived")
-      return success("sandbox.stopping", { id, status: "archived" });
+      throw new BoatRefusal(400, "stop_failed", "The sandbox could not be stopped.");
     const operation = sandbox.requestStop(force);
     if (operation !== before) kit.effect("suspend", id);
     const statusUrl = `/api/v1/sandboxes/${id}/stops/${operation.id}`;
@@ -104,6 +110,13 @@ export function lifecycleRoutes(route: Route, account: Account): void {
     const { id, stop } = account.find(c.req.param("id"));
     if (stop?.id !== c.req.param("stop")) throw notFound("Stop operation");
     return success("stop.status", { id, stop });
+  });
+
+  route("POST /sandboxes/:id/recover", "resume", (c) => {
+    const sandbox = account.find(c.req.param("id"));
+    sandbox.recover();
+    kit.effect("resume", sandbox.id);
+    return success("sandbox.recovering", { status: "recovering", message: "Restarting." });
   });
 
   route("POST /sandboxes/:id/resume", "resume", async (c) => {

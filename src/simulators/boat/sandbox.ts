@@ -2,9 +2,10 @@
 import { randomInt } from "node:crypto";
 import type { Machine } from "../../host/index.js";
 import type { Task } from "../kit/clock.js";
-import type { Account } from "./account.js";
+import type { Kit } from "../kit/kit.js";
 import { archive } from "./disk.js";
 import { BoatRefusal, hex, notFound } from "./envelopes.js";
+import type { Switches } from "./switches.js";
 
 export type Size = "small" | "default" | "large" | "xlarge";
 type Strings = Readonly<Record<string, string>>;
@@ -34,9 +35,17 @@ export interface StopOperation {
   forced: boolean;
 }
 
+/** What a sandbox needs of its account. */
+interface Account {
+  readonly kit: Kit;
+  readonly switches: Switches;
+  remove(sandbox: Sandbox): Promise<void>;
+}
+
 const ID_ALPHABET = "23456789abcdefghjkmnpqrstuvwxyz";
 const STOP_RETRY_MS = 30_000;
 const STARTING_HOLD_MS = 60_000;
+const RECOVER_GAP_MS = 600_000;
 const DAY_MS = 86_400_000;
 
 export class Sandbox {
@@ -46,6 +55,7 @@ export class Sandbox {
   readonly createdAt: number;
   state: "provisioning" | "cloning" | "idle" | "archiving" | "archived" | "error" | "cancelled" =
     "provisioning";
+  name: string;
   error: string | null = null;
   ttlSeconds: number | null = null;
   archiveAfter: string | null = null;
@@ -58,6 +68,7 @@ export class Sandbox {
   readonly #account: Account;
   readonly #held = new Set<() => void>();
   #restoringUntil = 0;
+  #recoveredAt = -Infinity;
   /** Counts moves, so that one that was overtaken while it waited can tell. */
   #move = 0;
   #cancelMove: (() => void) | undefined;
@@ -66,6 +77,7 @@ export class Sandbox {
   constructor(account: Account, blueprint: Blueprint) {
     this.#account = account;
     this.blueprint = blueprint;
+    this.name = blueprint.name;
     this.machine = account.kit.guests.create({ home: "/home/user" });
     this.createdAt = account.kit.clock.now();
   }
@@ -127,6 +139,22 @@ export class Sandbox {
     this.error = null;
     this.setTtl(ttlSeconds);
     this.#begin("provisioning", () => this.#comeUp(true));
+  }
+
+  /** Power-cycles a failed machine, which is kept for 3 days. It shows as failed until it is up. */
+  recover(): void {
+    const now = this.#account.kit.clock.now();
+    if (this.state === "idle") throw new BoatRefusal(409, "sandbox_is_reachable", "It answers.");
+    if (this.state !== "error" || now - (this.stoppedAt ?? -Infinity) >= 3 * DAY_MS)
+      throw new BoatRefusal(409, "no_machine", "The sandbox has no machine. Resume it.");
+    if (now - this.#recoveredAt < RECOVER_GAP_MS)
+      throw new BoatRefusal(409, "too_soon", "Another recover began within 10 minutes.");
+    this.#recoveredAt = now;
+    this.#begin("error", () => {
+      this.stoppedAt = undefined;
+      this.error = null;
+      this.#comeUp(false);
+    });
   }
 
   /** Stops at once, whatever was under way. */

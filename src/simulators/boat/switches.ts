@@ -36,6 +36,8 @@ export interface BoatSwitches {
   readonly resaveShowsOldId?: boolean;
   /** Where a deletion rests once the machine is gone. Default `waiting_for_uploads`. */
   readonly deletionRestsAt?: "waiting_for_uploads" | "kept_for_newer_snapshots" | "retrying";
+  /** With false, the key may delete a sandbox but not read the deletion. */
+  readonly readsDeletions?: boolean;
   /** Boat spells some error codes both ways. Default `sandbox`. */
   readonly codePrefix?: "sandbox" | "boat";
 }
@@ -62,6 +64,7 @@ export const switchesShape = {
   deletionRestsAt: z
     .enum(["waiting_for_uploads", "kept_for_newer_snapshots", "retrying"])
     .default("waiting_for_uploads"),
+  readsDeletions: z.boolean().default(true),
   codePrefix: z.enum(["sandbox", "boat"]).default("sandbox"),
 };
 

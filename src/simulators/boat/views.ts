@@ -8,8 +8,8 @@ const iso = (time: number | undefined): string | null =>
   time === undefined ? null : new Date(time).toISOString();
 
 export function sandboxView({ switches }: Account, sandbox: Sandbox): object {
-  const { id, state, error, ttlSeconds, archiveAfter, stop, blueprint } = sandbox;
-  const { name, type, labels, snapshots, monitoring, visibility, environment, foreign } = blueprint;
+  const { id, name, state, error, ttlSeconds, archiveAfter, stop, blueprint } = sandbox;
+  const { type, labels, snapshots, monitoring, visibility, environment, foreign } = blueprint;
   return {
     id,
     name,

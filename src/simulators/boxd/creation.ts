@@ -29,6 +29,7 @@ export function serveCreation(
     const name = request.name || `vm-${randomBytes(4).toString("hex")}`;
     const vm = fleet.add({ ...spec, name, isolated, org: orgNamed(request.org) });
     vm.labels = labels;
+    vm.ssh = config?.network?.ssh ?? true;
     vm.idle.suspend = config?.srf?.autoSuspendTimeoutSecs ?? vm.idle.suspend;
     for (const route of routes) vm.routes.set(route.name, route.port);
     if (switches.createSetsExpiry) vm.expireAfter(deleteAfterSecs);
@@ -64,6 +65,8 @@ export function serveCreation(
     const source = { kind: "snapshot", id, name, version: version.number } as const;
     const vm = allocate(request, { ...version.spec, mounts: [], source }, version.labels);
     vm.botProtection = version.botProtection;
+    // boxd does not say whether routes come along. This is the less private answer.
+    for (const [route, port] of version.routes) vm.routes.set(route, port);
     const loaded = snapshots.load(version, vm.guest);
     const reply = scheduled(vm);
     vm.boot(() => loaded);

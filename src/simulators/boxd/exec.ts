@@ -25,8 +25,15 @@ function outputOf({ stdout, stderr }: GuestProcess): Readable {
   return frames;
 }
 
-async function feed(child: GuestProcess, frames: AsyncIterable<RequestOf<"exec">>): Promise<void> {
-  for await (const { stdin, data } of frames) if (stdin) child.stdin.write(data);
+async function feed(
+  child: GuestProcess,
+  frames: AsyncIterable<RequestOf<"exec">>,
+  onFrame: () => void,
+): Promise<void> {
+  for await (const { stdin, data } of frames) {
+    onFrame();
+    if (stdin) await new Promise((written) => child.stdin.write(data, written));
+  }
 }
 
 /** There is no start acknowledgement, process id or way to reattach: only output, then a code. */
@@ -45,7 +52,7 @@ export function serveExec({ rpc, kit, fleet, switches }: Cloud): void {
       kit.clock.after(KILL_GRACE_MS, () => (ended ? undefined : child.kill()));
     };
     if (switches.cancelKills) onCancel(terminate);
-    feed(child, rest)
+    feed(child, rest, () => vm.touch())
       .then(() => switches.halfCloseKills && terminate())
       .catch(() => {})
       .finally(() => child.stdin.end());

@@ -6,6 +6,9 @@ import type { Vm, VmStatus } from "./vm.js";
 
 type Move = "suspendVm" | "hibernateVm" | "stopVm" | "resumeVm" | "wakeVm" | "startVm";
 
+/** By a pause, or by the idle timer. */
+const FROZEN = ["suspended", "standby"] as const;
+
 export function serveLifecycle({ rpc, kit, fleet, switches }: Cloud): void {
   rpc.unary("getVm", "read", ({ vmId }) => fleet.read(vmId).toWire());
 
@@ -30,9 +33,9 @@ export function serveLifecycle({ rpc, kit, fleet, switches }: Cloud): void {
       return {};
     });
   move("suspendVm", "suspend", ["running"], (vm) => vm.sleep("suspended"));
-  move("hibernateVm", "suspend", ["running", "suspended"], (vm) => vm.sleep("hibernated"));
-  move("stopVm", "suspend", ["running", "suspended"], (vm) => vm.halt("stopped"));
-  move("resumeVm", "resume", ["suspended"], (vm) => vm.run());
+  move("hibernateVm", "suspend", ["running", ...FROZEN], (vm) => vm.sleep("hibernated"));
+  move("stopVm", "suspend", ["running", ...FROZEN], (vm) => vm.halt("stopped"));
+  move("resumeVm", "resume", FROZEN, (vm) => vm.run());
   move("wakeVm", "resume", ["hibernated"], (vm) => vm.boot());
   move("startVm", "resume", ["stopped"], (vm) => vm.boot());
 
@@ -66,6 +69,12 @@ export function serveLifecycle({ rpc, kit, fleet, switches }: Cloud): void {
       return {};
     });
   }
+
+  rpc.unary("setVmEgressAllow", "other", ({ vm, entries }) => {
+    if (entries.length > 256) throw new Status("INVALID_ARGUMENT", "at most 256 entries");
+    const kept = entries.length > 1 ? entries.filter((entry) => entry !== "none") : entries;
+    return { entries: (fleet.get(vm).egressAllow = kept) };
+  });
 
   rpc.unary("updateVmLabels", "other", ({ vm: id, set, remove, replaceAll }) => {
     const vm = fleet.get(id);

@@ -12,6 +12,7 @@ interface Version {
   readonly spec: VmSpec;
   readonly labels: Labels;
   readonly botProtection: string;
+  readonly routes: ReadonlyMap<string, number>;
   readonly createdAt: number;
   readonly directory: string;
   /** Settles when nothing is being copied to or from the directory. */
@@ -122,6 +123,7 @@ export class Snapshots {
       spec: vm.spec,
       labels: { ...vm.labels },
       botProtection: vm.botProtection,
+      routes: new Map(vm.routes),
       copies: vm.guest.saveDisk(directory),
     });
     this.#snapshots.add(snapshot);

@@ -13,6 +13,7 @@ const PHASES = {
   starting: "changing",
   running: "running",
   suspended: "paused",
+  standby: "paused",
   hibernated: "paused",
   stopped: "stopped",
   failed: "failed",
@@ -50,6 +51,11 @@ export class Vm {
   readonly idle = { suspend: 30, hibernate: 14_400 };
   /** Ports, by the route's name. */
   readonly routes = new Map<string, number>();
+  /** Where the default route points. Undefined while it follows listeners. */
+  pinnedPort: number | undefined;
+  ssh = true;
+  /** Recorded only: these guests have no network. */
+  egressAllow: string[] = [];
   /** A destroy has been accepted. Nothing on the wire shows it until it is done. */
   doomed = false;
   deleteAt = 0;
@@ -96,7 +102,7 @@ export class Vm {
     return this.guest.thaw();
   }
 
-  sleep(status: "suspended" | "hibernated"): Promise<void> {
+  sleep(status: "suspended" | "standby" | "hibernated"): Promise<void> {
     this.#enter(status);
     return this.guest.freeze();
   }
@@ -126,12 +132,12 @@ export class Vm {
   touch(): void {
     const { suspend, hibernate } = this.idle;
     const suspends = this.status === "running" && suspend > 0;
-    const hibernates = ["running", "suspended"].includes(this.status) && hibernate > 0;
+    const hibernates = ["running", "suspended", "standby"].includes(this.status) && hibernate > 0;
     this.#cancelIdle();
     this.#cancelIdle = nothing;
     if (!suspends && !hibernates) return;
     this.#cancelIdle = this.#kit.clock.after((suspends ? suspend : hibernate) * 1000, () =>
-      this.sleep(suspends ? "suspended" : "hibernated"),
+      this.sleep(suspends ? "standby" : "hibernated"),
     );
   }
 
@@ -173,6 +179,8 @@ export class Vm {
       autoHibernateTimeoutSecs: this.idle.hibernate,
       botProtection: this.botProtection !== "off",
       botProtectionMode: this.botProtection,
+      sshDisabled: !this.ssh,
+      egressAllow: this.egressAllow,
       sourceInfo: source,
     };
   }
