@@ -37,7 +37,7 @@ export type {
   ProcessStatus,
 } from "./contract/guest.js";
 export { parse } from "./contract/parse.js";
-export { importPeer } from "./contract/peers.js";
+export { importPeer, lendingRequire } from "./contract/peers.js";
 export type { Facts } from "./contract/references.js";
 export { pageOf, parseReply, refused, unconfirmed } from "./contract/results.js";
 export type {

@@ -24,3 +24,4 @@ export {
   type BoatSimulatorOptions,
   startBoatSimulator,
 } from "./simulators/boat/index.js";
+export type { BoatSwitches } from "./simulators/boat/switches.js";

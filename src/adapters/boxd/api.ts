@@ -3,7 +3,14 @@ import { once } from "node:events";
 import type * as Sdk from "@boxd-sh/sdk";
 import type * as Definitions from "@boxd-sh/sdk/definitions";
 import type * as z from "zod";
-import { type Call, importPeer, parseReply, refused, unconfirmed } from "../../adapter.js";
+import {
+  type Call,
+  importPeer,
+  lendingRequire,
+  parseReply,
+  refused,
+  unconfirmed,
+} from "../../adapter.js";
 import { Key, wantsToken } from "./keys.js";
 import { Links } from "./link.js";
 import { type Method, Rpc, type RpcOptions } from "./rpc.js";
@@ -43,7 +50,7 @@ export class Api {
 
   /** Dials nothing yet. */
   static async load(apiKey: string, endpoint: URL): Promise<Api> {
-    const sdk = await importPeer(SDK_PACKAGE, () => import("@boxd-sh/sdk"));
+    const sdk = await importPeer(SDK_PACKAGE, () => lendingRequire(() => import("@boxd-sh/sdk")));
     const installed: string = sdk.VERSION;
     if (installed === SDK_VERSION) return new Api(sdk, await execMethodOf(sdk), apiKey, endpoint);
     throw refused(

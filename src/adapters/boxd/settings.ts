@@ -16,11 +16,13 @@ import {
 } from "../../adapter.js";
 import { diskSizeSchema, GiB, vcpusFor } from "./sizes.js";
 
+/** The credentials that `boxdAdapter` takes. */
 export interface BoxdCredentials {
   /** A member's API key. Org keys that have no user are not supported. */
   apiKey: string;
 }
 
+/** The settings that `boxdAdapter` takes. */
 export interface BoxdConfig {
   /** The id or slug of the key's default org. */
   org: string;

@@ -1,0 +1,14 @@
+// Run in a process of its own, whose only way to the provider is the proxy in its environment.
+import { Beachside } from "beachside";
+import { boat } from "beachside/boat";
+import { boxd } from "beachside/boxd";
+
+const [name, endpoint, apiKey = ""] = process.argv.slice(2);
+const settings = { apiKey, endpoint, network: "internet" } as const;
+const client = await Beachside.connect(
+  name === "boat" ? boat(settings) : boxd({ ...settings, org: "my-org" }),
+);
+const box = await client.sandboxes.create();
+for (const word of ["first", "second"])
+  console.log((await box.exec(["printf", word])).stdoutText());
+// The client is left open: nothing idle may keep the process alive.
