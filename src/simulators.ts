@@ -1,5 +1,11 @@
 export { startDaytonaSimulator } from "./simulators/daytona/simulator.js";
-export type { DaytonaSimulator, DaytonaSimulatorOptions } from "./simulators/daytona/types.js";
+export type {
+  DaytonaPermission,
+  DaytonaSimulator,
+  DaytonaSimulatorOptions,
+  DaytonaStage,
+  DaytonaSwitches,
+} from "./simulators/daytona/types.js";
 export { startBoxdSimulator } from "./simulators/boxd/index.js";
 export type { BoxdSimulatorOptions } from "./simulators/boxd/options.js";
 export type {

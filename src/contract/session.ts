@@ -147,6 +147,11 @@ export interface SandboxPort<
   extendLease?(sandbox: Sandbox, lease: Lease, call: Call): Promise<Sandbox | void>;
   /** Refuse with `retryable` during a transition. May return a receipt for `isDestroyed`. */
   destroy(sandbox: Sandbox, call: Call): Promise<string | void>;
+  /**
+   * For providers that push events: waits a few seconds to hear that an accepted destroy is
+   * complete. True saves every read. After false, `get` is polled as usual.
+   */
+  awaitDestroyed?(id: string, call: Call): Promise<boolean>;
   /** For providers where `get` gives null before the machine is gone. */
   isDestroyed?(id: string, receipt: string, call: Call): Promise<boolean>;
   /** Must be safe to repeat. */

@@ -39,10 +39,10 @@ describe("settings", () => {
   test.each([
     [{ apiKey: undefined }, "environment variable"],
     [{ target: undefined }, "target: expected a Daytona region"],
-    [{ network: "blocked", networkPolicy: "blocked" }, "networkPolicy, not both"],
+    [{ networkPolicy: "blocked" }, "networkPolicy"],
     [{ network: "open" }, "daytona-default"],
-    [{ ttlMinutes: 5, lifecycle: { lifetimeSeconds: 300 } }, "ttlMinutes, not both"],
-    [{ ttlMinutes: 0 }, "ttlMinutes"],
+    [{ lifecycle: { lifetimeSeconds: 300, keepSeconds: 600 } }, "keepSeconds, not both"],
+    [{ ephemeral: true, lifecycle: { keepSeconds: 600 } }, "keepSeconds, not both"],
     [{ image: "a", environment: "b" }, "image or environment, not both"],
     [{ lifecycle: { idleSeconds: 86_401 } }, "86400"],
     [{ endpoint: "ftp://127.0.0.1/api" }, "https://"],
@@ -58,12 +58,6 @@ describe("settings", () => {
     const { sim, connect, refuses } = await simulate();
     await refuses(() => connect({ preview: { access: "public" } }), "UNSUPPORTED", "every port");
     expect(sim.requests).toEqual([]);
-  });
-
-  test("the deprecated aliases mean the same as their successors", async () => {
-    const { client, sent } = await connected({ networkPolicy: "blocked", ttlMinutes: 7 });
-    await client.sandboxes.create();
-    expect(sent("POST /sandbox")).toMatchObject([{ networkBlockAll: true, ttlMinutes: 7 }]);
   });
 
   test("white space around a key or a region is dropped", async () => {

@@ -117,14 +117,14 @@ describe("a create", () => {
     expect([...new Set(boxes.map(({ id }) => id))]).toEqual(ids);
   });
 
-  test("takes two requests, and a third for an image that is new to the client", async () => {
+  test("needs no read once the event socket is open, but one of an image that is new", async () => {
     const { client, requestsOf } = await connected();
-    const two = ["POST /sandbox", "GET /sandbox/:id"];
-    expect(await requestsOf(() => client.sandboxes.create())).toEqual(two);
+    const plain = () => client.sandboxes.create();
+    expect(await requestsOf(plain)).toEqual(["POST /sandbox", "GET /sandbox/:id"]);
     const other = () => client.sandboxes.create({ environment: Image.prepared("daytona-large") });
     const first = await requestsOf(() => Promise.all([other(), other(), other()]));
     expect(first.filter((operation) => operation.includes("snapshots"))).toHaveLength(1);
-    expect(await requestsOf(other)).toEqual(two);
+    expect(await requestsOf(other)).toEqual(["POST /sandbox"]);
   });
 
   test("keeps env values out of the reference and of inspect()", async () => {
@@ -136,8 +136,8 @@ describe("a create", () => {
 });
 
 describe("timers", () => {
-  test("default to 15 minutes of life, and no idle stop", async () => {
-    const { client, sent } = await connected();
+  test("of a named lifetime have no idle stop", async () => {
+    const { client, sent } = await connected({ lifecycle: { lifetimeSeconds: 900 } });
     const box = await client.sandboxes.create();
     expect(sent("POST /sandbox")).toMatchObject([{ ttlMinutes: 15, autoStopInterval: 0 }]);
     expect((await box.inspect()).idleStop).toBeNull();
@@ -154,18 +154,24 @@ describe("timers", () => {
     [undefined, { seconds: 3600, action: "suspend" }],
     [600, { seconds: 600, action: "stop" }],
   ])("of a VM with idleSeconds %s come to %j", async (idleSeconds, idleStop) => {
-    const { client } = await connected({ image: VM, lifecycle: { idleSeconds } });
+    const { client } = await connected({
+      image: VM,
+      lifecycle: { idleSeconds, lifetimeSeconds: 7200 },
+    });
     expect((await (await client.sandboxes.create()).inspect()).idleStop).toEqual(idleStop);
   });
 
   test("report the organization's maximum lifetime, not the one asked for", async () => {
-    const { client } = await connected({}, { maxTtlMinutes: 5 });
+    const { client } = await connected(
+      { lifecycle: { lifetimeSeconds: 900 } },
+      { maxTtlMinutes: 5 },
+    );
     const { createdAt, expiresAt } = await (await client.sandboxes.create()).inspect();
     expect(Math.round((Date.parse(expiresAt!) - Date.parse(createdAt!)) / 60_000)).toBe(5);
   });
 
   test("are set afterwards on a warm sandbox that came without a lifetime", async () => {
-    const { sim, client, raw } = await connected();
+    const { sim, client, raw } = await connected({}, { warmPoolsStatus: 200 });
     await raw("POST", "/warm-pools", { snapshot: "daytona-small", pool: 1, target: "us" });
     await sim.clock.advance(5);
     await client.sandboxes.create({ lifecycle: { lifetimeSeconds: 120 } });

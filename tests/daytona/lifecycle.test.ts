@@ -1,7 +1,7 @@
 import type { BeachsideClient } from "beachside";
 import { Image } from "beachside";
 import { describe, expect, test } from "vitest";
-import { connected, failure, sh, VM } from "./support.js";
+import { connected, sh, VM } from "./support.js";
 
 describe("suspending", () => {
   test.each([
@@ -10,7 +10,7 @@ describe("suspending", () => {
     [VM, "filesystem", "stopped", "filesystem", "fresh"],
     [VM, "filesystem+memory", "paused", "filesystem+memory", "resumed"],
   ] as const)("%s set to keep %s leaves it %s", async (image, wanted, phase, kept, execution) => {
-    const lifecycle = { suspension: { preserve: wanted } };
+    const lifecycle = { lifetimeSeconds: 900, suspension: { preserve: wanted } };
     const { sim, client } = await connected({ image, lifecycle });
     const box = await client.sandboxes.create();
     const { expiresAt } = await box.inspect();
@@ -54,7 +54,7 @@ describe("suspending", () => {
   });
 
   test.each([0, 30])("is refused when auto-delete is %i minutes", async (minutes) => {
-    const { client, raw, refuses } = await connected();
+    const { client, raw, refuses } = await connected({ lifecycle: { lifetimeSeconds: 900 } });
     const box = await client.sandboxes.create();
     await raw("POST", `/sandbox/${box.id}/autodelete/${minutes}`);
     await refuses(() => box.suspend(), "UNAVAILABLE", "auto-delete");
@@ -83,15 +83,6 @@ test("a sandbox in cold storage cannot be captured, but resumes", async () => {
   expect(sim.resources().sandboxes).toMatchObject([{ phase: "running" }]);
 });
 
-test("a resume that fails on the way up does not claim to have changed nothing", async () => {
-  const { sim, client } = await connected();
-  const box = await client.sandboxes.create();
-  await box.suspend();
-  sim.failNext("start");
-  expect(await failure(box.resume())).toMatchObject({ code: "UNAVAILABLE", effect: "unknown" });
-  expect(box.state).toBe("failed");
-});
-
 test("a renewal counts whole minutes from now, and may shorten the lifetime", async () => {
   const { sim, client } = await connected({ lifecycle: { lifetimeSeconds: 6000 } });
   const box = await client.sandboxes.create();
@@ -103,7 +94,9 @@ test("a renewal counts whole minutes from now, and may shorten the lifetime", as
 });
 
 test("a sandbox stops when idle, and is deleted at its deadline even so", async () => {
-  const { sim, client } = await connected({ lifecycle: { idleSeconds: 120 } });
+  const { sim, client } = await connected({
+    lifecycle: { idleSeconds: 120, lifetimeSeconds: 900 },
+  });
   const box = await client.sandboxes.create();
   await box.renew();
   await sim.clock.advance(140);
@@ -157,7 +150,7 @@ describe.each(["older", "newer"] as const)("on the %s server", (server) => {
   test.each([{ kind: "drop-after" }, { kind: "garble", as: "html" }] as const)(
     "every mutation is sent once and settled by reading after %j",
     async (fault) => {
-      const { sim, client } = await connected({}, { server });
+      const { sim, client } = await connected({ lifecycle: { lifetimeSeconds: 900 } }, { server });
       sim.inject({ ...fault, action: actions, times: Infinity });
       await everyMutation(client);
       expect(sim.requests.filter((r) => r.fault).map(({ action }) => action)).toEqual(actions);

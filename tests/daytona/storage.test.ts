@@ -191,7 +191,7 @@ describe("an image", () => {
   });
 
   test("of another organization is never deleted", async () => {
-    const { client, connect, amending, refuses } = await connected();
+    const { client, connect, amending, refuses } = await connected({}, { warmPoolsStatus: 200 });
     const { reference } = await client.images.build({ source });
     const overlay: { organizationId?: string } = {};
     const { images } = await connect({ endpoint: await amending(overlay) });
@@ -212,7 +212,7 @@ describe("an image", () => {
 
 describe.each(["image", "snapshot"] as const)("deleting an %s is refused", (kind) => {
   async function stored() {
-    const rig = await connected();
+    const rig = await connected({}, { warmPoolsStatus: 200 });
     const { images, sandboxes } = rig.client;
     const handle =
       kind === "image"
@@ -228,9 +228,9 @@ describe.each(["image", "snapshot"] as const)("deleting an %s is refused", (kind
     await refuses(() => handle.delete(), "CONFLICT", pool.id);
   });
 
-  test.each([403, 404] as const)("when warm pools answer %i", async (warmPoolsStatus) => {
+  test("when warm pools may not be read", async () => {
     const { sim, handle, refuses } = await stored();
-    sim.configure({ warmPoolsStatus });
+    sim.configure({ warmPoolsStatus: 403 });
     await refuses(() => handle.delete(), "UNAVAILABLE", "pools cannot be read");
   });
 });

@@ -24,6 +24,7 @@ export async function listen(answer: RequestListener = (_request, response) => r
     keys.push(request.headers.authorization);
     answer(request, response);
   });
+  server.on("upgrade", (_request, socket) => socket.destroy());
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => server.close().closeAllConnections());
   return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, keys };

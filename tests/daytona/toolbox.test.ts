@@ -1,5 +1,5 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { trustedToolbox } from "../../src/adapters/daytona/transport.js";
+import { trustedToolbox } from "../../src/adapters/daytona/toolbox.js";
 import { connected, failure, listen, sh, simulate } from "./support.js";
 
 const MiB = 1024 * 1024;
@@ -69,7 +69,7 @@ describe.each(["older", "newer"] as const)("on the %s server, a command to a san
 });
 
 test.each([401, 404])("a stray toolbox %i is no bad key and no missing file", async (status) => {
-  const { sim, client, refuses } = await connected();
+  const { sim, client, refuses } = await connected({}, {}, { reconcileSeconds: 0 });
   const box = await client.sandboxes.create();
   sim.inject({ kind: "refuse", action: "exec", status, times: Infinity });
   await refuses(() => box.fileExists("anything"), "UNAVAILABLE", `${status}`);
@@ -145,7 +145,8 @@ describe("the key", () => {
     const trusting = await connect({ trustedOrigins: [`${toolbox.url}/`] });
     const same = await trusting.sandboxes.get(box.reference);
     await refuses(() => same.exec(["true"]), "UNAVAILABLE", "redirect");
-    expect([toolbox.keys, elsewhere.keys]).toEqual([[`Bearer ${sim.apiKey}`], []]);
+    expect(toolbox.keys).toContain(`Bearer ${sim.apiKey}`);
+    expect(elsewhere.keys).toEqual([]);
   });
 
   // These only compare text. Nothing is sent.

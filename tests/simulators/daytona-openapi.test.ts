@@ -6,6 +6,7 @@ test("the simulator's replies fit Daytona's OpenAPI documents", async ({ skip })
   const check = trafficChecker(DAYTONA_DOCUMENTS, skip);
   const { api, create, exec, toolbox, settle, simulator } = await daytonaRig({
     recordBodies: true,
+    warmPoolsStatus: 200,
   });
   const volume = (await api("POST /volumes", { name: "v" })).body.id;
   const image = (await api("POST /snapshots", { name: "i", imageName: "a:1" })).body.id;

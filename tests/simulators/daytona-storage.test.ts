@@ -82,7 +82,7 @@ describe("images", () => {
   });
 
   test("a warm pool answers a plain create at once, and goes with its snapshot", async () => {
-    const { api, settle } = await daytonaRig();
+    const { api, settle } = await daytonaRig({ warmPoolsStatus: 200 });
     const { id } = (await api("POST /snapshots", { name: "img", imageName: "alpine:3" })).body;
     await settle();
     await api("POST /warm-pools", { snapshot: "img", pool: 2 });

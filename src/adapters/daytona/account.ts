@@ -1,11 +1,13 @@
 // What a connection learns about the key's organization before it is used.
 import { Advice, type Call, path, refused } from "../../adapter.js";
 import { type Api, nullOn } from "./api.js";
+import type { Events } from "./events.js";
 import type { Config } from "./settings.js";
 import { replies } from "./wire.js";
 
 export interface Account {
   readonly api: Api;
+  readonly events: Events;
   readonly config: Config;
   readonly organization: string;
   readonly region: { readonly id: string; readonly name?: string | null | undefined };
@@ -13,7 +15,10 @@ export interface Account {
   readonly networkObstacle: string | undefined;
 }
 
-export async function verifyAccount(api: Api, config: Config, call: Call): Promise<Account> {
+export async function verifyAccount(
+  { api, events, config }: Pick<Account, "api" | "events" | "config">,
+  call: Call,
+): Promise<Account> {
   const [{ organizationId: organization }, regions] = await Promise.all([
     api.read("/api-keys/current", replies.key, call),
     api.read("/regions", replies.regions, call),
@@ -36,7 +41,7 @@ export async function verifyAccount(api: Api, config: Config, call: Call): Promi
   }
   const networkObstacle =
     network === "daytona-default" ? undefined : await egressObstacle(api, organization, call);
-  return { api, config, organization, region, networkObstacle };
+  return { api, events, config, organization, region, networkObstacle };
 }
 
 /** A create echoes its network setting even where it has no force, so only this flag can tell. */

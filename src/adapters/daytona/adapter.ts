@@ -10,9 +10,10 @@ import { verifyAccount } from "./account.js";
 import { Api } from "./api.js";
 import { Catalog } from "./catalog.js";
 import { declaration, narrowedBy } from "./declaration.js";
+import { Events } from "./events.js";
 import { imagePort } from "./images.js";
 import { sandboxPort } from "./sandboxes.js";
-import { configSchema, credentialsSchema, type DaytonaOptions } from "./settings.js";
+import { configSchema, credentialsSchema, type DaytonaOptions, lifeOf } from "./settings.js";
 import { snapshotPort } from "./snapshots.js";
 import { volumePort } from "./volumes.js";
 
@@ -29,7 +30,7 @@ export const daytonaAdapter: AdapterDefinition<typeof credentialsSchema, typeof 
     config: configSchema,
 
     async connect({ credentials, config }, call) {
-      const { endpoint, network, image, lifecycle, preview } = config;
+      const { endpoint, network, image, preview } = config;
       if (preview.access === "public") {
         throw refused(
           "UNSUPPORTED",
@@ -38,9 +39,10 @@ export const daytonaAdapter: AdapterDefinition<typeof credentialsSchema, typeof 
       }
       const http = await openHttp({ idleSeconds: IDLE_SECONDS });
       const api = new Api(http, endpoint, credentials.apiKey);
+      const events = new Events(api, credentials.apiKey);
       const catalog = new Catalog(api);
       const [account] = await Promise.all([
-        verifyAccount(api, config, call),
+        verifyAccount({ api, events, config }, call),
         // Saves the first create a round trip. If it fails, that create asks again and reports why.
         image?.kind === "prepared" && catalog.recall(image.value, call).catch(() => null),
       ]).catch(async (error: unknown) => {
@@ -49,13 +51,16 @@ export const daytonaAdapter: AdapterDefinition<typeof credentialsSchema, typeof 
       });
       return {
         scope: { organization: account.organization, region: account.region.id, network },
-        defaults: { network, image, lifetimeSeconds: lifecycle.lifetimeSeconds },
+        defaults: { network, image, ...lifeOf(config) },
         declares: narrowedBy(config),
         sandboxes: sandboxPort(account, catalog),
         snapshots: snapshotPort(account, catalog),
         volumes: volumePort(api),
         images: imagePort(account, catalog),
-        close: () => http.close(),
+        close() {
+          events.close();
+          return http.close();
+        },
       };
     },
   });

@@ -2,12 +2,14 @@ import type * as z from "zod";
 import {
   AdapterError,
   type Call,
+  type ChannelStream,
   type Http,
   type HttpReply,
   type HttpRequest,
   isOk,
   readJson,
   refused,
+  type WebSocketRequest,
 } from "../../adapter.js";
 import { apiFailure, type Classify } from "./errors.js";
 
@@ -15,6 +17,13 @@ export interface ApiRequest extends Pick<HttpRequest, "method" | "query" | "hold
   readonly path: string;
   readonly json?: object;
   readonly classify?: Classify;
+}
+
+const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
+
+/** Other text in an id's place could be a name, or a route such as `/sandbox/paginated`. */
+export function isId(text: string): boolean {
+  return UUID.test(text);
 }
 
 /** Sends requests with the key: to the API by path, and to the toolbox by address. */
@@ -34,6 +43,17 @@ export class Api {
     return this.#http.send({ headers: this.#headers, ...request }, call);
   }
 
+  /** The caller vouches for the address. */
+  openWebSocket(request: Omit<WebSocketRequest, "headers">, call: Call): Promise<ChannelStream> {
+    return this.#http.openWebSocket({ headers: this.#headers, ...request }, call);
+  }
+
+  openEventSocket(call: Call): Promise<ChannelStream> {
+    const url = `${this.#endpoint}/socket.io/`;
+    const query = { EIO: 4, transport: "websocket" };
+    return this.openWebSocket({ what: "Daytona's event socket", url, query, text: true }, call);
+  }
+
   /** Throws unless Daytona accepts it. */
   async send({ path, json, classify, ...request }: ApiRequest, call: Call): Promise<HttpReply> {
     const what = `Daytona's ${request.method} ${path}`;
@@ -45,13 +65,13 @@ export class Api {
 
   /** A read changes nothing even when it is lost, so a mutation may begin with one. */
   async read<Output>(
-    path: string,
+    target: string | Omit<ApiRequest, "method">,
     schema: z.ZodType<Output>,
     call: Call,
-    query?: HttpRequest["query"],
   ): Promise<Output> {
+    const request = typeof target === "string" ? { path: target } : target;
     try {
-      return readJson(await this.send({ method: "GET", path, query }, call), schema);
+      return readJson(await this.send({ method: "GET", ...request }, call), schema);
     } catch (error) {
       if (!(error instanceof AdapterError) || error.effect === "none") throw error;
       throw refused("UNAVAILABLE", error.message, { retryable: true });

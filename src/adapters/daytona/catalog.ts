@@ -1,8 +1,8 @@
 // Daytona's snapshots: the one native resource behind both Beachside's snapshots and its images.
-import { type Call, path, refused, type StoredRecord } from "../../adapter.js";
+import { type AdapterError, type Call, path, refused, type StoredRecord } from "../../adapter.js";
 import { repeatable } from "../../guest/retry.js";
-import type { Api } from "./api.js";
-import { stateFailure } from "./errors.js";
+import { type Api, nullOn } from "./api.js";
+import { apiFailure, type Classify, isMissingRoute, stateFailure } from "./errors.js";
 import { replies, type WireSnapshot, type WireWarmPool } from "./wire.js";
 
 const PAGE_SIZE = 200;
@@ -47,7 +47,9 @@ export class Catalog {
     this.#api = api;
   }
 
-  get(idOrName: string, call: Call): Promise<WireSnapshot | null> {
+  async get(idOrName: string, call: Call): Promise<WireSnapshot | null> {
+    // A server would resolve these as steps along the path.
+    if (/^\.{0,2}$/.test(idOrName)) return null;
     return this.#api.lookUp(path`/snapshots/${idOrName}`, replies.snapshot, call);
   }
 
@@ -78,7 +80,7 @@ export class Catalog {
     const found = new Map<string, WireSnapshot>();
     for (let page = 1; page <= MOST_PAGES; page += 1) {
       const query = { name, page, limit: PAGE_SIZE, sort: "createdAt", order: "asc" };
-      const reply = await this.#api.read("/snapshots", replies.snapshots, call, query);
+      const reply = await this.#api.read({ path: "/snapshots", query }, replies.snapshots, call);
       for (const snapshot of reply.items) found.set(snapshot.id, snapshot);
       if (page >= reply.totalPages) return [...found.values()];
     }
@@ -86,8 +88,12 @@ export class Catalog {
     throw refused("OUTPUT_CAPACITY", message);
   }
 
-  warmPools(call: Call): Promise<WireWarmPool[]> {
-    return this.#api.read("/warm-pools", replies.warmPools, call);
+  /** Where pools are switched off, so is their route. */
+  async warmPools(call: Call): Promise<WireWarmPool[]> {
+    const classify: Classify = (reply) =>
+      isMissingRoute(reply) ? refused("UNSUPPORTED", "Warm pools are off.") : apiFailure(reply);
+    const pools = this.#api.read({ path: "/warm-pools", classify }, replies.warmPools, call);
+    return (await pools.catch(nullOn("UNSUPPORTED"))) ?? [];
   }
 
   /** Daytona would delete a snapshot's warm pools along with it, so it must be shown to have none. */
@@ -97,12 +103,15 @@ export class Catalog {
       const owner = general ? "is public" : "belongs to another organization";
       throw refused("FORBIDDEN", `Cannot delete "${name}": it ${owner}.`);
     }
-    const pools = await repeatable(() => this.warmPools(call), call).catch(({ message }: Error) => {
-      throw refused(
-        "UNAVAILABLE",
-        `Cannot delete "${name}": a warm pool that uses it would go too, and the pools cannot be read. ${message}`,
-      );
-    });
+    const pools = await repeatable(() => this.warmPools(call), call).catch(
+      ({ message, retryable }: AdapterError) => {
+        throw refused(
+          "UNAVAILABLE",
+          `Cannot delete "${name}": a warm pool that uses it would go too, and the pools cannot be read. ${message}`,
+          { retryable },
+        );
+      },
+    );
     const users = poolsUsing(snapshot, pools).join(", ");
     if (users) {
       const message = `Cannot delete "${name}": warm pools use it (${users}). Delete those first.`;

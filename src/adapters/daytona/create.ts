@@ -16,14 +16,15 @@ import { checkOciReference, sizeFor, shortfallOf } from "./images.js";
 import { LINUX_VM, OwnLabel, type Sandbox, sandboxRecord } from "./records.js";
 import { minutesOf } from "./settings.js";
 import { type Snapshot, wasMounted } from "./snapshots.js";
+import { timersFor } from "./timers.js";
 import { replies, type WireSnapshot } from "./wire.js";
 
 type Request = CreateRequest<Snapshot>;
 
 /** Daytona holds the reply to a create or a start for this long, hoping to see it running. */
 export const START_HOLD_SECONDS = 30;
-/** Daytona's default for a VM. It lapses once the idle stop is turned off, unless it is sent. */
-const VM_PAUSE_MINUTES = 60;
+/** The event that ends a held create is sent at the same moment as its reply. */
+const EVENT_WAIT_MS = 500;
 const SYSTEM_PATH = /^\/(proc|sys|dev|boot|etc|bin|sbin|lib|lib64)(\/|$)/;
 
 /** Names are unique among live sandboxes, which is what finds a lost create and joins a keyed one. */
@@ -65,9 +66,16 @@ export async function create(
   request: Request,
   call: Call,
 ): Promise<Sandbox> {
-  // The actors never call a mutation again, so the read that begins this one is retried here.
-  const source = await repeatable(() => sourceOf(account, catalog, request, call), call);
-  const json = bodyFor(account, request, source);
+  const json = bodyFor(
+    account,
+    request,
+    await repeatable(() => sourceOf(account, catalog, request, call), call),
+  );
+  const { events } = account;
+  // Waiting for a new socket would take longer than the read that it saves.
+  if (events.isInUse) await events.open();
+  const end = events.expect(nameFor(request.submission), "started");
+  void events.open();
   try {
     const reply = await account.api.send(
       {
@@ -79,7 +87,10 @@ export async function create(
       },
       call,
     );
-    return sandboxRecord(readJson(reply, replies.sandbox));
+    // The reply shows the sandbox as it was before the hold.
+    const made = readJson(reply, replies.sandbox);
+    const change = made.state === "creating" ? await end.within(EVENT_WAIT_MS) : undefined;
+    return sandboxRecord(change?.id === made.id ? { ...made, ...change } : made);
   } catch (error) {
     if (error instanceof AdapterError && error.code === "INVALID_ARGUMENT" && request.image) {
       // The snapshot may have changed since it was read, which a fresh read says more exactly.
@@ -87,25 +98,28 @@ export async function create(
       await sourceOf(account, catalog, request, call);
     }
     throw error;
+  } finally {
+    end.cancel();
   }
 }
 
 function bodyFor({ config, region }: Account, request: Request, source: WireSnapshot): object {
-  const { submission, image, network, labels, env, mounts } = request;
-  const ttlMinutes = minutesOf(request.lifetimeSeconds);
-  const autoStopInterval = minutesOf(config.lifecycle.idleSeconds ?? 0);
-  const pauses = source.sandboxClass === LINUX_VM && autoStopInterval === 0;
+  const { submission, image, network, labels, env, mounts, lease } = request;
+  const timers = timersFor(config, request, source.sandboxClass === LINUX_VM);
   return {
     name: nameFor(submission),
     snapshot: image?.value ?? source.id,
     target: region.id,
-    labels: { ...labels, [OwnLabel.network]: network, [OwnLabel.lifetimeMinutes]: `${ttlMinutes}` },
+    labels: {
+      ...labels,
+      [OwnLabel.network]: network,
+      [OwnLabel.lifetimeMinutes]: timers.ttlMinutes?.toString(),
+      [OwnLabel.lease]: lease && `${minutesOf(lease.idleSeconds)}`,
+    },
     env,
     volumes: mounts.map(({ volumeId, path, subpath }) => ({ volumeId, mountPath: path, subpath })),
     networkBlockAll: network === "daytona-default" ? undefined : network === "blocked",
-    ttlMinutes,
-    autoStopInterval,
-    autoPauseInterval: pauses ? VM_PAUSE_MINUTES : undefined,
+    ...timers,
   };
 }
 

@@ -61,6 +61,8 @@ export const declaration: Declaration = {
   networks: NETWORKS,
   suspension: ANY_PRESERVE,
   expiry: "deleted",
+  lease: { keeps: Preserve.FILESYSTEM, deletes: true },
+  resumesFailed: true,
   labels: true,
   listsOwnOnly: true,
   uniqueSubmissions: true,
@@ -75,10 +77,10 @@ export const declaration: Declaration = {
 };
 
 /** Where a connection's settings offer less than the adapter can. */
-export function narrowedBy({ network, lifecycle }: Config): Partial<Declaration> {
+export function narrowedBy({ network, lifecycle, ephemeral }: Config): Partial<Declaration> {
   const { preserve } = lifecycle.suspension;
   return {
-    suspension: preserve ? [preserve] : ANY_PRESERVE,
+    suspension: ephemeral ? [] : preserve ? [preserve] : ANY_PRESERVE,
     volumes: { ...volumes, atRestore: network !== "blocked" },
   };
 }

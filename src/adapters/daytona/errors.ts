@@ -13,7 +13,10 @@ import { replies } from "./wire.js";
 export type Classify = (reply: HttpReply) => AdapterError;
 
 const NO_RUNNER = /no available runners/i;
-const OVER_QUOTA = /quota|limit exceeded/i;
+const OVER_QUOTA = /quota|limit exceeded|exceeds maximum allowed per/i;
+const EPHEMERAL_ONLY = /only ephemeral sandboxes|must be ephemeral/i;
+const NO_ROUTE = /^Cannot [A-Z]+ \//;
+const PROXY_LOOKUP = /failed to get (runner info|sandbox public status)|no IP address found/i;
 const FAILED_TO_START = /^Sandbox failed to start/i;
 
 /** The body is optional, and a proxy's may not be JSON. */
@@ -22,10 +25,26 @@ function bodyOf(reply: HttpReply): { reason: string; code?: string | undefined }
   return { reason: message ?? errors?.join("; ") ?? "", code };
 }
 
+/** The server lacks the route, or has switched it off for this organization. */
+export function isMissingRoute(reply: HttpReply): boolean {
+  return reply.status === 404 && NO_ROUTE.test(bodyOf(reply).reason);
+}
+
+/** Only the API's own 404 for a route that it serves is `NOT_FOUND`. */
 export const apiFailure: Classify = (reply) => {
   const { reason } = bodyOf(reply);
   const error = failureOf(reply, reason);
+  if (reply.status === 404 && !reason) {
+    const message = `${error.message} The reply was not Daytona's: check that endpoint is the API's base URL.`;
+    return refused("UNAVAILABLE", message, { retryable: true });
+  }
+  if (isMissingRoute(reply)) return refused("UNAVAILABLE", error.message);
   if (reply.status !== 400) return error;
+  if (EPHEMERAL_ONLY.test(reason)) {
+    const fix =
+      "Connect with ephemeral: true, under which a sandbox is deleted when it stops or goes unused, and cannot be suspended or captured.";
+    return refused("UNSUPPORTED", `${error.message}. ${fix}`);
+  }
   if (NO_RUNNER.test(reason)) return refused("CAPACITY", error.message, { retryable: true });
   return OVER_QUOTA.test(reason) ? refused("CAPACITY", error.message) : error;
 };
@@ -48,6 +67,17 @@ export const lifecycleFailure: Classify = (reply) => {
   const error = stateFailure(reply);
   return reply.status === 409 ? refused("CONFLICT", error.message, { retryable: true }) : error;
 };
+
+/** A start that began and then failed is answered like one that was turned down. */
+export const startFailure: Classify = (reply) => {
+  const error = lifecycleFailure(reply);
+  return FAILED_TO_START.test(bodyOf(reply).reason) ? unconfirmed(error.message) : error;
+};
+
+/** The toolbox's proxy turned it away before the daemon saw it. */
+export function isProxyRefusal(reply: HttpReply): boolean {
+  return reply.status === 401 || (reply.status === 400 && PROXY_LOOKUP.test(bodyOf(reply).reason));
+}
 
 /**
  * The toolbox answers 400, 401 or 404 for a sandbox that is stopped or gone. The actors follow each

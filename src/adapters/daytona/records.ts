@@ -1,6 +1,6 @@
 // From Daytona's account of a sandbox to the contract's.
-import type { IdleStop, SandboxRecord } from "../../adapter.js";
-import type { WireSandbox } from "./wire.js";
+import type { IdleStop, Lease, SandboxRecord } from "../../adapter.js";
+import type { WireChange, WireSandbox } from "./wire.js";
 
 export const LINUX_VM = "linux-vm";
 
@@ -8,6 +8,8 @@ export const LINUX_VM = "linux-vm";
 export const OwnLabel = {
   network: "beachside.network",
   lifetimeMinutes: "beachside.lifetime-minutes",
+  /** The idle minutes of the lease that it was made with. */
+  lease: "beachside.lease-minutes",
 } as const;
 
 export interface Sandbox extends SandboxRecord {
@@ -36,6 +38,19 @@ function idleStopOf({ autoStopInterval, autoPauseInterval }: WireSandbox): IdleS
   return autoPauseInterval ? { seconds: autoPauseInterval * 60, action: "suspend" } : undefined;
 }
 
+export function hasFailed({ state }: Pick<WireChange, "state">): boolean {
+  return state === "error" || state === "build_failed";
+}
+
+/** A renewal that names a deadline turns auto-delete off, unless the sandbox is ephemeral. */
+function leaseOf({ labels, autoDeleteInterval, autoDestroyAt }: WireSandbox): Lease | undefined {
+  const idleSeconds = Number(labels?.[OwnLabel.lease]) * 60;
+  const keepSeconds = (autoDeleteInterval ?? -1) * 60;
+  if (!idleSeconds || keepSeconds < 0) return undefined;
+  if (keepSeconds > 0) return { idleSeconds, keepSeconds };
+  return autoDestroyAt ? undefined : { idleSeconds, keepSeconds: idleSeconds };
+}
+
 export function sandboxRecord(native: WireSandbox): Sandbox {
   const labels = native.labels ?? {};
   return {
@@ -45,6 +60,7 @@ export function sandboxRecord(native: WireSandbox): Sandbox {
     createdAt: native.createdAt ?? undefined,
     expiresAt: native.autoDestroyAt ?? undefined,
     idleStop: idleStopOf(native),
+    lease: leaseOf(native),
     reason: native.errorReason ?? undefined,
     mounts: native.volumes?.map(({ volumeId, mountPath, subpath }) => ({
       volumeId,

@@ -1,5 +1,4 @@
 import {
-  AdapterError,
   type Call,
   createGuest,
   Label,
@@ -8,73 +7,57 @@ import {
   readJson,
   refused,
   type SandboxPort,
-  unconfirmed,
 } from "../../adapter.js";
 import type { Account } from "./account.js";
-import type { ApiRequest } from "./api.js";
+import { isId } from "./api.js";
 import type { Catalog } from "./catalog.js";
-import { checkCreate, create, nameFor, START_HOLD_SECONDS } from "./create.js";
+import { checkCreate, create, nameFor } from "./create.js";
+import { Deletions } from "./deletions.js";
 import { lifecycleFailure } from "./errors.js";
 import { OwnLabel, type Sandbox, sandboxRecord } from "./records.js";
-import { minutesOf } from "./settings.js";
 import type { Snapshot } from "./snapshots.js";
+import { Starts } from "./starts.js";
 import { planSuspend } from "./suspension.js";
+import { hasLeaseDeadline, moveDeadline, renew } from "./timers.js";
+import { Toolbox } from "./toolbox.js";
 import { toolboxTransport } from "./transport.js";
 import { replies, type WireSandbox } from "./wire.js";
 
 export function sandboxPort(account: Account, catalog: Catalog): SandboxPort<Sandbox, Snapshot> {
-  const { api, config, organization, region } = account;
+  const { api, events, config, organization, region } = account;
+  const deletions = new Deletions(api, events);
+  const starts = new Starts(account);
 
   const isInScope = ({ organizationId, target, labels }: WireSandbox): boolean =>
     (organizationId ?? organization) === organization &&
     (target ?? region.id) === region.id &&
     (labels?.[OwnLabel.network] ?? config.network) === config.network;
 
-  async function get(idOrName: string, call: Call): Promise<Sandbox | null> {
+  async function read(idOrName: string, call: Call): Promise<Sandbox | null> {
     const native = await api.lookUp(path`/sandbox/${idOrName}`, replies.sandbox, call);
-    return native && isInScope(native) ? sandboxRecord(native) : null;
-  }
-
-  async function change(request: Omit<ApiRequest, "method">, call: Call): Promise<Sandbox> {
-    const reply = await api.send({ method: "POST", classify: lifecycleFailure, ...request }, call);
-    return sandboxRecord(readJson(reply, replies.sandbox));
-  }
-
-  const setLifetime = ({ id }: Sandbox, minutes: number | string, call: Call): Promise<Sandbox> =>
-    change({ path: path`/sandbox/${id}/ttl/${minutes}` }, call);
-
-  async function resume({ id }: Sandbox, call: Call): Promise<Sandbox> {
-    try {
-      const start = { path: path`/sandbox/${id}/start`, holdSeconds: START_HOLD_SECONDS };
-      return await change(start, call);
-    } catch (error) {
-      if (!(error instanceof AdapterError) || error.code !== "CONFLICT" || error.retryable)
-        throw error;
-      // A start that began and then failed is answered like one that was turned down.
-      const after = await get(id, call).catch(() => Promise.reject(unconfirmed(error.message)));
-      if (after?.nativeState === "error") return after;
-      throw error;
-    }
+    return native && isInScope(native) ? starts.show(sandboxRecord(native)) : null;
   }
 
   return {
     check: (request, call) => checkCreate(account, catalog, request, call),
     create: (request, call) => create(account, catalog, request, call),
-    get,
-    resume,
+
+    async get(id, call) {
+      return isId(id) ? ((await read(id, call)) ?? deletions.remains(id, call)) : null;
+    },
 
     async find(submission, call) {
-      const sandbox = await get(nameFor(submission), call);
+      const sandbox = await read(nameFor(submission), call);
       return sandbox?.labels[Label.submission] === submission ? sandbox : null;
     },
 
     async setUp(sandbox, _request, call) {
-      await setLifetime(sandbox, sandbox.labels[OwnLabel.lifetimeMinutes] ?? "", call);
+      await moveDeadline(account, sandbox, call);
     },
 
     async list({ limit, cursor, labels }, call) {
       const ours = { ...labels, [Label.managed]: "1", [OwnLabel.network]: config.network };
-      const { items, nextCursor } = await api.read("/sandbox", replies.sandboxes, call, {
+      const query = {
         limit,
         cursor,
         labels: JSON.stringify(ours),
@@ -82,7 +65,12 @@ export function sandboxPort(account: Account, catalog: Catalog): SandboxPort<San
         // The default order is by activity, which changes between pages.
         sort: "createdAt",
         order: "asc",
-      });
+      };
+      const { items, nextCursor } = await api.read(
+        { path: "/sandbox", query },
+        replies.sandboxes,
+        call,
+      );
       return {
         items: items.filter(isInScope).map(sandboxRecord),
         nextCursor: nextCursor ?? undefined,
@@ -91,19 +79,25 @@ export function sandboxPort(account: Account, catalog: Catalog): SandboxPort<San
 
     planSuspend: (sandbox) => planSuspend(sandbox, config.lifecycle.suspension.preserve),
 
-    suspend({ id }, preserve, call) {
+    async suspend({ id }, preserve, call) {
       const verb = preserve === Preserve.FILESYSTEM ? "stop" : "pause";
-      return change({ path: path`/sandbox/${id}/${verb}` }, call);
+      const request = { path: path`/sandbox/${id}/${verb}`, classify: lifecycleFailure };
+      const reply = await api.send({ method: "POST", ...request }, call);
+      return sandboxRecord(readJson(reply, replies.sandbox));
     },
 
-    renew: (sandbox, seconds, call) => setLifetime(sandbox, minutesOf(seconds), call),
+    resume: (sandbox, call) => starts.send(sandbox, call),
+    renew: (sandbox, seconds, call) => renew(account, sandbox, seconds, call),
 
-    async destroy({ id }, call) {
-      await api.send(
-        { method: "DELETE", path: path`/sandbox/${id}`, classify: lifecycleFailure },
-        call,
-      );
+    async extendLease(sandbox, _lease, call) {
+      // Only traffic to the sandbox resets its idle time.
+      await new Toolbox(account, sandbox).send("/version", { method: "GET" }, call);
+      return hasLeaseDeadline(sandbox) ? moveDeadline(account, sandbox, call) : undefined;
     },
+
+    destroy: (sandbox, call) => deletions.send(sandbox, call),
+    awaitDestroyed: (id) => deletions.hearsComplete(id),
+    isDestroyed: (id, receipt, call) => deletions.isComplete(id, receipt, call),
 
     async preview({ id, native }, port, call) {
       if (native.public) {
@@ -115,6 +109,6 @@ export function sandboxPort(account: Account, catalog: Catalog): SandboxPort<San
       return { access: "protected", url, headers: { "x-daytona-preview-token": token } };
     },
 
-    guest: (sandbox) => createGuest(toolboxTransport(account, sandbox)),
+    guest: (sandbox) => createGuest(toolboxTransport(new Toolbox(account, sandbox), sandbox)),
   };
 }

@@ -1,8 +1,11 @@
 import * as z from "zod";
 import {
   apiKeySchema,
+  DEFAULT_LEASE,
   endpointSchema,
   imageSettingSchema,
+  type Lease,
+  keepSchema,
   lifetimeSchema,
   Preserve,
   preserveSchema,
@@ -11,7 +14,6 @@ import {
 
 export const NETWORKS = ["daytona-default", "internet", "blocked"] as const;
 
-const DEFAULT_LIFETIME_SECONDS = 900;
 const LONGEST_IDLE_SECONDS = 86_400;
 
 export const credentialsSchema = z.strictObject({ apiKey: apiKeySchema });
@@ -27,25 +29,21 @@ export const configSchema = z
     /** Another name for `image`. */
     environment: imageSettingSchema("prepared").optional(),
     /** Default `daytona-default`. It is part of the scope, so it is the same for every sandbox. */
-    network: z.enum(NETWORKS).optional(),
-    /** @deprecated Use `network`. */
-    networkPolicy: z.enum(NETWORKS).optional(),
+    network: z.enum(NETWORKS).default("daytona-default"),
+    /** Each sandbox is deleted when it stops, as some regions require. Default false. */
+    ephemeral: z.boolean().default(false),
     lifecycle: z
       .strictObject({
-        /** When Daytona deletes the sandbox, whatever its state. In whole minutes; default 900. */
+        /** When Daytona deletes the sandbox, whatever its state. Without it, a sandbox has a lease. */
         lifetimeSeconds: lifetimeSchema.optional(),
-        /** Stops a sandbox that no request has reached for this long. In whole minutes; default off. */
+        /** Stops a sandbox that no request has reached for this long. Default 900 under a lease, else off. */
         idleSeconds: z.number().positive().max(LONGEST_IDLE_SECONDS).optional(),
+        /** How long a sandbox with a lease is kept without use. Default 30 days. */
+        keepSeconds: keepSchema.optional(),
         /** By default a container keeps its files, and a Linux VM its memory too. */
         suspension: z.strictObject({ preserve: preserveSchema.optional() }).prefault({}),
       })
       .prefault({}),
-    /** @deprecated Use `lifecycle.lifetimeSeconds`. */
-    ttlMinutes: z
-      .number()
-      .transform((minutes) => minutes * 60)
-      .pipe(lifetimeSchema)
-      .optional(),
     /** Only `protected` is supported. */
     preview: z.strictObject({ access: z.enum(["protected", "public"]).optional() }).prefault({}),
     snapshots: z
@@ -65,27 +63,32 @@ export const configSchema = z
   })
   .refine(({ image, environment }) => !(image && environment), notBoth("image", "environment"))
   .refine(
-    ({ network, networkPolicy }) => !(network && networkPolicy),
-    notBoth("network", "its deprecated alias networkPolicy"),
+    ({ lifecycle }) => !(lifecycle.lifetimeSeconds && lifecycle.keepSeconds),
+    notBoth("lifecycle.lifetimeSeconds", "lifecycle.keepSeconds"),
   )
   .refine(
-    ({ lifecycle, ttlMinutes }) => !(lifecycle.lifetimeSeconds && ttlMinutes),
-    notBoth("lifecycle.lifetimeSeconds", "its deprecated alias ttlMinutes"),
+    ({ lifecycle, ephemeral }) => !(ephemeral && lifecycle.keepSeconds),
+    notBoth("ephemeral", "lifecycle.keepSeconds"),
   )
-  .transform(({ environment, networkPolicy, ttlMinutes, ...config }) => ({
-    ...config,
-    image: config.image ?? environment,
-    network: config.network ?? networkPolicy ?? "daytona-default",
-    lifecycle: {
-      ...config.lifecycle,
-      lifetimeSeconds: config.lifecycle.lifetimeSeconds ?? ttlMinutes ?? DEFAULT_LIFETIME_SECONDS,
-    },
-  }));
+  .transform(({ environment, ...config }) => ({ ...config, image: config.image ?? environment }));
 
 export type Config = z.output<typeof configSchema>;
 
 /** What `daytona()` takes: the key and the settings in one object. */
 export type DaytonaOptions = z.input<typeof credentialsSchema> & z.input<typeof configSchema>;
+
+/** The connection's lifetime, or its lease if it names none. */
+export function lifeOf({ lifecycle, ephemeral }: Config): {
+  lifetimeSeconds: number;
+  lease?: Lease;
+} {
+  const { lifetimeSeconds, idleSeconds = DEFAULT_LEASE.idleSeconds } = lifecycle;
+  if (lifetimeSeconds) return { lifetimeSeconds };
+  const keepSeconds = ephemeral
+    ? idleSeconds
+    : (lifecycle.keepSeconds ?? DEFAULT_LEASE.keepSeconds);
+  return { lifetimeSeconds: DEFAULT_LEASE.idleSeconds, lease: { idleSeconds, keepSeconds } };
+}
 
 /** Daytona counts time in whole minutes. */
 export function minutesOf(seconds: number): number {

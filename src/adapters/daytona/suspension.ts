@@ -26,10 +26,13 @@ export function checkKeepsMemory({ id, native }: Sandbox): void {
   );
 }
 
-export function checkSurvivesStop({ id, native }: Sandbox): void {
-  if ((native.autoDeleteInterval ?? -1) < 0) return;
+export function checkSurvivesStop({ id, native, lease }: Sandbox): void {
+  const minutes = native.autoDeleteInterval ?? -1;
+  if (minutes < 0 || (minutes > 0 && lease)) return;
   throw refused(
     "UNAVAILABLE",
-    `Daytona is set to delete sandbox ${id} after it stops. Turn its auto-delete off first.`,
+    minutes === 0
+      ? `Sandbox ${id} is ephemeral, so Daytona's auto-delete would remove it when it stops.`
+      : `Daytona is set to delete sandbox ${id} after it stops. Turn its auto-delete off first.`,
   );
 }

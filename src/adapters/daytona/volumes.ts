@@ -7,7 +7,7 @@ import {
   type StoredRecord,
   type VolumePort,
 } from "../../adapter.js";
-import type { Api } from "./api.js";
+import { type Api, isId } from "./api.js";
 import { stateFailure } from "./errors.js";
 import { replies, type WireVolume } from "./wire.js";
 
@@ -42,7 +42,7 @@ export function volumePort(api: Api): VolumePort {
 
     // Daytona goes on answering for a volume that it has deleted.
     async get({ id }, call) {
-      const native = await api.lookUp(path`/volumes/${id}`, replies.volume, call);
+      const native = isId(id) && (await api.lookUp(path`/volumes/${id}`, replies.volume, call));
       return native && native.state !== "deleted" ? volumeRecord(native) : null;
     },
 

@@ -13,6 +13,7 @@ const sandbox = z.object({
   state: text,
   desiredState: text,
   errorReason: text,
+  recoverable: z.boolean().nullish(),
   sandboxClass: text,
   labels: z.record(z.string(), z.string()).nullish(),
   public: z.boolean().nullish(),
@@ -24,6 +25,9 @@ const sandbox = z.object({
   autoDeleteInterval: amount,
   toolboxProxyUrl: text,
 });
+
+/** As much of a sandbox as tells how a transition ended. */
+const change = z.object({ id, name: text, state: text, desiredState: text, errorReason: text });
 
 const snapshot = z.object({
   id,
@@ -57,6 +61,8 @@ export const replies = {
   regions: z.array(z.object({ id, name: text })),
   organization: z.object({ sandboxLimitedNetworkEgress: z.boolean().nullish() }),
   sandbox,
+  change,
+  event: z.tuple([z.string(), z.object({ sandbox: change })]),
   sandboxes: z.object({ items: z.array(sandbox), nextCursor: text }),
   preview: z.object({ url: z.url(), token: id }),
   snapshot,
@@ -74,6 +80,7 @@ export const replies = {
 };
 
 export type WireSandbox = z.output<typeof sandbox>;
+export type WireChange = z.output<typeof change>;
 export type WireSnapshot = z.output<typeof snapshot>;
 export type WireVolume = z.output<typeof volume>;
 export type WireWarmPool = z.output<typeof warmPool>;

@@ -2,8 +2,6 @@ import { randomUUID } from "node:crypto";
 import { Readable } from "node:stream";
 import type * as Undici from "undici/index.js";
 
-type QueryValue = string | number | boolean;
-
 /** What a request carries: JSON, raw bytes or a form. */
 export type HttpBody =
   /** `chunked` leaves its length undeclared. */
@@ -20,7 +18,9 @@ export interface HttpRequest {
   /** Absolute, with no query. Build its path with {@link path}. */
   readonly url: string;
   /** An undefined value is left out, and a list repeats its key. */
-  readonly query?: Readonly<Record<string, QueryValue | readonly string[] | undefined>> | undefined;
+  readonly query?:
+    | Readonly<Record<string, string | number | boolean | readonly string[] | undefined>>
+    | undefined;
   /** Names are in lower case. */
   readonly headers?: Readonly<Record<string, string>> | undefined;
   readonly body?: HttpBody | undefined;
@@ -31,7 +31,10 @@ export interface HttpRequest {
 }
 
 /** A template tag that keeps each value one path segment, whatever it holds. */
-export function path(parts: TemplateStringsArray, ...values: readonly QueryValue[]): string {
+export function path(
+  parts: TemplateStringsArray,
+  ...values: readonly (string | number | boolean)[]
+): string {
   // Through UTF-8, because `encodeURIComponent` throws on half a surrogate pair.
   const segments = values.map((value) => encodeURIComponent(Buffer.from(`${value}`).toString()));
   return String.raw(parts, ...segments);

@@ -4,6 +4,17 @@ import type { Kit } from "../kit/kit.js";
 import type { Switches } from "./options.js";
 import type { DaytonaPermission, DaytonaStage } from "./types.js";
 
+const LARGEST = { cpu: 4, memory: 8, disk: 10 };
+
+export class StartFailure extends Error {
+  readonly recoverable: boolean;
+
+  constructor(reason: string, recoverable: boolean) {
+    super(reason);
+    this.recoverable = recoverable;
+  }
+}
+
 /** The one organization that a simulator serves. */
 export class Account {
   readonly kit: Kit;
@@ -47,6 +58,31 @@ export class Account {
   region(wanted = this.switches.regions[0]): string {
     if (this.switches.regions.includes(wanted)) return wanted;
     throw new Refusal(404, `Region ${wanted} not found`);
+  }
+
+  /** Create, start and recover all make this check. */
+  checkLasting(autoDeleteInterval: number): void {
+    if (!this.switches.ephemeralOnly || autoDeleteInterval === 0) return;
+    throw new Refusal(400, "Only ephemeral sandboxes are permitted in this region");
+  }
+
+  checkSize(size: Partial<Record<keyof typeof LARGEST, number | undefined>>): void {
+    for (const name of ["cpu", "memory", "disk"] as const) {
+      if ((size[name] ?? 0) <= LARGEST[name]) continue;
+      const excess = `exceeds maximum allowed per sandbox (${LARGEST[name]})`;
+      throw new Refusal(400, `${name} request ${size[name]} ${excess}`);
+    }
+  }
+
+  /** Uses up one `failNext` of a start, and gives what that start then throws. */
+  startFailure(): StartFailure | undefined {
+    if (this.fails("start:disk-full"))
+      return new StartFailure("write /var/lib/docker: disk quota exceeded", true);
+    if (this.fails("start:timeout"))
+      return new StartFailure("Timeout while starting sandbox", true);
+    if (this.fails("start"))
+      return new StartFailure("The runner could not start the sandbox", false);
+    return undefined;
   }
 
   failNext(stage: DaytonaStage): void {

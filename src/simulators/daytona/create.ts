@@ -74,6 +74,8 @@ export function createSandbox(
     mounts.map(({ shown }) => shown),
   );
   checkIntervals(record);
+  account.checkSize(record);
+  account.checkLasting(record.autoDeleteInterval);
   sandboxes.checkQuota();
   if (sandboxes.hasName(record.name)) {
     throw new Refusal(409, `Sandbox with name ${record.name} already exists`);
@@ -94,10 +96,10 @@ export function createSandbox(
       // A claim applies some of the create's settings, and the lifetime is not known to be one.
       return sandbox.update({ state: "started", autoDestroyAt: undefined });
     }
-    const fails = account.fails("start");
+    const failure = account.startFailure();
     sandbox.move(["creating"], "started", async () => {
       await loading;
-      if (fails) throw new Error("The runner could not start the sandbox");
+      if (failure) throw failure;
     });
   };
   return { sandbox, boot };

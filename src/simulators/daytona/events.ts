@@ -1,6 +1,6 @@
-import type { Server } from "node:http";
 import { type WebSocket, WebSocketServer } from "ws";
 import * as z from "zod";
+import type { HttpServer } from "../kit/http.js";
 import type { Cloud } from "./cloud.js";
 
 const PING_MS = 25_000;
@@ -15,7 +15,7 @@ const EVENT = "42";
 const helloSchema = z.object({ token: z.string() });
 
 /** Pushes every change in the organization to each client that has shown a key. */
-export function serveEvents(server: Server, { kit, account, sandboxes }: Cloud): void {
+export function serveEvents(http: HttpServer, { kit, account, sandboxes }: Cloud): void {
   const sockets = new WebSocketServer({ noServer: true, maxPayload: MAX_PAYLOAD });
   /** With the origin by which each client reached the API. */
   const listeners = new Map<WebSocket, string>();
@@ -42,29 +42,37 @@ export function serveEvents(server: Server, { kit, account, sandboxes }: Cloud):
     }));
   });
 
-  server.on("upgrade", (request, connection, head) => {
-    if (!account.switches.eventSocket || !request.url?.startsWith("/api/socket.io/")) {
-      connection.on("error", () => {}).end("HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n");
-      return;
-    }
-    sockets.handleUpgrade(request, connection, head, (socket) => {
-      const sid = crypto.randomUUID();
-      const pings = setInterval(() => socket.send(PING), PING_MS).unref();
-      socket.on("error", () => socket.terminate());
-      socket.on("close", () => {
-        clearInterval(pings);
-        listeners.delete(socket);
-      });
-      socket.on("message", (data: Buffer) => {
-        const frame = data.toString();
-        if (!frame.startsWith(CONNECT)) return;
-        if (!account.accepts(`Bearer ${tokenIn(frame)}`)) return socket.close();
-        listeners.set(socket, `http://${request.headers.host}`);
-        socket.send(CONNECT + JSON.stringify({ sid }));
-      });
-      const timing = { pingInterval: PING_MS, pingTimeout: 20_000 };
-      socket.send(OPEN + JSON.stringify({ sid, upgrades: [], ...timing, maxPayload: MAX_PAYLOAD }));
+  const greet = (socket: WebSocket, origin: string): void => {
+    const sid = crypto.randomUUID();
+    const pings = setInterval(() => socket.send(PING), PING_MS).unref();
+    socket.on("error", () => socket.terminate());
+    socket.on("close", () => {
+      clearInterval(pings);
+      listeners.delete(socket);
     });
+    const admit = async (frame: string): Promise<void> => {
+      await kit.travel("before", undefined);
+      if (!account.accepts(`Bearer ${tokenIn(frame)}`)) return socket.close();
+      if (socket.readyState === socket.OPEN) listeners.set(socket, origin);
+      await kit.travel("after", undefined);
+      socket.send(CONNECT + JSON.stringify({ sid }));
+    };
+    socket.on("message", (data: Buffer) => {
+      if (data.toString().startsWith(CONNECT)) void admit(data.toString());
+    });
+    const timing = { pingInterval: PING_MS, pingTimeout: 20_000 };
+    socket.send(OPEN + JSON.stringify({ sid, upgrades: [], ...timing, maxPayload: MAX_PAYLOAD }));
+  };
+
+  http.socket("/api/socket.io/", (request, connection, head) => {
+    setTimeout(() => {
+      if (!account.switches.eventSocket) {
+        connection.end("HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n");
+        return;
+      }
+      const origin = `http://${request.headers.host}`;
+      sockets.handleUpgrade(request, connection, head, (socket) => greet(socket, origin));
+    }, kit.settings.latencyMs);
   });
 }
 

@@ -31,7 +31,8 @@ export const switchesSchema = z.strictObject({
   ttlAboveMax: z.enum(["clamp", "refuse"]).default("clamp"),
   ttlNeedsRunning: z.boolean().default(false),
   vmAutoPauseMinutes: z.int().min(0).default(0),
-  warmPoolsStatus: z.literal([200, 403, 404]).default(200),
+  warmPoolsStatus: z.literal([200, 403, 404]).default(404),
+  ephemeralOnly: z.boolean().default(false),
   deleteCascadesToPools: z.boolean().default(true),
   captureRecord: z.enum(["early", "late"]).optional(),
   legacyUpload: z.boolean().optional(),
@@ -44,5 +45,15 @@ export const switchesSchema = z.strictObject({
 });
 
 export const optionsSchema = simulatorOptionsSchema.extend(switchesSchema.shape);
+
+export const stageSchema = z.enum([
+  "start",
+  "start:disk-full",
+  "start:timeout",
+  "capture",
+  "build",
+  "delete",
+  "access-check",
+]);
 
 export type Switches = z.output<typeof switchesSchema>;

@@ -54,8 +54,8 @@ export interface SandboxRecord {
   readonly volumes: readonly VolumeMount[];
   state: SandboxState;
   desiredState: DesiredState;
-  errorReason?: string;
-  readonly recoverable: boolean;
+  errorReason?: string | undefined;
+  recoverable: boolean;
   autoStopInterval: number;
   autoPauseInterval: number;
   autoArchiveInterval: number;

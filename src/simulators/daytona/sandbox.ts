@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import type { Machine } from "../../host/index.js";
-import type { Account } from "./account.js";
+import { type Account, StartFailure } from "./account.js";
 import type { DesiredState, SandboxRecord, SandboxState } from "./records.js";
 
 /** Hears of every change to a record. `previous` is the state before it. */
@@ -20,6 +20,8 @@ export class Sandbox {
   readonly proxied = new Set<{ readonly isActivity: boolean; end(): void }>();
   /** When the proxy last let a request through. */
   lastProxiedAt = -Infinity;
+  /** Until when the proxy holds on to an access check that failed. */
+  deniedUntil = -Infinity;
   token = newToken();
   readonly #account: Account;
   readonly #onChange: ChangeListener;
@@ -118,11 +120,12 @@ export class Sandbox {
 
   start(): void {
     const { state } = this.record;
-    const fails = this.#account.fails("start");
+    const failure = this.#account.startFailure();
     if (state !== "paused") this.token = newToken();
-    const via = state === "paused" ? "resuming" : state === "stopped" ? "starting" : "restoring";
+    const via =
+      state === "paused" ? "resuming" : state.startsWith("archiv") ? "restoring" : "starting";
     this.move(this.#leaving(via), "started", async () => {
-      if (fails) throw new Error("The runner could not start the sandbox");
+      if (failure) throw failure;
       await this.machine.thaw();
     });
   }
@@ -150,10 +153,10 @@ export class Sandbox {
     });
   }
 
-  /** `paused` and `archived` go on showing for a while after a call has been accepted. */
+  /** `paused`, `archived` and `error` go on showing for a while after a call has been accepted. */
   #leaving(via: SandboxState): SandboxState[] {
     const { state } = this.record;
-    return state === "paused" || state === "archived" ? [state, via] : [via];
+    return state === "paused" || state === "archived" || state === "error" ? [state, via] : [via];
   }
 
   #abandon(): number {
@@ -162,16 +165,17 @@ export class Sandbox {
   }
 
   async #finish(turn: number, to: DesiredState, work: () => Promise<void> | void): Promise<void> {
-    let end: Partial<SandboxRecord> = { state: to };
+    let end: Partial<SandboxRecord> = { state: to, errorReason: undefined, recoverable: false };
     try {
       await work();
     } catch (error) {
       const state = this.record.state === "building_snapshot" ? "build_failed" : "error";
-      end = { state, errorReason: (error as Error).message };
+      const recoverable = error instanceof StartFailure && error.recoverable;
+      end = { state, errorReason: (error as Error).message, recoverable };
     }
     if (turn !== this.#turn) return;
     this.#cancelStep = undefined;
-    this.#settledAt = this.#account.kit.clock.now();
+    if (to !== "archived") this.#settledAt = this.#account.kit.clock.now();
     this.update(end);
     for (const release of this.#waiters.splice(0)) release();
   }
@@ -204,9 +208,11 @@ export class Sandbox {
       const idleSince = Date.parse(record.lastActivityAt);
       add(record.autoStopInterval, idleSince, () => this.stop());
       add(record.autoPauseInterval, idleSince, () => this.pause());
-    } else if (!this.isChanging && record.state === "stopped") {
+    } else if (!this.isChanging && ["stopped", "archived"].includes(record.state)) {
       add(record.autoDeleteInterval, this.#settledAt, () => this.destroy());
-      add(record.autoArchiveInterval, this.#settledAt, () => this.archive());
+      if (record.state === "stopped") {
+        add(record.autoArchiveInterval, this.#settledAt, () => this.archive());
+      }
     }
     return deadlines.sort((left, right) => left.at - right.at)[0];
   }

@@ -6,6 +6,8 @@ import { PROXY_MEMORY_MS, Sandbox } from "./sandbox.js";
 
 export type ListItem = Omit<SandboxRecord, "env" | "volumes" | "buildInfo">;
 
+const ERRORED_ROW_MS = 7 * 86_400_000;
+
 interface Events {
   created: [sandbox: Sandbox];
   moved: [sandbox: Sandbox, previous: SandboxState];
@@ -52,12 +54,20 @@ export class Sandboxes extends EventEmitter<Events> {
     throw new Refusal(404, `Sandbox with ID or name ${idOrName} not found`);
   }
 
+  /** Deleting a failed sandbox tears nothing down, and leaves the row of a failed deletion. */
+  hide(sandbox: Sandbox): void {
+    const { kit } = this.#account;
+    this.live.delete(sandbox.record.id);
+    sandbox.update({ desiredState: "destroyed" });
+    kit.clock.run(() => kit.guests.remove(sandbox.machine));
+  }
+
   /** Refuses unless one more sandbox may run. */
   checkQuota(): void {
     const { maxSandboxes } = this.#account.switches;
     if (maxSandboxes === undefined) return;
     const running = [...this.live.values()].filter(
-      ({ record }) => record.desiredState === "started",
+      ({ record, hasFailed }) => record.desiredState === "started" && !hasFailed,
     );
     if (running.length >= maxSandboxes) {
       throw new Refusal(400, `Total CPU limit exceeded. Maximum allowed: ${maxSandboxes}.`);
@@ -81,6 +91,9 @@ export class Sandboxes extends EventEmitter<Events> {
     if (switches.listLagMs === 0) reindex();
     else kit.clock.after(switches.listLagMs, reindex);
 
+    if (sandbox.hasFailed && item.desiredState === "destroyed") {
+      kit.clock.after(ERRORED_ROW_MS, () => void this.index.delete(item.id));
+    }
     if (isGone) {
       this.live.delete(item.id);
       const remembered = sandbox.lastProxiedAt + PROXY_MEMORY_MS - kit.clock.now();

@@ -1,4 +1,3 @@
-import * as z from "zod";
 import { BeachsideError } from "../../contract/errors.js";
 import { parse } from "../../contract/parse.js";
 import { daytona } from "../../daytona.js";
@@ -10,7 +9,7 @@ import { serveApi } from "./api/service.js";
 import { outsideOf, resourcesOf } from "./backstage.js";
 import type { Cloud } from "./cloud.js";
 import { serveEvents } from "./events.js";
-import { optionsSchema, switchesSchema } from "./options.js";
+import { optionsSchema, stageSchema, switchesSchema } from "./options.js";
 import { Sandboxes } from "./sandboxes.js";
 import { Snapshots } from "./snapshots.js";
 import { serveToolbox } from "./toolbox/service.js";
@@ -35,7 +34,7 @@ export async function startDaytonaSimulator(
   const http = new HttpServer(kit);
   serveApi(http, cloud);
   serveToolbox(http, cloud);
-  serveEvents(http.node, cloud);
+  serveEvents(http, cloud);
   const url = `${await http.listen()}/api`;
   const apiKey = account.issueKey();
 
@@ -51,7 +50,7 @@ export async function startDaytonaSimulator(
     },
     issueKey: () => account.issueKey(),
     failNext(stage) {
-      account.failNext(parse(z.enum(["start", "capture", "build", "delete"]), stage, "stage"));
+      account.failNext(parse(stageSchema, stage, "stage"));
     },
     deactivateSnapshot(idOrName) {
       const snapshot = cloud.snapshots.find(idOrName);

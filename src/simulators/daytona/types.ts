@@ -1,12 +1,20 @@
 import type { DaytonaOptions } from "../../daytona.js";
 import type { Simulator, SimulatorOptions } from "../kit/types.js";
 
+/** What a key may be allowed to do. */
 export type DaytonaPermission =
   | `${"write" | "delete"}:${"sandboxes" | "snapshots" | "volumes"}`
   | "read:volumes";
 
 /** Work that Daytona can accept and then fail. A create fails by failing to `start`. */
-export type DaytonaStage = "start" | "capture" | "build" | "delete";
+export type DaytonaStage =
+  | "start"
+  | "start:disk-full"
+  | "start:timeout"
+  | "capture"
+  | "build"
+  | "delete"
+  | "access-check";
 
 /** The account's circumstances, and each behaviour that Daytona's published sources leave open. */
 export interface DaytonaSwitches {
@@ -40,8 +48,10 @@ export interface DaytonaSwitches {
   readonly ttlNeedsRunning?: boolean;
   /** A VM's `autoPauseInterval` when only `autoStopInterval: 0` is sent. Default 0. */
   readonly vmAutoPauseMinutes?: number;
-  /** What the warm pool routes answer; 403 and 404 stand for pools being off. Default 200. */
+  /** What the warm pool routes answer; only 200 means that pools are on. Default 404. */
   readonly warmPoolsStatus?: 200 | 403 | 404;
+  /** The regions allow only sandboxes that are deleted when they stop. Default false. */
+  readonly ephemeralOnly?: boolean;
   /** Whether deleting a snapshot deletes its warm pools. Default true. */
   readonly deleteCascadesToPools?: boolean;
   /** `late` lists a capture only after its end, and never if it fails. The default when `older`. */

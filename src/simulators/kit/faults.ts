@@ -7,6 +7,8 @@ interface Rule {
   strikesLeft: number;
 }
 
+const GUEST_ACTIONS = new Set<unknown>(["exec", "upload", "download"]);
+
 /** Decides which request meets which fault. Each protocol's server then acts it out. */
 export class Faults {
   readonly #rules = new Set<Rule>();
@@ -20,6 +22,14 @@ export class Faults {
 
   clear(): void {
     this.#rules.clear();
+  }
+
+  /** Whether one waits for a request that a channel would carry out of its reach. */
+  get targetsGuests(): boolean {
+    return [...this.#rules].some(
+      ({ fault: { action, kind } }) =>
+        kind === "end-early" || [action].flat().some((each) => GUEST_ACTIONS.has(each)),
+    );
   }
 
   /** The oldest fault that strikes this request, which uses up one of its `times`. */

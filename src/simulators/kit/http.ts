@@ -1,9 +1,12 @@
-import { createServer, type Server } from "node:http";
+import { createServer, type IncomingMessage, type Server, ServerResponse } from "node:http";
+import type { Socket } from "node:net";
+import type { Duplex } from "node:stream";
 import { getRequestListener, type HttpBindings } from "@hono/node-server";
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { type Context, Hono } from "hono";
 import { cut, discard, garble, sendHeaders } from "./http-faults.js";
 import type { Kit } from "./kit.js";
+import { splice } from "./tunnel.js";
 import type { RequestFault, SimulatorAction, SimulatorRequest } from "./types.js";
 
 interface Env {
@@ -13,6 +16,7 @@ interface Env {
 }
 
 export type HttpContext = Context<Env>;
+type SocketHandler = (incoming: IncomingMessage, socket: Socket, head: Buffer) => void;
 export type Handler = (c: HttpContext) => Response | Promise<Response>;
 
 /** Throw it from a route, and the service's `refuse` words it as the provider would. */
@@ -53,19 +57,44 @@ export function originOf(c: HttpContext): string {
 
 /** Serves routes with the kit's log, latency, rate limit and faults around them. */
 export class HttpServer {
-  /** For `upgrade` listeners. */
-  readonly node: Server;
+  readonly #node: Server;
   readonly #kit: Kit;
   readonly #app = new Hono<Env>();
   readonly #services: Service[] = [];
+  readonly #tunnels = new WeakMap<
+    Response,
+    { upstream: Duplex; onUse: (() => void) | undefined }
+  >();
+  readonly #sockets = new Map<string, SocketHandler>();
 
   constructor(kit: Kit) {
     this.#kit = kit;
     // The simulator may share a process with the code under test, so it leaves globals alone.
     const listener = getRequestListener(this.#app.fetch, { overrideGlobalObjects: false });
-    this.node = createServer({ keepAliveTimeout: 70_000, requestTimeout: 0 }, (...exchange) => {
+    this.#node = createServer({ keepAliveTimeout: 70_000, requestTimeout: 0 }, (...exchange) => {
       void listener(...exchange);
     });
+    this.#node.on("upgrade", (incoming: IncomingMessage, socket: Socket, head: Buffer) => {
+      socket.on("error", () => {});
+      const own = this.#sockets.get(incoming.url?.split("?")[0] ?? "");
+      if (own) return own(incoming, socket, head);
+      const outgoing = new ServerResponse(incoming);
+      outgoing.shouldKeepAlive = false;
+      outgoing.once("finish", () => socket.destroySoon()).assignSocket(socket);
+      void listener(incoming, outgoing);
+    });
+  }
+
+  /** Takes the upgrades of one path, outside the log and the faults. Routes get all the others. */
+  socket(path: string, handler: SocketHandler): void {
+    this.#sockets.set(path, handler);
+  }
+
+  /** What a route returns to join an upgrade to a guest. `onUse` hears when the client sends. */
+  tunnel(upstream: Duplex, onUse?: () => void): Response {
+    const reply = new Response();
+    this.#tunnels.set(reply, { upstream, onUse });
+    return reply;
   }
 
   service(service: Service): Route {
@@ -89,7 +118,7 @@ export class HttpServer {
         });
       });
     }
-    return `http://127.0.0.1:${await this.#kit.connections.listen(this.node)}`;
+    return `http://127.0.0.1:${await this.#kit.connections.listen(this.#node)}`;
   }
 
   async #serve(
@@ -123,6 +152,17 @@ export class HttpServer {
     if (hangs || fault?.kind === "drop-before" || kit.closed) return RESPONSE_ALREADY_SENT;
 
     let reply = await this.#answer(c, service, handler, fault);
+    const tunnel = this.#tunnels.get(reply);
+    if (tunnel) {
+      Object.assign(request, { status: 101, open: false });
+      if (fault?.kind === "delay") await kit.travel("after", fault);
+      if (fault && fault.kind !== "delay") tunnel.upstream.destroy();
+      if (fault?.kind === "hang") socket.resume().once("end", () => socket.destroy());
+      else splice(socket, tunnel.upstream, kit.settings.latencyMs / 2);
+      if (tunnel.onUse) socket.on("data", tunnel.onUse);
+      kit.addChannel(socket);
+      return RESPONSE_ALREADY_SENT;
+    }
     request.status = reply.status;
     if (kit.settings.recordBodies) reply = recorded(reply, request);
     await kit.travel("after", fault);
@@ -138,6 +178,9 @@ export class HttpServer {
     try {
       if (fault?.kind === "refuse") {
         throw new Refusal(fault.status, fault.message ?? "The request was refused", fault);
+      }
+      if (c.env.incoming.headers.upgrade && this.#kit.blocksChannels) {
+        throw new Refusal(502, "No channel is served while a fault waits for a guest's requests");
       }
       service.guard?.(c);
       return await handler(c);

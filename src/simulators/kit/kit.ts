@@ -1,3 +1,4 @@
+import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { BeachsideError } from "../../contract/errors.js";
 import { parse } from "../../contract/parse.js";
@@ -38,6 +39,7 @@ export class Kit {
   /** The names that a fault's `operation` may have. While it is empty, any is accepted. */
   readonly operations = new Set<string>();
   readonly #faults = new Faults();
+  readonly #channels = new Set<Duplex>();
   readonly #requests: SimulatorRequest[] = [];
   readonly #effects: SimulatorEffect[] = [];
   readonly #rateWindow: RateWindow | undefined;
@@ -60,6 +62,18 @@ export class Kit {
 
   get closed(): boolean {
     return this.#closing !== undefined;
+  }
+
+  /** Faults strike requests, so a client must use those while one waits for a command or a file. */
+  get blocksChannels(): boolean {
+    return this.#faults.targetsGuests;
+  }
+
+  /** Notes an open channel into a guest, which is dropped when `blocksChannels` turns true. */
+  addChannel(channel: Duplex): void {
+    if (this.blocksChannels) channel.destroy();
+    if (!channel.destroyed) this.#channels.add(channel);
+    channel.once("close", () => this.#channels.delete(channel));
   }
 
   /**
@@ -136,7 +150,9 @@ export class Kit {
       const message = `This simulator has no operation "${operation}". Use one of: ${known}.`;
       throw new BeachsideError("INVALID_ARGUMENT", message, { effect: "none" });
     }
-    return this.#faults.add(fault);
+    const remove = this.#faults.add(fault);
+    if (this.blocksChannels) for (const channel of this.#channels) channel.destroy();
+    return remove;
   }
 
   async #close(endProvider: Provider<unknown>["close"]): Promise<void> {

@@ -39,10 +39,23 @@ export function lifecycleRoutes(route: Route, cloud: Cloud): void {
     const { id, state } = sandbox.record;
     if (state === "started") return reply(c, sandbox);
     requireState(sandbox, "stopped", "paused", "archived", "archiving");
+    account.checkLasting(sandbox.record.autoDeleteInterval);
     sandboxes.checkQuota();
     kit.effect("resume", id);
     sandbox.start();
     if (state !== "archived") await untilStarted(sandbox);
+    return reply(c, sandbox);
+  });
+
+  route("POST /sandbox/:id/recover", "resume", async (c) => {
+    const sandbox = settled(c);
+    const { id, recoverable, autoDeleteInterval } = sandbox.record;
+    if (!recoverable) throw new Refusal(400, "Sandbox is not in a recoverable state");
+    account.checkLasting(autoDeleteInterval);
+    sandboxes.checkQuota();
+    kit.effect("resume", id);
+    sandbox.start();
+    await untilStarted(sandbox);
     return reply(c, sandbox);
   });
 
@@ -86,7 +99,8 @@ export function lifecycleRoutes(route: Route, cloud: Cloud): void {
   route("DELETE /sandbox/:id", "destroy", (c) => {
     const sandbox = settled(c, "pending_build");
     kit.effect("destroy", sandbox.record.id);
-    sandbox.destroy();
+    if (sandbox.hasFailed) sandboxes.hide(sandbox);
+    else sandbox.destroy();
     return reply(c, sandbox);
   });
 }
@@ -100,6 +114,6 @@ function requireState(sandbox: Sandbox, ...allowed: SandboxState[]): void {
 /** The refusal names no id, although the sandbox remains. */
 async function untilStarted(sandbox: Sandbox): Promise<void> {
   await sandbox.held();
-  if (!sandbox.hasFailed) return;
+  if (!sandbox.hasFailed || sandbox.isChanging) return;
   throw new Refusal(400, `Sandbox failed to start: ${sandbox.record.errorReason}`);
 }

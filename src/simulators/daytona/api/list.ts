@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { originOf, type Route } from "../../kit/http.js";
+import { originOf, Refusal, type Route } from "../../kit/http.js";
 import { checked } from "../errors.js";
 import { compareText } from "../records.js";
 import type { ListItem, Sandboxes } from "../sandboxes.js";
@@ -33,6 +33,15 @@ const querySchema = z.object({
 
 /** Reads the search index, so it misses new sandboxes and shows deleted ones. */
 export function listRoute(route: Route, sandboxes: Sandboxes): void {
+  // These two come before `/sandbox/:id`, and so take an id that is spelt the same.
+  route("GET /sandbox/paginated", "list", (c) => {
+    const items = Array.from(sandboxes.index.values(), (item) => sandboxes.show(item, originOf(c)));
+    return c.json({ items, total: items.length, page: 1, totalPages: 1 });
+  });
+  route("GET /sandbox/for-runner", "list", () => {
+    throw new Refusal(403, "Access denied");
+  });
+
   route("GET /sandbox", "list", (c) => {
     const query = checked(querySchema, c.req.query());
     const { states, regionIds, snapshots, sandboxClasses } = c.req.queries();

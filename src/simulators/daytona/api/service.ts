@@ -31,9 +31,9 @@ export function serveApi(http: HttpServer, cloud: Cloud): void {
     },
   });
   organizationRoutes(route, account);
+  listRoute(route, cloud.sandboxes);
   lifecycleRoutes(route, cloud);
   settingsRoutes(route, cloud);
-  listRoute(route, cloud.sandboxes);
   accessRoutes(route, cloud);
   snapshotRoutes(route, cloud);
   warmPoolRoutes(route, cloud);

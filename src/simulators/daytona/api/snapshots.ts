@@ -48,6 +48,7 @@ export function snapshotRoutes(route: Route, { kit, account, snapshots }: Cloud)
   route("POST /snapshots", "image.build", async (c) => {
     account.require("write:snapshots");
     const { memory, regionId, buildInfo, imageName = "", ...body } = await bodyOf(c, buildSchema);
+    account.checkSize({ ...body, memory });
     const record = snapshots.draft({
       ...body,
       imageName,

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { Refusal, type Route } from "../../kit/http.js";
+import { type HttpContext, Refusal, type Route } from "../../kit/http.js";
 import type { Cloud } from "../cloud.js";
 import { bodyOf } from "../errors.js";
 import type { WarmPoolRecord } from "../records.js";
@@ -11,13 +11,16 @@ const poolSchema = z.object({
 });
 
 export function warmPoolRoutes(route: Route, { kit, account, snapshots }: Cloud): void {
-  const pools = (): Map<string, WarmPoolRecord> => {
+  const pools = (c: HttpContext): Map<string, WarmPoolRecord> => {
     const status = account.switches.warmPoolsStatus;
     if (status === 200) return snapshots.pools;
-    throw new Refusal(status, "Warm pools are not enabled for this organization");
+    throw new Refusal(
+      status,
+      status === 404 ? `Cannot ${c.req.method} ${c.req.path}` : "Access denied",
+    );
   };
 
-  route("GET /warm-pools", "list", (c) => c.json([...pools().values()]));
+  route("GET /warm-pools", "list", (c) => c.json([...pools(c).values()]));
 
   route("POST /warm-pools", "other", async (c) => {
     const { snapshot, pool, target } = await bodyOf(c, poolSchema);
@@ -38,14 +41,14 @@ export function warmPoolRoutes(route: Route, { kit, account, snapshots }: Cloud)
       createdAt: now,
       updatedAt: now,
     };
-    pools().set(record.id, record);
+    pools(c).set(record.id, record);
     kit.effect("other", record.id);
     return c.json(record, 201);
   });
 
   route("DELETE /warm-pools/:id", "other", (c) => {
     const id = c.req.param("id") ?? "";
-    if (!pools().delete(id)) throw new Refusal(404, `Warm pool ${id} not found`);
+    if (!pools(c).delete(id)) throw new Refusal(404, `Warm pool ${id} not found`);
     kit.effect("other", id);
     return c.body(null, 204);
   });

@@ -7,7 +7,11 @@ import { toolboxError } from "../errors.js";
 import type { Sandbox } from "../sandbox.js";
 
 /** What the daemon in a running sandbox does with a request. `guest` throws once it is down. */
-export type DaemonHandler = (c: HttpContext, guest: () => Machine) => Response | Promise<Response>;
+export type DaemonHandler = (
+  c: HttpContext,
+  guest: () => Machine,
+  sandbox: Sandbox,
+) => Response | Promise<Response>;
 export type DaemonRoute = (
   operation: string,
   action: SimulatorAction,
@@ -15,6 +19,8 @@ export type DaemonRoute = (
 ) => void;
 
 const REPLAYABLE_BYTES = 256 * 1024;
+const DENIAL_MS = 5000;
+const INVALID_TOKEN = "authentication failed: Bearer token is invalid";
 const GOING_DOWN = new Set(["started", "stopping", "pausing", "destroying"]);
 
 /** The proxy in front of every sandbox's daemon, under `/toolbox/<sandbox id>`. */
@@ -36,10 +42,10 @@ export function serveProxy(http: HttpServer, cloud: Cloud): DaemonRoute {
       return whileUp(sandbox, c, async () => {
         if (account.switches.replayPosts && isReplayable(c)) {
           // The first reply is lost: by turns after its work has ended, and while it goes on.
-          const first = (async () => handler(c, guest))().catch(() => {});
+          const first = (async () => handler(c, guest, sandbox))().catch(() => {});
           if (replays++ % 2 === 0) await first;
         }
-        return handler(c, guest);
+        return handler(c, guest, sandbox);
       });
     });
 }
@@ -62,8 +68,10 @@ function admit({ kit, account, sandboxes }: Cloud, c: HttpContext): Sandbox {
   const hasKey = account.accepts(c.req.header("authorization"));
   if (hasKey && sandboxes.rememberedByProxy.has(id)) throw new Refusal(404, "sandbox not found");
   if (!sandbox || !(hasKey || sandbox.acceptsToken(c.req.header("x-daytona-preview-token")))) {
-    throw new Refusal(401, "authentication failed");
+    throw new Refusal(401, INVALID_TOKEN);
   }
+  if (account.fails("access-check")) sandbox.deniedUntil = kit.clock.now() + DENIAL_MS;
+  if (kit.clock.now() < sandbox.deniedUntil) throw new Refusal(401, INVALID_TOKEN);
   sandbox.lastProxiedAt = kit.clock.now();
   if (sandbox.isUp) return sandbox;
 

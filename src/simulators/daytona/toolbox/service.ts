@@ -2,6 +2,7 @@ import type { HttpServer } from "../../kit/http.js";
 import type { Cloud } from "../cloud.js";
 import { downloadRoutes } from "./downloads.js";
 import { executeRoute } from "./execute.js";
+import { portRoute } from "./ports.js";
 import { serveProxy } from "./proxy.js";
 import { uploadRoutes } from "./uploads.js";
 
@@ -10,6 +11,7 @@ export function serveToolbox(http: HttpServer, cloud: Cloud): void {
   const { account } = cloud;
   const route = serveProxy(http, cloud);
   executeRoute(route, account);
+  portRoute(route, http);
   uploadRoutes(route, account);
   downloadRoutes(route, account);
   route("GET /work-dir", "read", (c, guest) => c.json({ dir: guest().home }));
