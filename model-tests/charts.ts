@@ -1,28 +1,29 @@
 // The only part of the model tests that looks at a chart: to pick inputs, and to count what fired.
-import type { AnyStateMachine, AnyStateNode, AnyTransitionDefinition } from "xstate";
+import type { AnyStateMachine, AnyStateNode, AnyTransitionDefinition, StateValue } from "xstate";
 import type { ActorKind } from "../src/contract/states.js";
-import { machines } from "../src/machines/index.js";
+import { machines, namesIn } from "../src/machines/index.js";
 import { pathsOf } from "../src/machines/paths.js";
 import { type Story, Violation } from "./stories/story.js";
 
 /** Every vertex of the chart's graph, followed by every event that the story knows. */
-export function casesOf(kind: ActorKind, { events }: Story): string[][] {
-  return pathsOf(kind, { events }).map((path) => path.map(({ event }) => event));
+export function casesOf(kind: ActorKind, { events, cases = [] }: Story): (readonly string[])[] {
+  return [...pathsOf(kind, { events }).map((path) => path.map(({ event }) => event)), ...cases];
 }
 
 function nameOf({ source, eventType, target }: AnyTransitionDefinition) {
-  return `${source.parent ? source.key : "*"} --${eventType}--> ${target?.[0]?.key ?? "(stays)"}`;
+  const to = target?.[0]?.path.join(".") ?? "(stays)";
+  return `${source.path.join(".") || "*"} --${eventType}--> ${to}`;
 }
 
-export function transitionsOf(machine: AnyStateMachine): string[] {
-  const nodes: AnyStateNode[] = [machine.root, ...Object.values(machine.states)];
-  return nodes.flatMap((node) => [...node.transitions.values()].flat().map(nameOf));
+export function transitionsOf(node: AnyStateNode): string[] {
+  const nested = Object.values(node.states).flatMap(transitionsOf);
+  return [...[...node.transitions.values()].flat().map(nameOf), ...nested];
 }
 
 export interface Usage {
   /** The transitions that were taken. */
   readonly fired: Set<string>;
-  /** Each `state event` that the chart was sent or asked about. */
+  /** Each `state.step event` that the chart was sent or asked about. */
   readonly consulted: Set<string>;
 }
 
@@ -31,7 +32,7 @@ interface Internals {
   getTransitionData: (snapshot: Snapshot, event: Event) => AnyTransitionDefinition[];
   transition: (snapshot: Snapshot, event: Event, scope: unknown) => unknown;
 }
-type Snapshot = { value: string };
+type Snapshot = { value: StateValue };
 type Event = { type: string };
 
 /** Runs `work` with `machine` as the kind's chart, and records how it was used. */
@@ -45,8 +46,11 @@ export async function withChart(
   const spied = machine as unknown as Internals;
   const { transition, getTransitionData } = spied;
   spied.getTransitionData = (snapshot, event) => {
-    usage.consulted.add(`${snapshot.value} ${event.type}`);
-    return getTransitionData.call(machine, snapshot, event);
+    usage.consulted.add(`${[...new Set(namesIn(snapshot.value))].join(".")} ${event.type}`);
+    const chosen = getTransitionData.call(machine, snapshot, event);
+    // Being chosen is all that happens to a transition that goes nowhere.
+    for (const one of chosen) if (!one.target) usage.fired.add(nameOf(one));
+    return chosen;
   };
   let sentAtOnce = 0;
   let spins = false;

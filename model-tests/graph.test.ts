@@ -13,7 +13,7 @@ test.for(STORIES)(
     const { fired } = await withChart(kind, machines[kind], async () => {
       for (const events of cases) await story.play(events);
     });
-    const transitions = transitionsOf(machines[kind]);
+    const transitions = transitionsOf(machines[kind].root);
     expect(transitions.filter((name) => !fired.has(name))).toEqual([]);
     console.log(`${kind}: ${cases.length} cases fired all ${transitions.length} transitions`);
   },

@@ -8,20 +8,19 @@ interface Transition {
 }
 
 interface Node {
-  on?: Record<string, string | Transition | Transition[]>;
+  on?: Record<string, string | Transition | (string | Transition)[]>;
   exit?: unknown;
-  type?: string;
   states?: Record<string, Node>;
 }
 
 export interface Mutant {
   readonly name: string;
-  /** Whether it can matter to a chart that is asked about this `state event`. */
+  /** Whether it can matter to a chart that is asked about this `state.step event`. */
   touches(consulted: string): boolean;
   build(): AnyStateMachine;
 }
 
-const ANYWHERE = "*";
+type Path = readonly string[];
 
 function transitionsFor(node: Node, event: string): Transition[] {
   return [node.on?.[event] ?? []]
@@ -29,57 +28,78 @@ function transitionsFor(node: Node, event: string): Transition[] {
     .map((one) => (typeof one === "string" ? { target: one } : one));
 }
 
-/** `events` are tried in each state that lacks them. Those in `requests` are also made to perform. */
+const nodeAt = (root: Node, path: Path) => path.reduce((node, key) => node.states![key]!, root);
+
+function pathsBelow(node: Node, path: Path = []): Path[] {
+  const children = Object.entries(node.states ?? {});
+  return [path, ...children.flatMap(([key, child]) => pathsBelow(child, [...path, key]))];
+}
+
+/**
+ * Each transition is dropped, stripped and retargeted. One is also added for each `state.step event`
+ * in `consulted` that the chart ignores there. For any other pair, no driver could ever take it.
+ */
 export function* mutantsOf(
   machine: AnyStateMachine,
-  events: readonly string[],
-  requests: readonly string[],
+  consulted: readonly string[],
 ): Generator<Mutant> {
   const root = machine.config as Node;
-  const states = Object.keys(root.states!).filter((state) => state !== "new");
+  const paths = pathsBelow(root);
+  /** The public states, and the states nested in the same one as `near`. */
+  const targetsFrom = (...near: (string | undefined)[]) =>
+    paths
+      .filter((path) =>
+        path.length === 1 ? path[0] !== "new" : path.length > 1 && near.includes(path[0]),
+      )
+      .map((path) => path.join("."));
+  const absolute = (target: string) => `#${machine.id}.${target}`;
 
-  const mutant = (state: string, event: string, what: string, change: (node: Node) => void) => ({
-    name: `${state} ${event}: ${what}`,
-    touches(consulted: string) {
-      const [from, asked] = consulted.split(" ") as [string, string];
-      return (
-        [from, ANYWHERE].includes(state) &&
-        (asked === event || (event.endsWith("*") && asked.startsWith(event.slice(0, -1))))
-      );
+  const mutant = (path: Path, event: string, what: string, change: (node: Node) => void) => ({
+    name: `${path.join(".") || "*"} ${event}: ${what}`,
+    touches(pair: string) {
+      const [from, asked] = pair.split(" ") as [string, string];
+      const matches =
+        asked === event || (event.endsWith("*") && `${asked}.`.startsWith(event.slice(0, -1)));
+      return matches && path.every((key, depth) => from.split(".")[depth] === key);
     },
     build() {
       const config = JSON.parse(JSON.stringify(root)) as Node;
-      change(state === ANYWHERE ? config : config.states![state]!);
+      change(nodeAt(config, path));
       return createMachine(config as never, machine.implementations as never);
     },
   });
 
-  for (const [state, node] of [[ANYWHERE, root] as const, ...Object.entries(root.states!)]) {
-    const targets = states.map((target) => (state === ANYWHERE ? `.${target}` : target));
-    if (node.exit) yield mutant(state, "*", "no exit action", (copy) => delete copy.exit);
+  for (const path of paths) {
+    const node = nodeAt(root, path);
+    const resolved = machine.getStateNodeById([machine.id, ...path].join("."));
+    if (node.exit) yield mutant(path, "*", "no exit action", (copy) => delete copy.exit);
     for (const event of Object.keys(node.on ?? {})) {
       const all = transitionsFor(node, event);
       for (const [index, original] of all.entries()) {
+        const to = resolved.transitions.get(event)![index]!.target?.[0]?.path;
         const replaced = (what: string, ...by: Transition[]) =>
-          mutant(state, event, `${original.target ?? "(stays)"} ${what}`, (copy) => {
+          mutant(path, event, `${to?.join(".") ?? "(stays)"} ${what}`, (copy) => {
             copy.on![event] = all.toSpliced(index, 1, ...by);
             if (all.length + by.length === 1) delete copy.on![event];
           });
         yield replaced("dropped");
         if (original.actions) yield replaced("does nothing", { ...original, actions: [] });
         if (original.guard) yield replaced("unguarded", { ...original, guard: undefined });
-        for (const target of targets.filter((other) => other !== original.target))
-          yield replaced(`retargeted to ${target}`, { ...original, target });
+        for (const target of targetsFrom(to?.[0]).filter((other) => other !== to?.join(".")))
+          yield replaced(`retargeted to ${target}`, { ...original, target: absolute(target) });
       }
     }
-    if (state === ANYWHERE || node.type === "final") continue;
-    for (const event of events.filter((name) => !node.on?.[name])) {
-      const actions = requests.includes(event) ? ["perform"] : [];
-      for (const target of targets) {
-        yield mutant(state, event, `added, to ${target}`, (copy) => {
-          copy.on = { ...copy.on, [event]: { target, actions } };
-        });
-      }
+  }
+
+  for (const [from, event] of consulted
+    .toSorted()
+    .map((pair) => pair.split(" ") as [string, string])) {
+    const path = from.split(".");
+    if (path.some((_, depth) => nodeAt(root, path.slice(0, depth + 1)).on?.[event])) continue;
+    for (const target of targetsFrom(path[0])) {
+      yield mutant(path, event, `added, to ${target}`, (copy) => {
+        copy.on = { ...copy.on, [event]: absolute(target) };
+      });
     }
   }
 }

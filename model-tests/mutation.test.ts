@@ -1,27 +1,32 @@
 // Tests the tests. A mutant "changes behaviour" if any story then observes something different.
+import { createHash } from "node:crypto";
 import fc from "fast-check";
 import { beforeAll, expect, test } from "vitest";
 import { machines } from "../src/machines/index.js";
 import { casesOf, withChart } from "./charts.js";
 import { histories, SEED } from "./histories.js";
-import { mutantsOf } from "./mutants.js";
+import { type Mutant, mutantsOf } from "./mutants.js";
 import { STORIES } from "./stories/index.js";
 import { useVirtualClock, Violation } from "./stories/story.js";
 
-/** `npm run mutants` tries them all. Otherwise one in so many is, with fewer histories. */
-const ONE_IN = process.env.MUTANTS === "all" ? 1 : 13;
+/** `MUTANTS=3/8` tries the third of eight parts, and `npm run mutants` the one part of one. */
+const [PART, PARTS] = (process.env.MUTANTS ?? "1/40").split("/").map(Number) as [number, number];
+
+/** By name, so that a change to one transition does not shift the sample of the others. */
+const isSampled = ({ name }: Mutant) =>
+  createHash("sha256").update(name).digest().readUInt32BE() % PARTS === PART - 1;
 
 beforeAll(useVirtualClock);
 
 test.for(STORIES)(
-  "every mutant of the %s chart that changes behaviour is caught",
-  { timeout: 900_000 },
+  "every mutant of the %s chart is reached, and caught if it changes behaviour",
+  { timeout: 3_600_000 },
   async ([kind, story]) => {
     const inputs = [
       ...casesOf(kind, story),
-      ...fc.sample(histories(story), { seed: SEED, numRuns: Math.ceil(100 / ONE_IN) }),
+      ...fc.sample(histories(story), { seed: SEED, numRuns: 8 }),
     ];
-    const runs: { events: string[]; consulted: string[]; observed: string }[] = [];
+    const runs: { events: readonly string[]; consulted: string[]; observed: string }[] = [];
     for (const events of inputs) {
       let lines: string[] = [];
       const play = async () => (lines = await story.play(events));
@@ -29,22 +34,14 @@ test.for(STORIES)(
       runs.push({ events, consulted: [...consulted], observed: lines.join("\n") });
     }
     const asked = [...new Set(runs.flatMap(({ consulted }) => consulted))];
+    const mutants = [...mutantsOf(machines[kind], asked)];
+    const unreached = mutants.filter((mutant) => !asked.some((pair) => mutant.touches(pair)));
+    expect(unreached.map(({ name }) => name)).toEqual([]);
 
-    const tally = {
-      caught: 0,
-      neverAsked: 0,
-      sameBehaviour: 0,
-      survived: [] as string[],
-    };
-    const requests = story.events.filter((event) => !/^seen\.|^refused$|^lost$/.test(event));
-    const mutants = [...mutantsOf(machines[kind], story.events, requests)];
-    for (const mutant of mutants.filter((_, index) => (index + SEED) % ONE_IN === 0)) {
+    const tally = { caught: 0, sameBehaviour: 0, survived: [] as string[] };
+    for (const mutant of mutants.filter(isSampled)) {
       // Until a chart is asked about the part that differs, a mutant is the same as the original.
       const touched = new Set(asked.filter((pair) => mutant.touches(pair)));
-      if (touched.size === 0) {
-        tally.neverAsked += 1;
-        continue;
-      }
       let differs: string | undefined;
       try {
         await withChart(kind, mutant.build(), async () => {
@@ -61,9 +58,9 @@ test.for(STORIES)(
         tally.caught += 1;
       }
     }
-    const { caught, neverAsked, sameBehaviour, survived } = tally;
+    const { caught, sameBehaviour, survived } = tally;
     console.log(
-      `${kind}: ${caught} mutants caught, ${sameBehaviour} behave the same, ${neverAsked} differ only in events that no driver sends there`,
+      `${kind}: of ${mutants.length} mutants, ${caught} caught and ${sameBehaviour} behave the same`,
     );
     expect(survived).toEqual([]);
     expect(caught).toBeGreaterThan(0);

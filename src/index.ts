@@ -49,6 +49,14 @@ export {
   WaitAbortedError,
 } from "./contract/errors.js";
 export type {
+  ActorInspector,
+  ActorInspectorEvent,
+  ActorObserver,
+  ActorSnapshot,
+  ReadonlyActor,
+} from "./contract/actor.js";
+export type {
+  ActorDetails,
   ActorState,
   ActorSummary,
   Span,

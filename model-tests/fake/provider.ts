@@ -1,4 +1,5 @@
 // A provider in memory, whose every answer a test can decide. It knows nothing of the charts.
+import type { ErrorCode } from "beachside";
 import * as z from "zod";
 import {
   type AdapterSession,
@@ -33,7 +34,7 @@ export interface Mutation {
   apply(): Entry;
   /** Replies. With `showing`, the reply holds the record, as a create's always does. */
   accept(showing?: boolean): void;
-  refuse(retryable?: boolean): void;
+  refuse(retryable?: boolean, code?: ErrorCode): void;
   lose(): void;
 }
 
@@ -112,7 +113,7 @@ export class FakeProvider {
         apply,
         accept: (showing = shows) =>
           resolve((showing ? this.#tell(kind, apply()) : undefined) as never),
-        refuse: (retryable) => reject(refused("CAPACITY", "Not now.", { retryable })),
+        refuse: (retryable, code = "CAPACITY") => reject(refused(code, "Not now.", { retryable })),
         lose: () => reject(unconfirmed("The connection dropped.")),
       }),
     );

@@ -1,5 +1,4 @@
 import type { ActorKind } from "../../src/contract/states.js";
-import { operationStory } from "./operation.js";
 import { processStory } from "./process.js";
 import { resourceStory } from "./resource.js";
 import type { Story } from "./story.js";
@@ -10,5 +9,4 @@ export const STORIES = Object.entries({
   volume: resourceStory("volume"),
   image: resourceStory("image"),
   process: processStory,
-  operation: operationStory,
 }) as [ActorKind, Story][];

@@ -22,6 +22,7 @@ interface Sent {
   readonly heard: string[];
   /** The client has shown that it no longer knows how the request is going. */
   doubted?: boolean;
+  wasRepeated?: boolean;
 }
 
 export class Judge extends Record {
@@ -30,6 +31,10 @@ export class Judge extends Record {
   shown: string | undefined;
   /** What the provider last said. */
   said: string | undefined;
+  /** The provider was seen deleting it, and then it was gone. No later read outweighs that. */
+  isSurelyGone = false;
+  /** A call has given up, and the provider has said nothing since. */
+  #hasGivenUp = false;
   readonly #rules: { [request: string]: Rule };
   #sent: Sent | undefined;
   #shownBefore: string | undefined;
@@ -73,12 +78,28 @@ export class Judge extends Record {
     return call;
   }
 
-  arrived(request: string) {
+  /** Whether a request that arrives now can only be a lost one again, which it then judges. */
+  isRepeat(request: string): boolean {
+    const sent = this.#underWay;
+    if (sent?.request !== request || sent.fate !== "lost") return false;
+    this.require(sent.rule.repeats, `${request} is sent at most once.`);
+    return (sent.wasRepeated = true);
+  }
+
+  /** A destroy has come for a sandbox that the client shows as deleted. */
+  arrivedForGone(request: string) {
+    this.note(`provider gets ${request}`);
+    this.require(request === "destroy" && !this.isSurelyGone, "What is gone is sent nothing.");
+  }
+
+  /** `truth` is the state that the provider is in. */
+  arrived(request: string, truth: string | undefined) {
     this.note(`provider gets ${request}`);
     const rule = this.#rules[request]!;
     const caller = this.open.find((call) => call.request === request && call.sent?.caller !== call);
     this.require(caller, "Each call is sent at most once.");
     this.requireLegal(request);
+    this.require(request !== "renew" || rule.from.includes(truth!), "Only what runs is renewed.");
     const sent: Sent = { request, rule, caller, before: this.said, fate: "held", heard: [] };
     if (caller) caller.sent = sent;
     if (!rule.busy) return void (sent.fate = "accepted");
@@ -87,9 +108,8 @@ export class Judge extends Record {
   }
 
   requireLegal(request: string) {
-    const { busy, from } = this.#rules[request]!;
-    const known = busy ? [this.said] : [this.said, this.shown];
-    const isLegal = BIRTHS.includes(request) || known.some((state) => from.includes(state!));
+    const { from } = this.#rules[request]!;
+    const isLegal = BIRTHS.includes(request) || from.includes(this.said!);
     this.require(isLegal, `${request} is sent only from ${from.join(" or ")}.`);
   }
 
@@ -107,6 +127,8 @@ export class Judge extends Record {
   }
 
   told(state: string) {
+    if (this.isSurelyGone) return;
+    this.#hasGivenUp = false;
     if (state !== this.said) this.note(`provider says ${state}`);
     this.said = state;
     this.#grounds.add(state);
@@ -119,7 +141,11 @@ export class Judge extends Record {
     const sent = this.#underWay;
     const gaveUp = to === UNKNOWN && error && this.open.some((call) => this.#isOverdue(call));
     this.require(this.#grounds.has(to) || gaveUp, `Nothing gave grounds to show ${to}.`);
-    this.require(this.shown !== "deleted" || to === "deleted", "A deleted resource stays deleted.");
+    this.require(
+      !this.isSurelyGone || to === "deleted",
+      "A resource that was seen to be deleted stays so.",
+    );
+    this.isSurelyGone ||= to === "deleted" && from === "deleting" && sent?.fate !== "held";
     if (sent && from === sent.rule.busy && !sent.doubted && sent.fate !== "refused") {
       this.require(
         [...sent.rule.to, ...BROKEN, UNKNOWN].includes(to),
@@ -132,15 +158,36 @@ export class Judge extends Record {
   }
 
   /** The client has done all it can. `fresh`: it has just read the provider. */
-  endStep(fresh: boolean) {
+  endStep(fresh: boolean, step: string | undefined) {
     const sent = this.#underWay;
+    this.note(`client is at ${step}`);
+    const steps = this.#stepsNow(fresh);
+    this.require(steps.includes(step), `Inside ${this.shown} it is at ${steps.join(" or ")}.`);
     this.require(!this.#undoneTo, "A refusal undoes a request.");
     if (sent) this.#judgeOpenRequest(sent);
     else if (fresh) this.require(this.shown === this.said, "It shows what the provider last said.");
     this.verdict();
   }
 
-  #judgeOpenRequest({ request, rule, fate, heard, before, tookEffect }: Sent) {
+  /** What the manual says of the states nested in the one that is shown. */
+  #stepsNow(fresh: boolean): (string | undefined)[] {
+    const { shown } = this;
+    const sent = this.#underWay;
+    if (shown === "deleted" && "destroy" in this.#rules)
+      return [this.isSurelyGone ? "confirmed" : "presumed"];
+    if (Object.values(this.#rules).some(({ busy }) => busy && busy === shown)) {
+      if (!sent || sent.rule.busy !== shown || sent.doubted) return ["observed"];
+      return [sent.fate === "held" ? "sending" : "waiting"];
+    }
+    if (shown !== UNKNOWN) return [shown];
+    if (this.#hasGivenUp) return ["givenUp"];
+    if (!sent) return fresh ? ["unexplained"] : ["unexplained", "givenUp"];
+    if (sent.fate !== "lost") return ["unexplained"];
+    const isSilent = sent.heard.every((state) => state === sent.before && state !== UNKNOWN);
+    return isSilent ? ["reconciling"] : ["reconciling", "unexplained"];
+  }
+
+  #judgeOpenRequest({ request, rule, fate, heard, before, tookEffect, wasRepeated }: Sent) {
     const last = heard.at(-1);
     const shows = (state: string | undefined, when: string) =>
       this.require(this.shown === state, `It shows ${state} ${when}.`);
@@ -150,8 +197,9 @@ export class Judge extends Record {
     this.require(!isDone, `${request} ends once the provider says ${last}.`);
     if (last === rule.busy) return shows(rule.busy, "when the provider says so");
     if (last === UNKNOWN && before !== UNKNOWN) return shows(UNKNOWN, "for an unknown state");
-    if (heard.every((state) => state === before))
-      shows(fate === "lost" ? UNKNOWN : rule.busy, `while a ${fate} ${request} leaves no trace`);
+    if (heard.some((state) => state !== before)) return;
+    shows(fate === "lost" ? UNKNOWN : rule.busy, `while a ${fate} ${request} leaves no trace`);
+    this.require(fate !== "lost" || !rule.repeats || wasRepeated, `A lost ${request} is repeated.`);
   }
 
   get #inDoubt(): boolean {
@@ -172,6 +220,7 @@ export class Judge extends Record {
     const { to, also = [], from } = this.#rules[request]!;
     this.note(`${request} ${ending(error)}`);
     call.settled = true;
+    this.#hasGivenUp ||= error?.code === "OUTCOME_UNKNOWN" && this.open.length === 0;
     const wasAccepted = sent?.caller === call && sent.fate !== "refused";
     if (!error) {
       const heard = [this.said, ...(sent?.heard ?? [])];

@@ -1,6 +1,8 @@
 // Stories of one sandbox, snapshot, volume or image.
 import {
+  type ActorInspectorEvent,
   type BeachsideClient,
+  type ReadonlyActor,
   Image,
   type PreparedImage,
   type SandboxHandle,
@@ -72,6 +74,8 @@ class Telling {
   #lost: Mutation | undefined;
   /** What "coming up" means for a sandbox with this past. */
   #comingUp = "creating";
+  readonly #actors = new Set<ReadonlyActor>();
+  #shownId: string | undefined;
   #delaysNextRead = false;
   readonly #delayed: (() => void)[] = [];
 
@@ -87,11 +91,15 @@ class Telling {
   }
 
   async open() {
-    this.client = await connect(this.provider, BUDGETS);
+    this.client = await connect(this.provider, {
+      ...BUDGETS,
+      inspect: ({ actorRef }: ActorInspectorEvent) => this.#actors.add(actorRef),
+    });
     this.client.on("transition", (event) => {
       if (event.kind !== this.kind) return;
       if (event.to === "restoring") this.#comingUp = "restoring";
       if (["running", "paused", "archived"].includes(event.to)) this.#comingUp = "resuming";
+      this.#shownId = event.id;
       this.judge.announced(event);
     });
   }
@@ -103,13 +111,15 @@ class Telling {
     else if (verb === "refused" || verb === "lost") this.#fail(verb);
     else if (verb === "slow-read") this.#readSlowly();
     else if (verb === "late-answer") this.#delayed.shift()?.();
-    else if (verb === "time") await timePasses(BUDGETS);
-    else await this.#request(event);
+    else if (verb === "accepted") this.#accept();
+    else if (verb === "not-found") this.#vanish();
+    else if (verb === "timeout") await timePasses(BUDGETS);
+    else await this.#request(verb === "repair" ? "resume" : event);
     await quiesce();
-    this.judge.endStep(false);
+    this.judge.endStep(false, this.#step);
     if (verb === "unseen" || verb === "slow-read") return;
     const fresh = await this.#inspect();
-    this.judge.endStep(fresh);
+    this.judge.endStep(fresh, this.#step);
   }
 
   /** The network heals, and the provider answers all that it is asked from here on. */
@@ -120,7 +130,7 @@ class Telling {
       round += 1
     ) {
       if (this.#held) await this.step("refused");
-      else await this.step("time");
+      else await this.step("timeout");
     }
     this.judge.require(this.judge.open.length === 0, "Every promise settles.");
     await this.client.close();
@@ -143,7 +153,12 @@ class Telling {
     }
     if (!handle) return;
     const isIdle = judge.open.length === 0 && judge.shown === this.#truth;
+    const isPresumed =
+      isIdle && kind === "sandbox" && judge.shown === "deleted" && !judge.isSurelyGone;
+    const received = provider.received.length;
     const call = await this.#call(request, script.requests[request]!(handle, client));
+    if (isPresumed && request === "destroy")
+      judge.require(provider.received.length > received, "What only seems gone is destroyed.");
     if (isIdle && this.table[request]!.from.includes(this.#truth!))
       judge.require(call.sent, `A legal ${request} reaches the provider.`);
     else if (isIdle && ![...rules.PASSING, "deleting"].includes(this.#truth!))
@@ -160,7 +175,17 @@ class Telling {
     const { kind, request } = mutation;
     const isUse = this.kind !== "sandbox" && kind === "sandbox";
     const name = isUse ? "use" : kind === this.kind ? request : "capture";
-    this.judge.arrived(name);
+    if (this.judge.isRepeat(name)) return mutation.lose();
+    if (
+      this.judge.shown === "deleted" &&
+      this.#truth === "deleted" &&
+      kind === "sandbox" &&
+      !isUse
+    ) {
+      this.judge.arrivedForGone(name);
+      return mutation.refuse(false, "NOT_FOUND");
+    }
+    this.judge.arrived(name, this.#truth);
     if (this.table[name]!.busy) return void (this.#held = mutation);
     mutation.apply();
     mutation.accept();
@@ -178,13 +203,26 @@ class Telling {
     return nativeState === "creating" ? this.#comingUp : nativeState;
   }
 
+  /** The innermost state of the actor that was announced last. */
+  get #step() {
+    const shown = [...this.#actors].filter(
+      (actor) =>
+        (actor as { logic?: { id: string } }).logic?.id === this.kind &&
+        [this.#shownId, this.entry?.id].includes(actor.id),
+    );
+    const values = shown.map((actor) => actor.getSnapshot().value as string | object);
+    const value = this.judge.shown && values.findLast((one) => one !== "new");
+    return typeof value === "object" ? (Object.values(value)[0] as string) : value;
+  }
+
   get #truth() {
     return this.entry && this.#nameOf(this.entry);
   }
 
   /** The provider comes to be in this state, and first takes in a request that was on its way. */
   #become(state: string, answers: boolean) {
-    const wasDeleted = this.entry?.nativeState === "deleted";
+    // A sandbox that comes back was never gone: its provider said "not found" by mistake.
+    const wasDeleted = this.entry?.nativeState === "deleted" && this.kind !== "sandbox";
     const arriving = answers ? (this.#held ?? this.#lost) : undefined;
     const applied = arriving?.apply();
     if (applied?.kind === this.kind) this.entry = applied;
@@ -196,6 +234,19 @@ class Telling {
     if (this.#held) this.judge.answered("accepted");
     this.#held?.accept();
     this.#held = this.#lost = undefined;
+  }
+
+  #accept() {
+    const request = this.judge.open.find(({ sent }) => sent?.fate === "held")?.request;
+    if (request) this.#become(this.table[request]!.busy!, true);
+  }
+
+  /** The provider answers a removal with "not found", and reads agree. */
+  #vanish() {
+    if (!this.#held || !/destroy|delete/.test(this.#held.request)) return;
+    this.entry!.nativeState = "deleted";
+    this.#held.refuse(false, "NOT_FOUND");
+    this.#held = undefined;
   }
 
   #fail(fate: "refused" | "lost") {
@@ -240,9 +291,22 @@ export function resourceStory(kind: Kind): Story {
   const table = kind === "sandbox" ? rules.SANDBOX_RULES : rules.STORED_RULES;
   const states = kind === "sandbox" ? rules.SANDBOX_STATES : rules.STORED_STATES;
   return {
-    events: [...Object.keys(table), "refused", "lost", ...states.map((state) => `seen.${state}`)],
+    events: [
+      ...Object.keys(table),
+      ...(kind === "sandbox" ? ["repair"] : []),
+      "accepted",
+      "refused",
+      "lost",
+      "timeout",
+      ...states.map((state) => `seen.${state}`),
+    ],
+    cases: [
+      kind === "sandbox"
+        ? ["seen.running", "destroy", "not-found", "destroy"]
+        : ["seen.ready", "delete", "not-found"],
+    ],
     noise: [
-      "time",
+      "not-found",
       "slow-read",
       "slow-read",
       "late-answer",

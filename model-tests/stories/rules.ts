@@ -9,6 +9,8 @@ export interface Rule {
   readonly to: readonly string[];
   /** Other answers with which its promise may resolve. */
   readonly also?: readonly string[];
+  /** A repeat is harmless, so one that is lost without a trace is sent again. */
+  readonly repeats?: boolean;
 }
 
 export const UNKNOWN = "outcome-unknown";
@@ -29,10 +31,10 @@ const meddledWith = [...SUSPENDED, "suspending", "resuming", "capturing"];
 export const SANDBOX_RULES: Record<string, Rule> = {
   create: { from: [], busy: "creating", to: ["running"], also: meddledWith },
   restore: { from: [], busy: "restoring", to: ["running"], also: meddledWith },
-  use: { from: ["running"], to: SANDBOX_STATES },
-  renew: { from: ["running"], to: SANDBOX_STATES },
+  use: { from: ["running"], to: ["running"] },
+  renew: { from: ["running"], to: ["running"] },
   suspend: { from: ["running"], busy: "suspending", to: SUSPENDED },
-  resume: { from: SUSPENDED, busy: "resuming", to: ["running"] },
+  resume: { from: [...SUSPENDED, "failed"], busy: "resuming", to: ["running"] },
   // The snapshot is what was asked for, whatever becomes of its source.
   capture: {
     from: SETTLED,
@@ -40,11 +42,21 @@ export const SANDBOX_RULES: Record<string, Rule> = {
     to: SETTLED,
     also: SANDBOX_STATES.filter((state) => state !== "capturing"),
   },
-  destroy: { from: [...SETTLED, ...PASSING, "failed", UNKNOWN], busy: "deleting", to: ["deleted"] },
+  destroy: {
+    from: [...SETTLED, ...PASSING, "failed", UNKNOWN],
+    busy: "deleting",
+    to: ["deleted"],
+    repeats: true,
+  },
 };
 
 export const STORED_RULES: Record<string, Rule> = {
   create: { from: [], busy: "creating", to: ["ready"], also: ["unavailable"] },
-  use: { from: ["ready"], to: STORED_STATES },
-  delete: { from: ["ready", "unavailable", "failed", UNKNOWN], busy: "deleting", to: ["deleted"] },
+  use: { from: ["ready"], to: ["ready"] },
+  delete: {
+    from: ["ready", "unavailable", "failed", UNKNOWN],
+    busy: "deleting",
+    to: ["deleted"],
+    repeats: true,
+  },
 };

@@ -7,6 +7,8 @@ import type { FakeProvider } from "../fake/provider.js";
 export interface Story {
   /** What can happen, written by hand so that a chart which forgets an event is still sent it. */
   readonly events: readonly string[];
+  /** Histories that no path through the chart spells, such as an answer that has no event. */
+  readonly cases?: readonly (readonly string[])[];
   /** What else random histories mix in, such as changes that nobody reads, and slow reads. */
   readonly noise?: readonly string[];
   /** Gives everything that was observed. Throws a `Violation` if any of it was wrong. */
@@ -28,7 +30,10 @@ export function useVirtualClock() {
 
 export function connect(provider: FakeProvider, options: ConnectOptions) {
   // A request stays open for as long as the story holds it.
-  return Beachside.connect(provider.adapter(), { requestSeconds: 7 * 86_400, ...options });
+  return Beachside.connect(provider.adapter({ resumesFailed: true }), {
+    requestSeconds: 7 * 86_400,
+    ...options,
+  });
 }
 
 /** Lets the client do all that it can in a few polls. */

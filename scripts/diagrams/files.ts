@@ -3,10 +3,10 @@ import { boatAdapter } from "../../src/boat.js";
 import { boxdAdapter } from "../../src/boxd.js";
 import { daytonaAdapter } from "../../src/daytona.js";
 import { localAdapter } from "../../src/local.js";
-import type { Layout } from "../../src/machines/diagram/layout.js";
-import { mermaid } from "../../src/machines/diagram/mermaid.js";
-import { KINDS, outlineOf } from "../../src/machines/diagram/outline.js";
-import { titledSvg } from "../../src/machines/diagram/svg.js";
+import type { Layout } from "../../src/diagram/layout.js";
+import { mermaid } from "../../src/diagram/mermaid.js";
+import { KINDS, outlineOf } from "../../src/diagram/outline.js";
+import { titledSvg } from "../../src/diagram/svg.js";
 import { offers } from "../../src/machines/offered.js";
 import { layOut } from "./lay-out.js";
 
@@ -22,7 +22,7 @@ function layoutsModule(layouts: Record<string, Layout>): string {
   ];
   return [
     "// Written by `npm run diagrams`. Do not edit.",
-    'import type { ActorKind } from "../../contract/states.js";',
+    'import type { ActorKind } from "../contract/states.js";',
     'import type { Layout } from "./layout.js";',
     "",
     "export const layouts: Readonly<Record<ActorKind, Layout>> = {",
@@ -73,5 +73,5 @@ export async function diagramFiles(): Promise<Map<string, string>> {
     }
   }
   files.set("diagrams/README.md", index(files));
-  return files.set("src/machines/diagram/layouts.ts", layoutsModule(layouts));
+  return files.set("src/diagram/layouts.ts", layoutsModule(layouts));
 }

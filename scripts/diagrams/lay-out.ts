@@ -6,8 +6,8 @@ import {
   nameOf,
   type Point,
   type Rectangle,
-} from "../../src/machines/diagram/layout.js";
-import { type Arrow, type Box, FRAME, type Outline } from "../../src/machines/diagram/outline.js";
+} from "../../src/diagram/layout.js";
+import { type Arrow, type Box, FRAME, type Outline } from "../../src/diagram/outline.js";
 
 // The package is CommonJS, and its types describe a default export that is the module itself.
 const elk = new (elkjs as unknown as typeof elkjs.default)();

@@ -1,7 +1,7 @@
 import type { Call } from "../contract/call.js";
 import { BeachsideError } from "../contract/errors.js";
 import { unconfirmed } from "../contract/results.js";
-import { backoffMs, Deadline } from "./backoff.js";
+import { Deadline } from "./backoff.js";
 import {
   clientClosed,
   isInterruption,
@@ -12,7 +12,10 @@ import {
   waitAborted,
 } from "./failures.js";
 
-const READ_ATTEMPTS = 5;
+/** A read is tried this often however small its budget, which takes about a third of a second. */
+const LEAST_ATTEMPTS = 5;
+const FIRST_PAUSE_MS = 20;
+const LONGEST_PAUSE_MS = 5000;
 /** A read waits out a provider's `Retry-After` up to this long, and reports a longer one. */
 const LONGEST_RETRY_AFTER = 60;
 /** A longer delay overflows `setTimeout`, which then fires at once. */
@@ -35,7 +38,7 @@ export interface CallOptions {
 }
 
 export interface ReadOptions extends CallOptions {
-  /** Keep trying through an outage for at least this long. */
+  /** How long an outage it rides out. Defaults to `reconcileSeconds`. */
   readonly patienceSeconds?: number | undefined;
 }
 
@@ -50,6 +53,7 @@ export class Caller {
   readonly #credentials: readonly string[];
   // Tracked by hand: `AbortSignal.any` leaks on Node 20 when one source outlives the rest.
   readonly #active = new Set<AbortController>();
+  readonly #budgets = new WeakMap<AbortSignal, Deadline>();
   #closed = false;
   #quiet = new Deadline(0);
 
@@ -123,25 +127,36 @@ export class Caller {
     }
   }
 
-  /** Calls until it gets an answer. A read changes nothing, so its effect is always `none`. */
+  /** Every read made with this signal stops trying at this deadline, however deep it is nested. */
+  shareBudget(signal: AbortSignal, deadline: Deadline): void {
+    this.#budgets.set(signal, deadline);
+  }
+
+  /** The one retry loop for reads. A read changes nothing, so its effect is always `none`. */
   async read<T>(
     work: (call: Call, attempt: number) => Promise<T> | T,
     options: ReadOptions,
   ): Promise<T> {
-    const patience = new Deadline(options.patienceSeconds ?? 0);
-    const tolerance = new Deadline(this.timeouts.rateLimitSeconds);
-    for (let attempt = 0, failures = 0; ; attempt += 1) {
+    const { signal, patienceSeconds = this.timeouts.reconcileSeconds } = options;
+    let budget = signal && this.#budgets.get(signal);
+    let tolerance: Deadline | undefined;
+    for (let attempt = 0; ; attempt += 1) {
       try {
         return await this.#attempt((call) => work(call, attempt), options);
       } catch (thrown) {
         const error = sanitize(thrown, this.secrets(options.secrets));
         if (error.effect === "none" && !isRetryable(error)) throw error;
+        budget ??= new Deadline(patienceSeconds);
+        tolerance ??= new Deadline(this.timeouts.rateLimitSeconds);
+        const leftMs = Math.max(
+          attempt + 1 < LEAST_ATTEMPTS ? Infinity : budget.remainingMs,
+          error.code === "RATE_LIMIT" ? tolerance.remainingMs : 0,
+        );
         const askedSeconds = error.retryAfterSeconds ?? 0;
-        if (error.code !== "RATE_LIMIT" || tolerance.passed) failures += 1;
-        const spent = failures >= READ_ATTEMPTS && patience.passed;
-        if (spent || askedSeconds > LONGEST_RETRY_AFTER) throw unanswered(error);
+        if (leftMs === 0 || askedSeconds > LONGEST_RETRY_AFTER) throw unanswered(error);
         if (askedSeconds > 0) this.#quiet = new Deadline(askedSeconds);
-        await this.sleep(Math.max(askedSeconds * 1000, backoffMs(2 * attempt + 1)), options.signal);
+        const pauseMs = Math.min(FIRST_PAUSE_MS * 2 ** attempt, LONGEST_PAUSE_MS, leftMs);
+        await this.sleep(Math.max(askedSeconds * 1000, pauseMs), signal);
       }
     }
   }

@@ -1,47 +1,58 @@
-import { type AnyActor, createActor } from "xstate";
-import type { BeachsideError } from "../contract/errors.js";
+import { type AnyActor, createActor, type StateValue } from "xstate";
+import type { ActorSnapshot, ReadonlyActor } from "../contract/actor.js";
 import type { ActorState, ActorSummary, TransitionEvent } from "../contract/events.js";
-import type { RecoveryReference } from "../contract/references.js";
 import type { ActorKind } from "../contract/states.js";
-import { machines } from "../machines/index.js";
+import { machines, namesIn } from "../machines/index.js";
 import { notify } from "./notify.js";
+import type { Cause } from "./plan.js";
+import type { Member } from "./registry.js";
 import type { Runtime } from "./runtime.js";
-
-/** Why an event was sent, for whoever is watching. */
-export interface Cause {
-  readonly error?: BeachsideError | undefined;
-  readonly reference?: RecoveryReference | undefined;
-}
+import { inspectorOf, viewOf } from "./view.js";
 
 /** What every handle can show of its actor. */
-export interface Observable<State> {
-  readonly state: State;
-  readonly states: readonly State[];
-  subscribe(listener: (state: State) => unknown): () => void;
-  waitFor(states: readonly State[], signal?: AbortSignal): Promise<State>;
-}
+export type Observable<State extends ActorState> = Pick<
+  Chart<State>,
+  "state" | "states" | "view" | "subscribe" | "waitFor"
+>;
 
-/** One running statechart. XState stays in here, so no listener can stall or crash an actor. */
-export abstract class Chart<State extends ActorState> {
+/** One running statechart. Applications get only a view, so no listener can stall or crash it. */
+export abstract class Chart<
+  State extends ActorState,
+  Event extends string = string,
+> implements Member {
   protected readonly runtime: Runtime;
   readonly kind: ActorKind;
+  parent: Member | undefined;
   readonly #actor: AnyActor;
-  #listeners: Set<{ listener(this: void, state: State): unknown }> | undefined;
-  #performs = false;
+  #listeners: Set<(snapshot: ActorSnapshot<State>) => unknown> | undefined;
+  /** Held weakly, because a process whose handle was dropped may never be seen to end. */
+  #children: Set<WeakRef<Member>> | undefined;
+  #disown: (() => void) | undefined;
+  #view: ReadonlyActor<State> | undefined;
   #announcedId: string | undefined;
 
   protected constructor(runtime: Runtime, kind: ActorKind) {
     this.runtime = runtime;
     this.kind = kind;
-    this.#actor = createActor(machines[kind]);
-    this.#actor.on("perform", () => (this.#performs = true));
+    const { inspect } = runtime.settings;
+    this.#actor = createActor(machines[kind], inspect && { inspect: inspectorOf(this, inspect) });
     this.#actor.start();
   }
 
   abstract summary(): ActorSummary;
+  abstract waitFor(states: readonly State[], signal?: AbortSignal): Promise<State>;
+
+  get snapshot(): ActorSnapshot<State> {
+    return this.#actor.getSnapshot() as ActorSnapshot<State>;
+  }
 
   get state(): State {
-    return (this.isNew ? "outcome-unknown" : this.#snapshot.value) as State;
+    return stateIn(this.snapshot);
+  }
+
+  /** The innermost state. */
+  get step(): string {
+    return namesIn(this.snapshot.value as StateValue)[1];
   }
 
   /** Every state that `state` can show. */
@@ -51,52 +62,82 @@ export abstract class Chart<State extends ActorState> {
 
   /** Nothing is known of it yet. */
   get isNew(): boolean {
-    return this.#snapshot.value === "new";
+    return namesIn(this.snapshot.value as StateValue)[0] === "new";
   }
 
-  /** It has reached a state that it never leaves. */
   get isOver(): boolean {
-    return this.#snapshot.status !== "active";
+    return this.snapshot.hasTag("over");
+  }
+
+  get view(): ReadonlyActor<State> {
+    return (this.#view ??= viewOf(this, this.#actor));
   }
 
   /** Whether the chart would act on this event now. */
-  allows(event: string): boolean {
-    return !this.isOver && this.#snapshot.can({ type: event });
+  allows(type: Event): boolean {
+    const { snapshot } = this;
+    return snapshot.status === "active" && snapshot.can({ type });
   }
 
-  /** Returns whether the chart commands that the call be performed. */
-  send(event: string, cause: Cause = {}): boolean {
-    if (this.isOver) return false;
-    const from = this.isNew ? null : this.state;
-    this.#performs = false;
-    this.#actor.send({ type: event });
-    if (!this.isNew && this.state !== from) this.#announce(from, event, cause);
-    return this.#performs;
+  /** Returns whether the chart acted on it. */
+  send(type: Event, cause: Cause = {}): boolean {
+    if (!this.allows(type)) return false;
+    const from: State | null = this.isNew ? null : this.state;
+    const { step } = this;
+    this.#actor.send({ type });
+    const hasMoved = !this.isNew && this.state !== from;
+    if (hasMoved) this.#announce(from, type, cause);
+    if (this.#listeners && (hasMoved || this.step !== step)) this.#tell([...this.#listeners]);
+    if (hasMoved && this.isOver) this.#ended();
+    return true;
+  }
+
+  /** Hears of each later snapshot, nested moves included, until the function it returns is called. */
+  listen(listener: (snapshot: ActorSnapshot<State>) => unknown): () => void {
+    const listeners = (this.#listeners ??= new Set());
+    listeners.add(listener);
+    // The client holds actors weakly, and a subscriber may have dropped its handle.
+    if (!this.isOver) this.runtime.actors.pin(this);
+    if (listeners.size === 1) this.watched(true);
+    return () => {
+      if (!listeners.delete(listener) || listeners.size > 0) return;
+      this.runtime.actors.unpin(this);
+      this.watched(false);
+    };
   }
 
   subscribe(listener: (state: State) => unknown): () => void {
-    const subscription = { listener };
-    const listeners = (this.#listeners ??= new Set());
-    listeners.add(subscription);
-    // The client holds actors weakly, and a subscriber may have dropped its handle.
-    if (!this.isOver) this.runtime.actors.pin(this);
-    notify(listener, this.state);
-    return () => {
-      listeners.delete(subscription);
-      if (listeners.size === 0) this.runtime.actors.unpin(this);
-    };
+    let last = this.state;
+    const stop = this.listen(
+      (snapshot) => last !== stateIn(snapshot) && listener((last = stateIn(snapshot))),
+    );
+    notify(listener, last);
+    return stop;
   }
+
+  /** The child hears when this one ends. */
+  adopt(child: Member): void {
+    const reference = new WeakRef(child);
+    const children = (this.#children ??= new Set()).add(reference);
+    child.adoptedBy(this, () => children.delete(reference));
+  }
+
+  adoptedBy(parent: Member, disown: () => void): void {
+    [this.parent, this.#disown] = [parent, disown];
+  }
+
+  /** Its parent has ended. */
+  orphaned(): void {}
+
+  /** It has gained its first listener, or lost its last. */
+  protected watched(_isWatched: boolean): void {}
 
   /** Hears of each change before any listener does. */
   protected changed(_event: TransitionEvent): void {}
 
-  get #snapshot(): { value: string; status: string; can(event: { type: string }): boolean } {
-    return this.#actor.getSnapshot() as never;
-  }
-
   #announce(from: State | null, event: string, { error, reference }: Cause): void {
     const summary = this.summary();
-    const to = this.state;
+    const { state: to, step } = this;
     const previousId = this.#announcedId;
     this.#announcedId = summary.id;
     // Not a spread: on Node 20, fields that follow a leading one cost ten times as much.
@@ -105,19 +146,32 @@ export abstract class Chart<State extends ActorState> {
       to,
       event,
       at: Date.now(),
+      ...(step !== to && { step }),
       ...(previousId !== undefined && previousId !== summary.id && { previousId }),
       ...(error && { error: { code: error.code, effect: error.effect, message: error.message } }),
       ...(reference && to === "outcome-unknown" && { reference }),
     });
     this.changed(transition);
-    if (this.isOver) this.runtime.actors.unpin(this);
-    const subscribed = [...(this.#listeners ?? [])];
     // Later, so that a listener which calls back in never finds a transition half done.
+    queueMicrotask(() => this.runtime.events.emit("transition", transition));
+  }
+
+  #tell(listeners: readonly ((snapshot: ActorSnapshot<State>) => unknown)[]): void {
+    const { snapshot } = this;
     queueMicrotask(() => {
-      this.runtime.events.emit("transition", transition);
-      for (const subscription of subscribed) {
-        if (this.#listeners?.has(subscription)) notify(subscription.listener, to);
-      }
+      for (const listener of listeners)
+        if (this.#listeners?.has(listener)) notify(listener, snapshot);
     });
   }
+
+  #ended(): void {
+    this.runtime.actors.unpin(this);
+    this.#disown?.();
+    for (const child of this.#children ?? []) queueMicrotask(() => child.deref()?.orphaned());
+  }
+}
+
+function stateIn<State extends ActorState>({ value }: ActorSnapshot<State>): State {
+  const [state] = namesIn(value as StateValue);
+  return (state === "new" ? "outcome-unknown" : state) as State;
 }

@@ -1,145 +1,188 @@
-import { BeachsideError } from "../contract/errors.js";
+import type { BeachsideError } from "../contract/errors.js";
 import type { ActorSummary, TransitionEvent } from "../contract/events.js";
 import type { RecoveryReference } from "../contract/references.js";
 import type { OperationState } from "../contract/states.js";
-import { backoffMs, Deadline, pollPauseMs } from "./backoff.js";
-import { UnansweredError } from "./caller.js";
-import { Chart, type Observable } from "./chart.js";
-import { Checkpoints } from "./checkpoints.js";
-import { isInterruption, isRetryable, refusal, sanitize } from "./failures.js";
+import type { OperationEvent } from "../machines/operation.js";
+import { Chart } from "./chart.js";
+import { isInterruption, refusal } from "./failures.js";
+import type { Line, Queued } from "./line.js";
 import { ignore } from "./notify.js";
-import type { Evidence, Plan, Submission } from "./plan.js";
+import type { Plan, Submission } from "./plan.js";
 import { Progress } from "./progress.js";
 import type { Runtime } from "./runtime.js";
+import { type News, Steps } from "./steps.js";
 import type { Trace } from "./tracing.js";
-import { Waiters } from "./waiters.js";
-
-/** How long a provider's reads may lag behind a request it has accepted. */
-const LAG_SECONDS = 30;
+import { type Waiter, Waiters } from "./waiters.js";
 
 export interface WaitOptions {
   readonly signal?: AbortSignal | undefined;
   readonly pollMs?: number | undefined;
 }
 
-/** Drives one mutation: sends each stage once, then reads until the evidence settles it. */
-export class Operation<Result> extends Chart<OperationState> implements Observable<OperationState> {
-  readonly plan: Plan<Result>;
-  /** It has ended, or its time ran out. Either way it no longer holds up other calls. */
-  atRest = false;
-  /** The lines it holds up, which must live as long as it does. */
-  readonly queues: { release(): void }[] = [];
-  #trace: Trace | undefined;
-  readonly #waiters = new Waiters();
-  readonly #checkpoints: Checkpoints;
-  readonly #progress: Progress;
-  #beforeSubmit: Submission["beforeSubmit"];
-  /** False for a recovered operation until `continue()`. */
-  #maySend = false;
-  /** Something has been accepted, or may have been. */
-  #underWay = false;
-  #driving = false;
-  /** Callers who want one reading now, so that no read may be held open. */
-  #observers = 0;
-  /** The read in progress is being held open. */
-  #holds = false;
-  #steps = 0;
-  #attempts = 0;
-  #deadline = new Deadline(0);
-  #silence: Deadline | undefined;
-  /** Stops the pause, read or held request in progress. */
-  #interrupt = new AbortController();
-  #doubt: BeachsideError | undefined;
-  #end: { result: Result } | { error: BeachsideError } | undefined;
+/** Checks a call once its turn has come, and plans it. */
+type Planner<Result> = (signal: AbortSignal) => Promise<Plan<Result>>;
 
-  constructor(runtime: Runtime, plan: Plan<Result>, as?: Omit<Submission, "submission">) {
+interface Arrival extends Omit<Submission, "submission"> {
+  /** Equal for equal calls. */
+  readonly key?: string;
+  /** Its result is of one moment, so an equal call that has already begun cannot serve. */
+  readonly momentary?: boolean;
+}
+
+/** Runs one mutation's chart: carries out each step that it names, and tells it what came of that. */
+export class Operation<Result> extends Chart<OperationState, OperationEvent> implements Queued {
+  readonly key: string | undefined;
+  readonly #waiters = new Waiters();
+  readonly #as: Arrival;
+  #lines: Line[] = [];
+  #planner: Planner<Result> | undefined;
+  #progress!: Progress<Result>;
+  #steps!: Steps;
+  #trace: Trace | undefined;
+  /** Stops the step in progress. Undefined between runs. */
+  #interrupt: AbortController | undefined;
+  /** The read in progress may stay open until there is news. */
+  #holds = false;
+  #stepsTaken = 0;
+  #end: News | undefined;
+
+  /** Resolves once the call has had its turn and its checks. One equal to the last in line shares its request. */
+  static async inLine<Result>(
+    runtime: Runtime,
+    line: Line,
+    arrival: Arrival,
+    signal: AbortSignal | undefined,
+    planner: Planner<Result>,
+  ): Promise<Operation<Result>> {
+    runtime.caller.throwIfInterrupted(signal);
+    const last = line.members.at(-1);
+    const key = keyOf(arrival);
+    const shares = key !== undefined && last?.key === key && (last.isNew || !arrival.momentary);
+    const operation = shares
+      ? (last as Operation<Result>)
+      : new Operation(runtime, planner, arrival);
+    if (operation.send("queue")) operation.enter(line);
+    const isChecked = (): boolean => !operation.isNew || operation.step === "ready";
+    await operation.#until("caller", isChecked, { signal });
+    if (operation.isNew) operation.#settled();
+    return operation;
+  }
+
+  constructor(runtime: Runtime, plan: Plan<Result> | Planner<Result>, as: Arrival = {}) {
     super(runtime, "operation");
-    this.plan = plan;
-    this.#beforeSubmit = as?.beforeSubmit;
-    this.atRest = as?.rehearsal ?? false;
-    this.#checkpoints = new Checkpoints(runtime);
-    this.#progress = new Progress(runtime.origin, plan);
+    this.#as = as;
+    this.key = keyOf(as);
+    if (typeof plan === "function") this.#planner = plan;
+    else this.#adopt(plan);
+  }
+
+  get plan(): Plan<Result> {
+    return this.#progress.plan;
+  }
+
+  get submission(): string | undefined {
+    return this.#planner ? undefined : this.plan.submission;
   }
 
   get reference(): RecoveryReference {
-    return this.#progress.reference(this.state !== "prepared");
+    return this.#progress.reference();
   }
 
   summary(): ActorSummary {
-    const { submission: id, kind: operation } = this.plan;
-    return { kind: "operation", id, operation, resourceId: this.plan.resourceId() };
+    if (this.#planner) return { kind: "operation", id: "" };
+    const { submission: id, kind: operation, details } = this.plan;
+    return { kind: "operation", id, operation, resourceId: this.plan.resourceId(), ...details?.() };
+  }
+
+  enter(line: Line): void {
+    line.members.push(this);
+    this.#lines.push(line);
   }
 
   begin(): this {
-    if (this.atRest) return this;
-    this.#maySend = true;
-    this.#enter("prepare");
-    try {
-      this.plan.subject?.begin(this);
-    } catch (error) {
-      this.#finish({ error: error as BeachsideError }, { moved: false });
-    }
-    void this.#drive();
+    if (this.#as.rehearsal) return this;
+    this.#take({ type: "prepare" });
+    void this.#run();
     return this;
   }
 
   /** Picks up from a saved reference, sending nothing. */
   recover({ stage, sent }: RecoveryReference): this {
     this.#progress.resumeAt(stage);
-    this.#underWay = true;
-    this.#enter(sent ? "recover" : "prepare");
-    this.atRest = true;
+    this.#take({ type: sent ? "recover" : "recover.unsent" });
     return this;
   }
 
-  /** Resolves once the provider has answered the first request, and rejects if it refused. */
+  /** Resolves once the first request is answered, or can be sent no more. Rejects if it was refused. */
   async dispatched(signal: AbortSignal | undefined): Promise<this> {
-    await this.#until(() => this.#underWay, { signal });
-    if (this.#end && "error" in this.#end && this.#end.error.effect === "none")
-      throw this.#end.error;
+    const isOut = (): boolean =>
+      this.state === "accepted" ||
+      !this.#progress.isAtFirst ||
+      (this.state === "outcome-unknown" && !this.isNew && !this.#progress.stage.repeatable);
+    await this.#until("caller", isOut, { signal }).catch(
+      (error: unknown) => isInterruption(error) && Promise.reject(error),
+    );
+    if (this.#end?.error?.effect === "none") throw this.#end.error;
     return this;
   }
 
   async wait(options: WaitOptions = {}): Promise<Result> {
-    await this.#until(() => false, options);
+    await this.#until("caller", () => false, options);
     return this.#settled() as Result;
   }
 
   /** Reads once, or on past stages that have ended. Gives null while the result is not known. */
   async observe(signal?: AbortSignal): Promise<Result | null> {
-    this.#observers += 1;
-    try {
-      // A request that is open for a waiter will bring the news as soon as there is any.
-      for (let stage; stage !== this.#progress.stage && this.state !== "sending" && !this.#holds;) {
-        stage = this.#progress.stage;
-        const seen = this.#steps;
-        await this.#until(() => this.#steps > seen, { signal });
-      }
-    } finally {
-      this.#observers -= 1;
+    // While a request is open it will bring the news, and `onReference` may be the one asking.
+    const isBusy = (): boolean =>
+      this.#holds || this.step.endsWith("sending") || this.#progress.isSaving;
+    for (let stage; stage !== this.#progress.stage && !isBusy();) {
+      stage = this.#progress.stage;
+      const taken = this.#stepsTaken;
+      await this.#until("observer", () => this.#stepsTaken > taken, { signal });
     }
     return this.#settled();
   }
 
-  /** Lets a recovered operation send the stages that its reference had not reached. */
+  async nudge(signal?: AbortSignal): Promise<void> {
+    if (this.allows("wait")) await this.observe(signal).catch(ignore);
+  }
+
+  async follow(signal: AbortSignal | undefined): Promise<void> {
+    await this.#until("follower", () => false, { signal }).catch(ignore);
+    this.runtime.caller.throwIfInterrupted(signal);
+  }
+
+  /** Lets a recovered operation send the stages that left no trace. */
   async continue(signal: AbortSignal | undefined): Promise<void> {
     await this.observe(signal);
-    this.#maySend = true;
-    await this.#until(() => this.state !== "prepared" && this.state !== "sending", { signal });
+    this.send("continue");
+    await this.#until("caller", () => !["prepared", "sending"].includes(this.state), { signal });
     this.#settled();
   }
 
   async waitFor(states: readonly OperationState[], signal?: AbortSignal): Promise<OperationState> {
-    await this.#until(() => states.includes(this.state), { signal });
+    await this.#until("caller", () => states.includes(this.state), { signal });
     if (states.includes(this.state)) return this.state;
-    throw refusal(
-      "CONFLICT",
-      `The ${this.plan.kind} ${this.state} and will never be ${states.join(" or ")}.`,
-    );
+    const wanted = states.join(" or ");
+    throw refusal("CONFLICT", `The ${this.plan.kind} ${this.state} and will never be ${wanted}.`);
+  }
+
+  /** Its sandbox has ended, so a read now will say how that left it. */
+  override orphaned(): void {
+    if (this.#holds) this.#interrupt?.abort();
+    void this.nudge();
   }
 
   protected override changed(event: TransitionEvent): void {
     this.#openTrace()?.record(event);
+  }
+
+  #adopt(plan: Plan<Result>): void {
+    this.#planner = undefined;
+    this.#progress = new Progress(this.runtime, plan, () => this.state !== "prepared");
+    this.#steps = new Steps(this.runtime, this.#progress, this.#waiters);
+    this.runtime.actors.get(`sandbox:${plan.token.sandbox}`)?.adopt(this);
   }
 
   #openTrace(): Trace | undefined {
@@ -148,221 +191,165 @@ export class Operation<Result> extends Chart<OperationState> implements Observab
   }
 
   #settled(): Result | null {
-    if (this.#end && "error" in this.#end) throw this.#end.error;
-    return this.#end ? this.#end.result : null;
+    if (this.#end?.error) throw this.#end.error;
+    return this.#end ? (this.#end.result as Result) : null;
   }
 
   /** Keeps the operation going until the condition holds or it ends. */
-  async #until(isSatisfied: () => boolean, { signal, pollMs }: WaitOptions): Promise<void> {
-    const isDone = (): boolean => this.isOver || isSatisfied();
-    if (isDone()) return;
+  async #until(role: Waiter["role"], holds: () => boolean, options: WaitOptions): Promise<void> {
+    const isSatisfied = (): boolean => this.isOver || holds();
+    if (isSatisfied()) return;
     try {
-      await this.runtime.caller.scoped(signal, (waiting) => {
-        const satisfied = this.#waiters.add(isDone, pollMs, waiting);
-        // Each new wait gets the whole budget: the last one may have ended long ago.
-        if (!this.#driving) this.#restartClock();
-        void this.#drive();
+      await this.runtime.caller.scoped(options.signal, (waiting) => {
+        const satisfied = this.#waiters.add({ role, isSatisfied, pollMs: options.pollMs }, waiting);
+        if (role === "caller" && this.step === "ready") this.#take({ type: "prepare" });
+        if (this.allows("wait")) this.#take({ type: "wait" });
+        void this.#run();
         return satisfied;
       });
     } catch (error) {
-      throw isInterruption(error) ? this.#abandoned(error as BeachsideError) : error;
+      throw isInterruption(error) ? this.#left(role, error as BeachsideError) : error;
     }
   }
 
-  /** A caller has stopped waiting. If that was the last, and nothing is sent yet, nothing will be. */
-  #abandoned(interruption: BeachsideError): BeachsideError {
-    const alone = !this.#waiters.any;
-    const unsent = alone && !this.#underWay && this.state === "prepared";
-    const error = this.#progress.explain(interruption, unsent ? "none" : "unknown", this.state);
-    if (unsent) this.#finish({ error });
-    else if (alone) this.#setAside(error);
-    if (alone && !this.#wanted) this.#interrupt.abort(interruption);
+  /** Someone has stopped waiting. If the last caller has, and nothing is sent yet, nothing will be. */
+  #left(role: Waiter["role"], interruption: BeachsideError): BeachsideError {
+    const isAbandoned = role === "caller" && !this.#waiters.has("caller");
+    const isUnsent = this.isNew || (this.state === "prepared" && this.allows("abandon"));
+    const effect = isAbandoned && isUnsent ? "none" : "unknown";
+    const error = this.isNew ? interruption : this.#progress.explain(interruption, effect);
+    if (isAbandoned && isUnsent) this.#take({ type: "abandon", error });
+    else if (isAbandoned) this.#setAside(error).send("abandon");
+    if (this.isOver || !(this.isNew || this.#isWanted)) this.#interrupt?.abort(interruption);
+    if (this.isOver && !this.#planner) this.plan.onIdle?.();
     return error;
   }
 
   /** Stopping between stages would strand a stopped source or a half-made sandbox. */
-  get #wanted(): boolean {
-    if (this.isOver || this.runtime.caller.closed) return false;
+  get #isWanted(): boolean {
     if (this.#waiters.any) return true;
-    return this.#maySend && !this.atRest && (this.state === "prepared" || !this.#progress.isAtLast);
+    return this.#lines.length > 0 && (this.state === "prepared" || !this.#progress.isAtLast);
   }
 
-  async #drive(): Promise<void> {
-    if (this.#driving) return;
-    this.#driving = true;
-    while (this.#wanted) {
-      this.#openTrace();
-      if (this.#interrupt.signal.aborted) this.#interrupt = new AbortController();
-      try {
-        await (this.#maySend && this.allows("submit") ? this.#submit() : this.#poll());
-      } catch (thrown) {
-        if (isInterruption(thrown)) continue;
-        this.#fail(sanitize(thrown, this.runtime.caller.secrets()));
-      }
+  async #run(): Promise<void> {
+    if (this.#interrupt) return;
+    while (!this.isOver && !this.runtime.caller.closed) {
+      if (!this.isNew && !this.#isWanted) this.send("leave");
+      if (!this.#interrupt || this.#interrupt.signal.aborted)
+        this.#interrupt = new AbortController();
+      const step = this.#carryOut(this.#interrupt.signal);
+      if (!step) break;
+      const news = await step.catch((error: BeachsideError): News | undefined => {
+        if (this.isNew) return { type: "withdraw", error };
+        return isInterruption(error) ? undefined : this.#steps.fail(error);
+      });
+      this.#holds = false;
+      if (news) this.#take(news);
       // The result reaches the caller anyway, so a failure to save progress is not fatal.
-      if (this.#isWorthSaving) await this.#checkpoints.save(() => this.reference).catch(ignore);
-      this.#steps += 1;
-      this.#waiters.releaseSatisfied();
-      if (this.#isOutOfTime && this.#wanted) this.#giveUp();
+      if (this.#isWorthSaving) await this.#progress.save().catch(ignore);
+      this.#stepsTaken += 1;
+      this.#waiters.release();
     }
-    this.#driving = false;
-    this.plan.onIdle?.();
+    this.#interrupt = undefined;
+    if (!this.#planner && this.step !== "ready") this.plan.onIdle?.();
+  }
+
+  /** Undefined where the chart is at rest. */
+  #carryOut(signal: AbortSignal): Promise<News | undefined> | undefined {
+    switch (this.step) {
+      case "queued":
+        return this.#lines[0]?.drain(signal, this).then(() => ({ type: "turn" }));
+      case "checking":
+        return this.#planner?.(signal).then((plan) => {
+          this.#adopt(plan);
+          return { type: this.#as.rehearsal ? "withdraw" : "checked" };
+        });
+      case "saving":
+        return this.#progress.commit(this.#as).then(() => ({ type: "submit" }));
+      case "backingOff":
+        return this.#steps.backOff(signal);
+      case "sending":
+      case "resending":
+        return this.#steps.send(signal, this.step === "resending");
+      case "watching":
+      case "polling":
+      case "reconciling": {
+        this.#openTrace();
+        const holds = this.step === "polling" && !this.#waiters.has("observer");
+        this.#holds = holds && this.#progress.stage.held === true;
+        return this.#steps.look(signal, this.state, { holds, repeats: this.#may("repeats") });
+      }
+      case "barring":
+        return this.#steps.bar(signal);
+      default:
+        return undefined;
+    }
+  }
+
+  /** Tells the resource and then the chart, and sees to what the chart's new state implies. */
+  #take(news: News): void {
+    const { type, error } = news;
+    if (!this.allows(type) || (type === "submit" && this.runtime.caller.closed)) return;
+    const subject = this.isNew ? undefined : this.plan.subject;
+    const from = this.state;
+    const ends = ["succeeded", "failed", "barred", "abandon", "withdraw"].includes(type);
+    const cause = { error, reference: error?.reference };
+    if (ends) this.#end = news;
+    if (ends || type === "timeout") this.#rest(subject, cause);
+    if (type === "lost" && from === "sending") cause.reference = this.reference;
+    this.send(type, cause);
+    if (ends) {
+      this.#trace?.end(error);
+      this.#waiters.release();
+    } else if (type === "timeout" && error) this.#setAside(error).#waiters.release(error);
+    else if (type === "prepare") this.#start();
+    else if (type === "pending" || type === "advanced" || (type === "lost" && from === "sending"))
+      subject?.hear(type === "lost" ? type : "accepted", cause);
+    const hasMoved = this.state !== from && (type === "pending" || type === "lost");
+    if (hasMoved || ["prepare", "advanced", "wait"].includes(type))
+      this.#steps.restartClock(this.state, type);
+  }
+
+  #start(): void {
+    try {
+      this.plan.subject?.begin(this);
+    } catch (thrown) {
+      const error = thrown as BeachsideError;
+      this.#end = { type: "failed", error };
+      this.#rest(undefined, {});
+      this.send("failed", { error });
+      this.#trace?.end(error);
+    }
+  }
+
+  /** It has ended, or its time has run out. Either way it no longer holds up other calls. */
+  #rest(subject: Plan<Result>["subject"], cause: { error?: BeachsideError | undefined }): void {
+    subject?.rest(cause);
+    for (const { members } of this.#lines.splice(0)) members.splice(members.indexOf(this), 1);
   }
 
   /** One that only watches may have begun from an old reference, and must not save one that invites a resend. */
   get #isWorthSaving(): boolean {
-    return (
-      !this.isOver && (this.#maySend || (this.#progress.isAtLast && this.state !== "prepared"))
-    );
+    if (!this.runtime.settings.onReference || this.isOver || this.isNew) return false;
+    if (this.step === "sending" || (this.step === "saving" && this.#progress.isAtFirst))
+      return false;
+    return this.#may("sends") || (this.#progress.isAtLast && this.state !== "prepared");
   }
 
-  async #submit(): Promise<void> {
-    const stage = this.#progress.stage;
-    const { caller, settings } = this.runtime;
-    try {
-      await this.#checkpoints.save(() => this.#progress.reference(true));
-      await this.#beforeSubmit?.(this.#progress.reference(true));
-      this.#beforeSubmit = undefined;
-    } catch (error) {
-      return this.#fail(error as BeachsideError);
-    }
-    if (caller.closed || !this.send("submit")) return;
-    try {
-      const evidence = await stage.send(stage.held ? this.#interrupt.signal : undefined);
-      this.#weigh(evidence === "absent" ? "pending" : evidence);
-    } catch (thrown) {
-      const error = thrown instanceof BeachsideError ? thrown : sanitize(thrown, caller.secrets());
-      if (error.effect !== "none") return this.#lose(error);
-      const pauseMs = Math.max((error.retryAfterSeconds ?? 0) * 1000, backoffMs(++this.#attempts));
-      const resends = isRetryable(error) && (stage.insists || settings.retryRefusals);
-      if (!resends || pauseMs > this.#deadline.remainingMs) return this.#fail(error);
-      this.send("refused", { error });
-      await caller.sleep(pauseMs, this.#interrupt.signal);
-    }
-  }
-
-  async #poll(): Promise<void> {
-    const { signal } = this.#interrupt;
-    const pauseMs =
-      this.#attempts === 0 ? 0 : (this.#waiters.pollMs ?? pollPauseMs(this.#attempts));
-    await this.runtime.caller.sleep(Math.min(pauseMs, this.#deadline.remainingMs), signal);
-    if (!this.send("poll")) return;
-    const asked = new Deadline(0.5);
-    const { stage } = this.#progress;
-    const accepted = this.state === "accepted";
-    this.#holds = accepted && stage.held === true && this.#observers === 0;
-    try {
-      this.#weigh(await stage.observe(signal, accepted, this.#holds));
-    } catch (error) {
-      if (isInterruption(error) || !(error instanceof BeachsideError)) throw error;
-      this.#doubt = error;
-      this.#attempts += 1;
-      if (!(error instanceof UnansweredError)) this.#giveUp();
-      return;
-    } finally {
-      this.#holds = false;
-    }
-    // A read that the provider held open has done the pausing already.
-    if (asked.passed && this.#progress.stage.held) this.#attempts = 0;
-  }
-
-  #weigh(evidence: Evidence): void {
-    if (typeof evidence === "object") return this.#fail(evidence.failed);
-    if (evidence === "absent") {
-      this.#attempts += 1;
-      const { silence } = this.#progress.stage;
-      if (!silence || this.state !== "accepted") return;
-      this.#silence ??= new Deadline(Math.min(LAG_SECONDS, this.#deadline.remainingMs / 2000));
-      if (this.#silence.passed) this.#fail(silence());
-      return;
-    }
-    this.#underWay = true;
-    this.#doubt = this.#silence = undefined;
-    if (evidence === "done") return this.#advance();
-    if (this.state === "accepted") this.#attempts += 1;
-    else this.#enter("pending");
-  }
-
-  #advance(): void {
-    if (!this.#progress.isAtLast) {
-      this.#progress.advance();
-      return this.#enter("advanced");
-    }
-    try {
-      this.#finish({ result: this.plan.result() });
-    } catch (error) {
-      if (!(error instanceof BeachsideError)) throw error;
-      this.#finish({ error: this.#progress.explain(error, error.effect, this.state) });
-    }
-  }
-
-  #enter(event: string, error?: BeachsideError): void {
-    this.send(event, error && { error, reference: this.#progress.reference(true) });
-    this.#restartClock();
-  }
-
-  #restartClock(): void {
-    const { waitSeconds, reconcileSeconds } = this.runtime.caller.timeouts;
-    const budget =
-      this.state === "accepted" ? (this.#progress.stage.budgetSeconds ?? waitSeconds) : waitSeconds;
-    this.#deadline = new Deadline(this.#lacksEvidence ? reconcileSeconds : budget);
-    this.#attempts = 0;
-  }
-
-  get #lacksEvidence(): boolean {
-    return this.state === "outcome-unknown" || (this.state === "prepared" && !this.#maySend);
-  }
-
-  get #isOutOfTime(): boolean {
-    if (this.state === "prepared" && (this.#maySend || this.#attempts === 0)) return false;
-    return this.#deadline.passed;
-  }
-
-  #lose(error: BeachsideError): void {
-    this.#underWay = true;
-    this.#doubt = error;
-    this.#enter("lost", error);
-    this.plan.subject?.lost({ error, reference: this.reference });
-  }
-
-  #fail(error: BeachsideError): void {
-    const rescued = this.#progress.stage.rescue?.(error) ?? { failed: error };
-    if (typeof rescued !== "object") return this.#weigh(rescued);
-    const { effect } = rescued.failed;
-    const overall = effect === "none" && !this.#progress.isAtFirst ? "partial" : effect;
-    this.#finish({ error: this.#progress.explain(rescued.failed, overall, this.state) });
-  }
-
-  #finish(end: { result: Result } | { error: BeachsideError }, { moved = true } = {}): void {
-    if (this.isOver) return;
-    const error = "error" in end ? end.error : undefined;
-    this.#end = end;
-    if (moved) this.plan.subject?.rest({ error, reference: error?.reference });
-    this.#rest();
-    this.send(error ? "failed" : "succeeded", { error });
-    this.#trace?.end(error);
-    this.#waiters.releaseSatisfied();
-  }
-
-  /** Not the end: a later wait, here or in another process, may still find evidence. */
-  #giveUp(): void {
-    const error = this.#progress.stalled(this.state, this.#doubt);
-    this.send("lost", { error, reference: error.reference });
-    this.plan.subject?.rest({ error, reference: error.reference });
-    this.#rest();
-    this.#setAside(error);
-    this.#waiters.rejectAll(error);
-  }
-
-  #rest(): void {
-    this.atRest = true;
-    for (const queue of this.queues) queue.release();
+  #may(right: "sends" | "repeats"): boolean {
+    return this.snapshot.context[right] === true;
   }
 
   /** Leaves it where `recover()` on this client finds it, with whatever it still learns. */
-  #setAside(error: BeachsideError): void {
+  #setAside(error: BeachsideError): this {
     this.runtime.actors.set(`${this.plan.kind}:${this.plan.submission}`, this);
     this.#trace?.end(error);
     this.#trace = undefined;
+    return this;
   }
+}
+
+/** A prepared attempt has its own identity and its own veto, and its rehearsal sends nothing. */
+function keyOf({ key, rehearsal, beforeSubmit }: Arrival): string | undefined {
+  return rehearsal || beforeSubmit ? undefined : key;
 }

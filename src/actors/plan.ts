@@ -1,9 +1,15 @@
 // What the operation driver needs to know of one kind of mutation.
 import type { BeachsideError, Outcome } from "../contract/errors.js";
+import type { ActorDetails } from "../contract/events.js";
 import type { RecoveryReference } from "../contract/references.js";
 import type { OperationKind } from "../contract/states.js";
-import type { Cause } from "./chart.js";
-import type { Operation } from "./operation.js";
+import type { Queued } from "./line.js";
+
+/** Why an event was sent, for whoever is watching. */
+export interface Cause {
+  readonly error?: BeachsideError | undefined;
+  readonly reference?: RecoveryReference | undefined;
+}
 
 /** What a reply or a read shows of a stage. `absent` is no trace of it, which proves nothing. */
 export type Evidence = "absent" | "pending" | "done" | { readonly failed: BeachsideError };
@@ -22,7 +28,7 @@ export interface Stage {
    * Only reads. `accepted` says whether the request is known to have arrived, and `holds` whether
    * the read may stay open until there is news.
    */
-  observe(signal: AbortSignal, accepted: boolean, holds?: boolean): Promise<Evidence>;
+  observe(signal: AbortSignal, accepted: boolean, holds: boolean): Promise<Evidence>;
   /**
    * The far side refuses a duplicate of this identity, or a repeat is harmless. After a lost reply
    * that left no trace, `send` is then called again. The first request may still arrive, even later.
@@ -39,6 +45,8 @@ export interface Stage {
   readonly insists?: boolean;
   /** The request stays open while the work runs, so it is dropped when nobody waits. */
   readonly held?: boolean;
+  /** Another client can undo it, after which no read shows that it ever happened. */
+  readonly undoable?: boolean;
   /** What to conclude when an accepted request shows no trace for too long. */
   readonly silence?: () => BeachsideError;
   /** Replaces the stage's failure, or with `done` carries on to the next stage. */
@@ -48,8 +56,8 @@ export interface Stage {
 /** The resource that an operation moves. */
 export interface Subject {
   /** Asks its chart, and throws if the request is not legal. */
-  begin(operation: Operation<unknown>): void;
-  lost(cause: Cause): void;
+  begin(operation: Queued): void;
+  hear(answer: "accepted" | "lost", cause: Cause): void;
   /** The operation has ended, or nobody knows how it will. */
   rest(cause: Cause): void;
 }
@@ -63,6 +71,8 @@ export interface Plan<Result> {
   resourceId(): string;
   /** Called once all stages are done. May throw. */
   result(): Result;
+  /** What its events say of it. Never arguments, variables or contents. */
+  readonly details?: () => ActorDetails;
   /** What it has allocated so far. */
   readonly outcome?: () => Outcome;
   readonly subject?: Subject | undefined;

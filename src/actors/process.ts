@@ -3,8 +3,9 @@ import { BeachsideError, NoExitCodeError } from "../contract/errors.js";
 import type { ActorSummary } from "../contract/events.js";
 import type { LogPage, LogPosition, ProcessPort, ProcessStatus } from "../contract/guest.js";
 import type { ProcessState } from "../contract/states.js";
+import type { ResourceEvent } from "../machines/resource.js";
 import { Deadline } from "./backoff.js";
-import { Chart, type Observable } from "./chart.js";
+import { Chart } from "./chart.js";
 import { hasCode, refusal, restate } from "./failures.js";
 import { ignore } from "./notify.js";
 import type { Runtime } from "./runtime.js";
@@ -19,6 +20,8 @@ const GRACE_SECONDS = 5;
 /** A process may rightly run for days, so this only keeps a forgotten wait finite. */
 const WAIT_SECONDS = 7 * 86_400;
 
+const RETRY_MS = 2000;
+
 const SEEN = { running: "seen.running", exited: "seen.exited", lost: "seen.failed" } as const;
 
 /** A request that failed may have been cut for lasting, so the retry asks for an answer at once. */
@@ -27,13 +30,14 @@ export function holdFor(attempt: number, seconds = HOLD_SECONDS): number {
 }
 
 /** A process or terminal. */
-export class ProcessActor extends Chart<ProcessState> implements Observable<ProcessState> {
+export class ProcessActor extends Chart<ProcessState, ResourceEvent> {
   readonly sandbox: SandboxActor;
   readonly id: string;
   /** The newest status. A final one is never replaced. */
   last: ProcessStatus | undefined;
   /** Handles that have not disconnected. Undefined until the first is made. */
   #connections: number | undefined;
+  #watch: AbortController | undefined;
   #termination: Promise<void> | undefined;
 
   /** The client's one actor for this process. */
@@ -48,6 +52,7 @@ export class ProcessActor extends Chart<ProcessState> implements Observable<Proc
     super(runtime, "process");
     this.sandbox = sandbox;
     this.id = id;
+    sandbox.adopt(this);
   }
 
   summary(): ActorSummary {
@@ -59,6 +64,19 @@ export class ProcessActor extends Chart<ProcessState> implements Observable<Proc
     this.send(SEEN[status.state]);
     this.#followHandles();
     return this.last ?? status;
+  }
+
+  override orphaned(): void {
+    if (this.isNew) return;
+    if (this.last?.state === "running") this.last = { ...this.last, state: "lost" };
+    this.send("seen.failed");
+  }
+
+  /** While someone listens, one request stays open for the exit. */
+  protected override watched(isWatched: boolean): void {
+    this.#watch?.abort();
+    this.#watch = isWatched ? new AbortController() : undefined;
+    if (this.#watch) void this.#followExit(this.#watch.signal);
   }
 
   connect(): void {
@@ -193,6 +211,15 @@ export class ProcessActor extends Chart<ProcessState> implements Observable<Proc
     }
   }
 
+  async #followExit(signal: AbortSignal): Promise<void> {
+    const { caller } = this.runtime;
+    while (!this.isOver && !signal.aborted && !caller.closed) {
+      // A suspended sandbox is left alone, and asked again once this client has seen it run.
+      if (this.sandbox.allows("use")) await this.#outlast(WAIT_SECONDS, signal).catch(ignore);
+      if (!this.isOver) await caller.sleep(RETRY_MS, signal).catch(ignore);
+    }
+  }
+
   /** Handles may have come or gone while the chart was busy with something else. */
   #followHandles(): void {
     if (this.#connections !== undefined) this.send(this.#connections > 0 ? "reopen" : "disconnect");
@@ -239,10 +266,7 @@ export class ProcessActor extends Chart<ProcessState> implements Observable<Proc
 
   /** Passes a call's failure on. If the sandbox turned out to be gone, so is the process. */
   #followSandbox(error: unknown): never {
-    if (this.sandbox.isOver && !this.isNew) {
-      if (this.last?.state === "running") this.last = { ...this.last, state: "lost" };
-      this.send("seen.failed");
-    }
+    if (this.sandbox.isOver) this.orphaned();
     throw error;
   }
 

@@ -1,3 +1,19 @@
+import type { ReadonlyActor } from "../contract/actor.js";
+import type { ActorState, ActorSummary } from "../contract/events.js";
+
+/** An actor, as its client and its relatives see it. */
+export interface Member {
+  readonly state: ActorState;
+  readonly isNew: boolean;
+  readonly isOver: boolean;
+  readonly view: ReadonlyActor;
+  readonly parent: Member | undefined;
+  summary(): ActorSummary;
+  adopt(child: Member): void;
+  adoptedBy(parent: Member, disown: () => void): void;
+  orphaned(): void;
+}
+
 /** Finds a client's one actor for a resource, without keeping alive those that nobody holds. */
 export class Registry<Actor extends { readonly isOver: boolean }> {
   readonly #actors = new Map<string, WeakRef<Actor>>();

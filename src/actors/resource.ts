@@ -2,17 +2,14 @@ import type { Call } from "../contract/call.js";
 import type { BeachsideError } from "../contract/errors.js";
 import type { ActorSummary, TransitionEvent } from "../contract/events.js";
 import type { SandboxState, StoredKind, StoredState } from "../contract/states.js";
+import type { Request, ResourceEvent } from "../machines/resource.js";
 import { Deadline, pollPauseMs } from "./backoff.js";
-import { Chart, type Observable } from "./chart.js";
+import { Chart } from "./chart.js";
 import { redact, refusal } from "./failures.js";
-import { ignore } from "./notify.js";
+import { Line } from "./line.js";
 import type { Subject } from "./plan.js";
-import { CallQueue } from "./queue.js";
 import type { Runtime } from "./runtime.js";
 import { waitForState } from "./wait-for.js";
-
-/** States that end by themselves. A call waits for that, and is judged by what follows. */
-const PASSING = new Set(["creating", "restoring", "suspending", "resuming", "capturing"]);
 
 export interface NativeRecord {
   readonly id: string;
@@ -32,10 +29,7 @@ export interface Sighting<State, Native> {
 export abstract class ResourceActor<
   State extends SandboxState | StoredState,
   Native extends NativeRecord,
->
-  extends Chart<State>
-  implements Observable<State>
-{
+> extends Chart<State, ResourceEvent> {
   /** The provider's id, or the submission while `identified` is false. */
   id: string;
   identified: boolean;
@@ -43,7 +37,7 @@ export abstract class ResourceActor<
   record: Native | undefined;
   /** Values to keep out of errors, such as a sandbox's variables. */
   secrets: readonly string[] = [];
-  readonly queue: CallQueue;
+  readonly queue = new Line();
   #clock = 0;
   #newest = 0;
   #lastSeen: Sighting<State, Native> | undefined;
@@ -57,14 +51,13 @@ export abstract class ResourceActor<
     super(runtime, kind);
     this.id = id;
     this.identified = identified;
-    this.queue = new CallQueue(runtime.caller);
   }
 
   /** By id once there is one, and until then by submission. */
   protected abstract fetch(call: Call): Promise<Native | null>;
   protected abstract stateOf(record: Native): State;
   /** The error for a request that the chart does not allow in the present state. */
-  abstract refuse(request: string): BeachsideError;
+  abstract refuse(request: Request): BeachsideError;
 
   summary(): ActorSummary {
     return { kind: this.kind, id: this.id };
@@ -85,7 +78,7 @@ export abstract class ResourceActor<
     const stamp = ++this.#clock;
     const read = (): Promise<Native | null> =>
       this.runtime.caller.read((call) => this.fetch(call), { signal, secrets: this.secrets });
-    // `deleted` is final, and providers do answer "not found" by mistake: a surprise is read twice.
+    // Providers do answer "not found" by mistake: a surprise is read twice.
     const expectsAbsence = !this.identified || this.isOver || this.state === "deleting";
     const record = (await read()) ?? (expectsAbsence ? null : await read());
     return this.sight(record, stamp);
@@ -111,15 +104,14 @@ export abstract class ResourceActor<
     submission?: string,
   ): void {
     const { current } = this.queue;
-    if (stamp < this.#newest || (current && current.plan.submission !== submission)) return;
+    if (stamp < this.#newest || (current && current.submission !== submission)) return;
     this.#newest = stamp;
     this.send(`seen.${state}`);
   }
 
   /** Reads the provider and follows it. An operation that nobody waits for is checked on first. */
   async refresh(signal: AbortSignal | undefined): Promise<Sighting<State, Native>> {
-    const { current } = this.queue;
-    if (current?.state !== "prepared") await current?.observe(signal).catch(ignore);
+    await this.queue.current?.nudge(signal);
     const sighting = await this.look(signal);
     this.report(sighting);
     return sighting;
@@ -142,7 +134,7 @@ export abstract class ResourceActor<
     const found = (await this.refresh(signal)).state;
     const seconds = found === "capturing" ? settings.captureSeconds : caller.timeouts.waitSeconds;
     const deadline = new Deadline(seconds);
-    for (let attempt = 1; PASSING.has(this.state); attempt += 1) {
+    for (let attempt = 1; this.snapshot.hasTag("passing"); attempt += 1) {
       if (deadline.passed) {
         throw refusal(
           "TIMEOUT",
@@ -162,13 +154,12 @@ export abstract class ResourceActor<
     signal: AbortSignal | undefined,
     { fresh = false } = {},
   ): Promise<Native> {
-    if (fresh || !this.allows(request)) await this.settle(signal);
-    if (this.record && this.send(request)) return this.record;
-    throw this.refuse(request);
+    if ((fresh || !this.allows(request)) && this.step !== "confirmed") await this.settle(signal);
+    return this.recordFor(request);
   }
 
   /** The newest record, if the chart allows the request now. */
-  recordFor(request: string): Native {
+  recordFor(request: Request): Native {
     if (this.record && this.allows(request)) return this.record;
     throw this.refuse(request);
   }
@@ -185,31 +176,31 @@ export abstract class ResourceActor<
   }
 
   /** Links an operation to this chart. Without `request`, it only follows what is under way. */
-  subject(submission: string, request?: string): Subject {
+  subject(submission: string, request?: Request): Subject {
     let begunAt = this.#clock;
-    const isOurs = (): boolean =>
-      (this.queue.current?.plan.submission ?? submission) === submission;
+    const isOurs = (): boolean => (this.queue.current?.submission ?? submission) === submission;
     return {
       begin: () => {
         if (request && !this.send(request)) throw this.refuse(request);
         begunAt = this.#newest = ++this.#clock;
       },
-      lost: (cause) => isOurs() && this.send("lost", cause),
+      hear: (answer, cause) => isOurs() && this.send(answer, cause),
       rest: (cause) => {
         if (!isOurs()) return;
         const { code, effect } = cause.error ?? {};
         const seen = this.#lastSeen;
         const gaveUp = code === "OUTCOME_UNKNOWN" && effect === "unknown";
         if (effect === "none") this.send("refused", cause);
-        if (seen && seen.stamp > begunAt && !gaveUp) this.#conclude(seen.state);
-        else if (effect && effect !== "none") this.send("lost", cause);
+        if (gaveUp) this.send("timeout", cause);
+        else if (seen && seen.stamp > begunAt) this.#conclude(seen.state);
+        else if (effect && effect !== "none") this.send("timeout", cause);
         this.#newest = ++this.#clock;
       },
     };
   }
 
   /** An answer the request cannot explain first casts doubt. The request is over, so it then stands. */
-  #conclude(state: string): void {
+  #conclude(state: State | "deleted"): void {
     this.send(`seen.${state}`);
     if (this.state !== state) this.send(`seen.${state}`);
   }

@@ -1,17 +1,17 @@
 import { EventEmitter } from "eventemitter3";
+import type { ActorInspector } from "../contract/actor.js";
 import { Advice } from "../contract/advice.js";
 import type { ProviderClock } from "../contract/clock.js";
 import type { Declaration } from "../contract/declaration.js";
 import { UnsupportedFeatureError } from "../contract/errors.js";
-import type { ActorState, Tracer, TransitionEvent } from "../contract/events.js";
+import type { Tracer, TransitionEvent } from "../contract/events.js";
 import type { Origin, RecoveryReference } from "../contract/references.js";
 import type { AdapterSession } from "../contract/session.js";
 import type { Caller } from "./caller.js";
-import type { Chart } from "./chart.js";
 import { type CreateLimits, Limits } from "./limits.js";
+import type { Line } from "./line.js";
 import { ignore } from "./notify.js";
-import type { CallQueue } from "./queue.js";
-import { Registry } from "./registry.js";
+import { type Member, Registry } from "./registry.js";
 import { Traces } from "./tracing.js";
 
 export interface RuntimeSettings {
@@ -23,14 +23,15 @@ export interface RuntimeSettings {
   /** The longest that one request is held open for a command. */
   readonly holdSeconds: number;
   readonly onReference?: ((reference: RecoveryReference) => unknown) | undefined;
+  readonly inspect?: ActorInspector | undefined;
   readonly tracer?: Tracer | undefined;
 }
 
 /** What all the actors of one client share. */
 export class Runtime {
   readonly events = new EventEmitter<{ transition: [TransitionEvent] }>();
-  readonly actors = new Registry<Chart<ActorState>>();
-  readonly keyedCreates = new Registry<CallQueue>();
+  readonly actors = new Registry<Member>();
+  readonly keyedCreates = new Registry<Line>();
   readonly limits: Limits;
   readonly traces: Traces | undefined;
   /** Timers to stop at close, such as those that keep sandboxes alive. */

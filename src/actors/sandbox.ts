@@ -8,14 +8,25 @@ import type { SandboxReference } from "../contract/references.js";
 import type { SandboxRecord } from "../contract/session.js";
 import type { SandboxState } from "../contract/states.js";
 import type { Labels } from "../contract/values.js";
+import type { Request } from "../machines/resource.js";
+import { Deadline } from "./backoff.js";
 import { type CallOptions, type ReadOptions, UnansweredError } from "./caller.js";
-import { hasCode, isInterruption, refusal } from "./failures.js";
+import { hasCode, refusal } from "./failures.js";
 import type { KeepAlive } from "./keep-alive.js";
 import { LeaseKeeper } from "./lease.js";
 import { ignore } from "./notify.js";
 import { ResourceActor } from "./resource.js";
 import type { Runtime } from "./runtime.js";
 
+const ATTEMPTS_PER_CHECK = 3;
+/** What providers answer for the guest of a sandbox that is stopped or gone. */
+const SUSPECT = [
+  "UNAVAILABLE",
+  "NOT_FOUND",
+  "UNAUTHENTICATED",
+  "CONFLICT",
+  "INVALID_ARGUMENT",
+] as const;
 const VERBS: Readonly<Record<string, string>> = { capture: "snapshot" };
 /** The state that an expiring sandbox passes through. */
 const LEADS_TO = { archived: "suspending", deleted: "deleting" } as const;
@@ -34,6 +45,8 @@ export function publicLabels(labels: Labels): Labels {
 export class SandboxActor extends ResourceActor<SandboxState, SandboxRecord> {
   readonly lease = new LeaseKeeper(this.runtime, this);
   keepAlive: KeepAlive | undefined;
+  /** What its create asked for, which events show until the provider has. */
+  askedLabels: Labels | undefined;
   /** Why it is coming up, since providers rarely say. */
   #startingAs: "creating" | "restoring" | "resuming" = "creating";
   #guest: Guest | undefined;
@@ -58,7 +71,8 @@ export class SandboxActor extends ResourceActor<SandboxState, SandboxRecord> {
   }
 
   override summary(): ActorSummary {
-    return { ...super.summary(), ...(this.record && { labels: publicLabels(this.record.labels) }) };
+    const labels = this.record?.labels ?? this.askedLabels;
+    return { kind: "sandbox", id: this.id, ...(labels && { labels: publicLabels(labels) }) };
   }
 
   /** Waits out calls in line and transitions under way, and throws unless the sandbox then runs. */
@@ -73,14 +87,19 @@ export class SandboxActor extends ResourceActor<SandboxState, SandboxRecord> {
     work: (guest: Guest, call: Call, attempt: number) => Promise<T>,
     options: ReadOptions,
   ): Promise<T> {
-    const guest = await this.running(options.signal);
+    const { caller } = this.runtime;
+    let guest = await this.running(options.signal);
+    const attempt = async (call: Call, count: number): Promise<T> => {
+      // A sandbox that has stopped can look like an outage, and is not worth the whole budget.
+      if (count % ATTEMPTS_PER_CHECK === 1) {
+        caller.shareBudget(call.signal, new Deadline(0));
+        await this.refresh(call.signal).catch(ignore);
+        guest = await this.running(call.signal);
+      }
+      return work(guest, call, count);
+    };
     return this.lease
-      .during(
-        this.runtime.caller.read(
-          (call, attempt) => work(guest, call, attempt),
-          this.#guarded(options),
-        ),
-      )
+      .during(caller.read(attempt, this.#guarded(options)))
       .catch((error: unknown) => this.#doubt(error, options.signal));
   }
 
@@ -94,7 +113,7 @@ export class SandboxActor extends ResourceActor<SandboxState, SandboxRecord> {
       .catch((error: unknown) => this.#doubt(error, options.signal));
   }
 
-  refuse(request: string): BeachsideError {
+  refuse(request: Request): BeachsideError {
     const cannot = `Cannot ${VERBS[request] ?? request} sandbox ${this.id}`;
     const { state } = this;
     if (state === "deleted") return refusal("NOT_FOUND", `${cannot}: ${this.fate}.`);
@@ -116,9 +135,12 @@ export class SandboxActor extends ResourceActor<SandboxState, SandboxRecord> {
     const expiresAt = record?.expiresAt;
     const { expiry } = this.runtime.declares;
     const mayHaveExpired = expiry && (state === expiry || state === LEADS_TO[expiry]);
-    if (!mayHaveExpired || !expiresAt) return `it is ${state}`;
-    const cause =
-      Date.parse(expiresAt) <= Date.now() ? "it expired" : "by a call, or because it expired";
+    const byCall = state.startsWith("delet") ? "it was destroyed" : undefined;
+    if (!mayHaveExpired || !expiresAt) return `it is ${state}${byCall ? ` (${byCall})` : ""}`;
+    const hasExpired = Date.parse(expiresAt) <= Date.now();
+    const cause = hasExpired
+      ? "it expired"
+      : `${byCall ? `${byCall}, or` : "by a call, or because"} it expired`;
     return `it is ${state} (${cause}; its lifetime ran until ${expiresAt})`;
   }
 
@@ -133,15 +155,17 @@ export class SandboxActor extends ResourceActor<SandboxState, SandboxRecord> {
   }
 
   protected override remember(record: SandboxRecord): void {
-    if (!this.identified) this.runtime.actors.obtain(`sandbox:${record.id}`, () => this);
+    if (!this.identified || this.isOver)
+      this.runtime.actors.obtain(`sandbox:${record.id}`, () => this);
     super.remember(record);
+    this.askedLabels = undefined;
   }
 
   protected override changed(event: TransitionEvent): void {
     super.changed(event);
     if (event.to === "restoring") this.#startingAs = "restoring";
     if (["running", "paused", "archived"].includes(event.to)) this.#startingAs = "resuming";
-    if (event.event === "resume") this.lease.restarting();
+    if (event.event === "resume" || event.event === "repair") this.lease.restarting();
     this.#guest = undefined;
     this.keepAlive?.follow(event);
   }
@@ -152,13 +176,18 @@ export class SandboxActor extends ResourceActor<SandboxState, SandboxRecord> {
 
   /** A guest that turns a call away may only be stopped or gone, which its answer rarely says. */
   async #doubt(error: unknown, signal: AbortSignal | undefined): Promise<never> {
-    const suspect = hasCode(error, "UNAVAILABLE", "NOT_FOUND", "UNAUTHENTICATED", "CONFLICT");
-    if (!suspect || error.effect !== "none" || error.reason || isInterruption(error)) throw error;
-    await this.refresh(signal).catch(ignore);
+    const isSuspect = hasCode(error, ...SUSPECT) && error.effect === "none" && !error.reason;
+    if (!isSuspect || error instanceof UnansweredError) throw error;
+    // The call has had its share of patience, or will be sent again.
+    const read = (reading: AbortSignal): Promise<unknown> => {
+      this.runtime.caller.shareBudget(reading, new Deadline(0));
+      return this.refresh(reading);
+    };
+    const wasRead =
+      this.allows("use") && (await this.runtime.caller.scoped(signal, read).catch(ignore));
     if (!this.allows("use")) throw this.refuse("use");
+    if (!wasRead || error.code !== "UNAUTHENTICATED") throw error;
     // The key has just read the sandbox, so neither it nor the sandbox is missing.
-    if (error instanceof UnansweredError || error.code !== "UNAUTHENTICATED") throw error;
-    await this.look(signal);
     throw refusal(
       "UNAVAILABLE",
       `Sandbox ${this.id} is running, but turned the call away. ${error.message}`,

@@ -1,8 +1,10 @@
 import type { Call } from "../contract/call.js";
 import type { BeachsideError } from "../contract/errors.js";
+import type { ActorSummary } from "../contract/events.js";
 import type { Facts, StoredReference } from "../contract/references.js";
 import type { ImageRecord, SnapshotRecord, StoredPort, StoredRecord } from "../contract/session.js";
 import type { StoredKind, StoredState } from "../contract/states.js";
+import type { Request } from "../machines/resource.js";
 import { refusal } from "./failures.js";
 import { ResourceActor } from "./resource.js";
 import type { Runtime } from "./runtime.js";
@@ -80,7 +82,12 @@ export class StoredActor<Kind extends StoredKind> extends ResourceActor<
     return { ...this.runtime.origin, kind, id, ownership, facts };
   }
 
-  refuse(request: string): BeachsideError {
+  override summary(): ActorSummary {
+    const name = this.record?.name;
+    return { kind: this.kind, id: this.id, ...(name && { name }) };
+  }
+
+  refuse(request: Request): BeachsideError {
     const { kind, id, state, record } = this;
     const native = state === "deleted" ? "" : ` ("${record?.nativeState}" at the provider)`;
     const code = state === "deleted" ? "NOT_FOUND" : request === "use" ? "UNAVAILABLE" : "CONFLICT";

@@ -17,7 +17,7 @@ interface Watch {
 /** Listens, so that no passing state is missed, and polls, so that changes from outside show. */
 export async function waitForState<State extends ActorState>(
   { caller }: Runtime,
-  chart: Chart<State>,
+  chart: Pick<Chart<State>, "kind" | "state" | "summary" | "subscribe">,
   states: readonly State[],
   { signal, seconds, isHopeless, check }: Watch,
 ): Promise<State> {

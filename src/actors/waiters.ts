@@ -1,13 +1,15 @@
-interface Waiter {
+/** A caller wants the result, a follower wants its turn after it, and an observer wants one read. */
+export type Role = "caller" | "follower" | "observer";
+
+export interface Waiter {
+  readonly role: Role;
   readonly isSatisfied: () => boolean;
-  readonly pollMs: number | undefined;
-  readonly resolve: () => void;
-  readonly reject: (error: unknown) => void;
+  readonly pollMs?: number | undefined;
 }
 
-/** The callers waiting on one operation. It is polled only while there are some. */
+/** Those who wait on one operation. It is polled only while there are some. */
 export class Waiters {
-  readonly #all = new Set<Waiter>();
+  readonly #all = new Map<Waiter, (error?: Error) => void>();
 
   get any(): boolean {
     return this.#all.size > 0;
@@ -15,26 +17,29 @@ export class Waiters {
 
   /** The shortest interval that someone asked for, unless another is content with the backoff. */
   get pollMs(): number | undefined {
-    const asked = [...this.#all].map(({ pollMs }) => pollMs ?? 0);
+    const asked = [...this.#all.keys()].map(({ pollMs }) => pollMs ?? 0);
     return (asked.length > 0 && Math.min(...asked)) || undefined;
   }
 
-  add(isSatisfied: () => boolean, pollMs: number | undefined, signal: AbortSignal): Promise<void> {
+  has(role: Role): boolean {
+    return [...this.#all.keys()].some((waiter) => waiter.role === role);
+  }
+
+  only(role: Role): boolean {
+    return this.any && [...this.#all.keys()].every((waiter) => waiter.role === role);
+  }
+
+  add(waiter: Waiter, signal: AbortSignal): Promise<void> {
     return new Promise((resolve, reject) => {
-      const waiter = { isSatisfied, pollMs, resolve, reject };
-      this.#all.add(waiter);
+      this.#all.set(waiter, (error) => (error ? reject(error) : resolve()));
       signal.addEventListener("abort", () => this.#all.delete(waiter));
     });
   }
 
-  releaseSatisfied(): void {
-    for (const waiter of this.#all) {
-      if (waiter.isSatisfied() && this.#all.delete(waiter)) waiter.resolve();
+  /** Lets go of those who are satisfied or, with an error, of all. */
+  release(error?: Error): void {
+    for (const [waiter, settle] of this.#all) {
+      if ((error ?? waiter.isSatisfied()) && this.#all.delete(waiter)) settle(error);
     }
-  }
-
-  rejectAll(error: unknown): void {
-    for (const waiter of this.#all) waiter.reject(error);
-    this.#all.clear();
   }
 }

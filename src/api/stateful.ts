@@ -1,14 +1,17 @@
 import * as z from "zod";
 import type { Observable } from "../actors/chart.js";
+import type { ReadonlyActor } from "../contract/actor.js";
+import type { ActorState } from "../contract/events.js";
 import { parse } from "../contract/parse.js";
 import type { Context } from "./context.js";
 import type { SignalOptions } from "./options.js";
 import { callback, signalOptions } from "./schemas.js";
 
 /** What every handle shows of its statechart. */
-export abstract class Stateful<State extends string> {
+export abstract class Stateful<State extends ActorState> {
   readonly #context: Context;
   readonly #actor: Observable<State>;
+  #subscribe: ((listener: (state: State) => unknown) => () => void) | undefined;
 
   /** @internal */
   protected constructor(context: Context, actor: Observable<State>) {
@@ -21,9 +24,18 @@ export abstract class Stateful<State extends string> {
     return this.#actor.state;
   }
 
-  /** Calls the listener at once and then on each change, and returns the function that stops that. */
-  subscribe(listener: (state: State) => unknown): () => void {
-    return this.#actor.subscribe(parse(callback<typeof listener>(), listener, "listener"));
+  /** Its statechart, read-only, for XState's `waitFor` and `@xstate/react`'s `useSelector`. */
+  get actor(): ReadonlyActor<State> {
+    return this.#actor.view;
+  }
+
+  /**
+   * Calls the listener at once and then on each change, and returns the function that stops that.
+   * It is always the same function and needs no `this`, as `useSyncExternalStore` wants.
+   */
+  get subscribe(): (listener: (state: State) => unknown) => () => void {
+    return (this.#subscribe ??= (listener) =>
+      this.#actor.subscribe(parse(callback<typeof listener>(), listener, "listener")));
   }
 
   /** Polls until it is in one of these states, and resolves with which. Rejects if it never can be. */

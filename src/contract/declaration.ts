@@ -34,6 +34,8 @@ export interface Declaration {
   readonly listsOwnOnly?: boolean;
   /** The provider never holds two live sandboxes for one submission, even when creates race. */
   readonly uniqueSubmissions?: boolean;
+  /** Weaker: the same create sent twice makes one sandbox. With either, a lost create is sent again. */
+  readonly idempotentCreates?: boolean;
   /** Create-time variables reach every command, also after reopening. */
   readonly env?: boolean;
   /** The guest has `processes`: streams, stdin, signals, terminals and `onOutput`. */
@@ -43,11 +45,14 @@ export interface Declaration {
   readonly snapshots?: {
     readonly states: StateMap<StoredState>;
     readonly preserve: readonly Preserve[];
+    /** One submission never makes two, so a lost request is sent again. Likewise below. */
+    readonly uniqueSubmissions?: boolean;
     /** The states a source may be in. */
     readonly from: readonly ("running" | "paused" | "archived")[];
   };
   readonly volumes?: {
     readonly states: StateMap<StoredState>;
+    readonly uniqueSubmissions?: boolean;
     readonly readOnly: boolean;
     readonly subpaths: boolean;
     /** A restore can attach volumes. */
@@ -58,6 +63,7 @@ export interface Declaration {
   readonly images?: {
     /** A create accepts `Image.prepared`. */
     readonly prepared?: boolean;
+    readonly uniqueSubmissions?: boolean;
     /** How a create treats `Image.oci`: boots it as it is, or builds an image that then remains. */
     readonly oci?: "direct" | "built";
     /** Present when images can be built, listed and deleted. Needs the session's `images`. */

@@ -13,8 +13,22 @@ import type { Labels } from "./values.js";
 /** A state of any statechart. */
 export type ActorState = SandboxState | StoredState | ProcessState | OperationState;
 
+/** What is known of a command, a process or a file change. Never its arguments or variables. */
+export interface ActorDetails {
+  /** The first word of a command, without its directory. */
+  readonly program?: string | undefined;
+  /** Null when it ended without one. */
+  readonly exitCode?: number | null | undefined;
+  /** The signal that killed it, such as `SIGKILL`. */
+  readonly signal?: string | null | undefined;
+  /** It was ended at its deadline. */
+  readonly timedOut?: boolean | undefined;
+  /** The file or directory that is changed. */
+  readonly path?: string | undefined;
+}
+
 /** Something this client runs a statechart for. Plain JSON, with no secret. */
-export interface ActorSummary {
+export interface ActorSummary extends ActorDetails {
   readonly kind: ActorKind;
   /** The provider's id. Until the provider has named a new resource, the id of its submission. */
   readonly id: string;
@@ -22,8 +36,10 @@ export interface ActorSummary {
   readonly operation?: OperationKind;
   /** For an operation or a process, the `id` of the resource it belongs to. */
   readonly resourceId?: string;
-  /** For a sandbox. */
+  /** For a sandbox. Until the provider has shown it, those that its create asked for. */
   readonly labels?: Labels;
+  /** For a snapshot, volume or image that has one. */
+  readonly name?: string;
 }
 
 /** One change of state. */
@@ -31,6 +47,8 @@ export interface TransitionEvent extends ActorSummary {
   /** Null when the client first learns of it. */
   readonly from: ActorState | null;
   readonly to: ActorState;
+  /** The state nested in `to` that it entered, such as `reconciling`. */
+  readonly step?: string;
   /** The statechart event, such as `suspend`, `lost` or `seen.paused`. */
   readonly event: string;
   /** Milliseconds since 1970. */

@@ -6,7 +6,7 @@ import type { TransitionEvent } from "../contract/events.js";
 import { describeIssues } from "../contract/parse.js";
 import { referenceSchemas } from "../contract/references.js";
 import { OPERATION_KINDS } from "../contract/states.js";
-import { KINDS } from "../machines/diagram/outline.js";
+import { KINDS } from "../diagram/outline.js";
 import { machines } from "../machines/index.js";
 import type { History } from "./history.js";
 

@@ -13,7 +13,7 @@ function actorOf({ kind, operation, id }: TransitionEvent): string {
 }
 
 function isEnd({ kind, to }: TransitionEvent): boolean {
-  return machines[kind].states[to]?.type === "final";
+  return machines[kind].states[to]?.tags.includes("over") === true;
 }
 
 /**

@@ -27,6 +27,7 @@ function optional(declares: Declaration, kind: ActorKind): Readonly<Record<strin
     suspend: suspends,
     suspending: suspends || reported.includes("suspending"),
     resume: suspends,
+    repair: declares.resumesFailed === true,
     resuming: suspends,
     capture: captures,
     capturing: captures,

@@ -1,36 +1,165 @@
-import { emit, setup } from "xstate";
+import { assign, setup } from "xstate";
 
-/** What a reply or a read can show. `advanced` ends one stage of several. */
-const evidence = { advanced: "prepared", succeeded: "succeeded", failed: "failed" } as const;
+export type OperationEvent =
+  // From its callers and its line.
+  | "queue"
+  | "turn"
+  | "checked"
+  | "withdraw"
+  | "prepare"
+  | "recover"
+  | "recover.unsent"
+  | "continue"
+  | "wait"
+  | "leave"
+  | "abandon"
+  // From its own steps.
+  | "submit"
+  | "retry"
+  | "timeout"
+  // What a reply or a read showed. A suffix says what the stage offers to settle it.
+  | "pending"
+  | "advanced"
+  | "succeeded"
+  | "failed"
+  | "lost"
+  | "refused"
+  | "refused.barrable"
+  | "absent"
+  | "absent.repeatable"
+  | "absent.barrable"
+  | "barred";
+
+interface OperationContext {
+  /** It may send the stages that it reaches. A recovered operation may not, until `continue`. */
+  readonly sends: boolean;
+  /** It may send the present stage again. That ends when its caller leaves or its time is up. */
+  readonly repeats: boolean;
+  /** Something of it may have taken effect already, so it can no longer be called off. */
+  readonly partway: boolean;
+}
+
+/** What any reply or read can end a stage with. */
+const ending = {
+  advanced: [
+    { guard: "sends", target: "prepared.saving", actions: "advance" },
+    { target: "prepared.watching", actions: "advance" },
+  ],
+  succeeded: "succeeded",
+  failed: "failed",
+} as const;
+
+const begin = { target: "#prepared.saving", actions: "allow" } as const;
+const callOff = { guard: "isUntouched", target: "#failed" } as const;
+const giveUp = { target: "#outcome-unknown.givenUp", actions: "stopRepeating" } as const;
 
 /**
- * One mutation. Only `prepared` accepts `submit`, and the only ways back there are a refusal that
- * proves nothing happened and the end of a stage. That is why nothing is sent twice.
+ * One mutation. Each innermost state is a step for the driver to carry out, and what comes of it is
+ * the next event. Only `sending` and `resending` send. The first is reached again only after a
+ * refusal or for a new stage, and the second only where the far side refuses duplicates.
  */
 export const operationMachine = setup({
-  types: { events: {} as { type: string }, emitted: {} as { type: "perform" } },
-  actions: { perform: emit({ type: "perform" }) },
+  types: { context: {} as OperationContext, events: {} as { type: OperationEvent } },
+  actions: {
+    allow: assign({ sends: true, repeats: true }),
+    advance: assign({ partway: true, repeats: ({ context }) => context.sends }),
+    inherit: assign({ partway: true }),
+    stopRepeating: assign({ repeats: false }),
+  },
+  guards: {
+    sends: ({ context }) => context.sends,
+    repeats: ({ context }) => context.repeats,
+    isUntouched: ({ context }) => !context.partway,
+  },
 }).createMachine({
   id: "operation",
+  context: { sends: false, repeats: false, partway: false },
   initial: "new",
   states: {
-    new: { on: { prepare: "prepared", recover: "outcome-unknown" } },
+    new: {
+      initial: "made",
+      states: {
+        made: {
+          on: {
+            queue: "queued",
+            prepare: begin,
+            recover: { target: "#outcome-unknown.idle", actions: "inherit" },
+            "recover.unsent": { target: "#prepared.idle", actions: "inherit" },
+          },
+        },
+        queued: { on: { turn: "checking", abandon: "withdrawn" } },
+        checking: { on: { checked: "ready", withdraw: "withdrawn", abandon: "withdrawn" } },
+        // It begins with its caller's wait, so that no abort can fall between the two.
+        ready: { on: { prepare: begin, abandon: "withdrawn" } },
+        withdrawn: { tags: "over" },
+      },
+    },
     prepared: {
-      on: {
-        submit: { target: "sending", actions: "perform" },
-        // A recovered operation sends nothing, and watches for its next stage to be sent elsewhere.
-        poll: { actions: "perform" },
-        pending: "accepted",
-        succeeded: "succeeded",
-        failed: "failed",
+      id: "prepared",
+      initial: "saving",
+      on: { ...ending, continue: { actions: "allow" } },
+      states: {
+        saving: { on: { submit: "#sending", abandon: callOff } },
+        backingOff: { on: { retry: "saving", abandon: callOff } },
+        // A recovered operation watches for its next stage to be sent from elsewhere.
+        watching: {
+          on: {
+            "absent.*": { guard: "sends", target: "saving" },
+            pending: "#accepted",
+            leave: "idle",
+            timeout: "idle",
+          },
+        },
+        idle: { on: { wait: "watching" } },
       },
     },
     sending: {
-      on: { ...evidence, pending: "accepted", refused: "prepared", lost: "outcome-unknown" },
+      id: "sending",
+      on: {
+        ...ending,
+        pending: "accepted",
+        refused: "prepared.backingOff",
+        lost: "outcome-unknown",
+        abandon: { guard: "isUntouched", actions: "stopRepeating" },
+      },
     },
-    accepted: { on: { ...evidence, poll: { actions: "perform" }, lost: "outcome-unknown" } },
-    "outcome-unknown": { on: { ...evidence, poll: { actions: "perform" }, pending: "accepted" } },
-    succeeded: { type: "final" },
-    failed: { type: "final" },
+    accepted: {
+      id: "accepted",
+      initial: "polling",
+      on: { ...ending, continue: { actions: "allow" } },
+      states: {
+        polling: { on: { leave: "idle", timeout: giveUp } },
+        idle: { on: { wait: "polling" } },
+      },
+    },
+    "outcome-unknown": {
+      id: "outcome-unknown",
+      initial: "reconciling",
+      on: {
+        ...ending,
+        pending: "accepted",
+        continue: { actions: "allow" },
+        abandon: { guard: "isUntouched", actions: "stopRepeating" },
+      },
+      states: {
+        reconciling: {
+          on: {
+            "absent.repeatable": { guard: "repeats", target: "resending" },
+            "absent.barrable": "barring",
+            leave: "idle",
+            timeout: giveUp,
+          },
+        },
+        // That a repeat was refused proves nothing about the first request.
+        resending: {
+          on: { lost: "reconciling", refused: "reconciling", "refused.barrable": "barring" },
+        },
+        barring: { on: { barred: "#failed", lost: "reconciling" } },
+        idle: { on: { wait: "reconciling" } },
+        givenUp: { on: { wait: "reconciling" } },
+      },
+    },
+    succeeded: { type: "final", tags: "over" },
+    failed: { id: "failed", type: "final", tags: "over" },
   },
 });

@@ -1,16 +1,18 @@
 import { getAdjacencyMap } from "@xstate/graph";
-import type { AnyMachineSnapshot } from "xstate";
+import type { AnyMachineSnapshot, StateValue } from "xstate";
 import type { Declaration } from "../contract/declaration.js";
 import type { ActorKind } from "../contract/states.js";
-import { machines } from "./index.js";
+import { machines, namesIn } from "./index.js";
 import { offers } from "./offered.js";
 
 /** One event on a path through a chart. */
 export interface PathStep {
-  /** A request such as `suspend`, or an answer: `refused`, `lost` or `seen.<state>`. */
+  /** A request such as `suspend`, or an answer such as `refused`, `lost` or `seen.<state>`. */
   readonly event: string;
   /** Where the chart is afterwards. */
   readonly state: string;
+  /** The state nested in that one, such as `sending`. The same as `state` where there is none. */
+  readonly step: string;
   /** False if the chart has no transition for the event there, as for an illegal request. */
   readonly handled: boolean;
 }
@@ -45,7 +47,9 @@ export function pathsOf(kind: ActorKind, { adapter, events }: PathOptions = {}):
   const graph = getAdjacencyMap(machine, {
     serializeState,
     events: ({ value }: AnyMachineSnapshot) =>
-      names.filter((type) => offer?.allows(String(value), type) ?? true).map((type) => ({ type })),
+      names
+        .filter((type) => offer?.allows(namesIn(value as StateValue)[0], type) ?? true)
+        .map((type) => ({ type })),
   });
 
   // Breadth first: a Map is iterated in the order it grows, and the graph starts with its root.
@@ -60,7 +64,8 @@ export function pathsOf(kind: ActorKind, { adapter, events }: PathOptions = {}):
     const { state: from, transitions } = vertices.get(key) as Vertex;
     for (const { event, state: to } of Object.values(transitions)) {
       const handled = from.status === "active" && (to !== from || from.can(event));
-      const longer = [...path, { event: event.type, state: String(to.value), handled }];
+      const [state, step] = namesIn(to.value as StateValue);
+      const longer = [...path, { event: event.type, state, step, handled }];
       paths.push(longer);
       if (!shortest.has(serializeState(to))) shortest.set(serializeState(to), longer);
     }

@@ -1,16 +1,13 @@
 import { allowed, backTo, request, resource } from "./resource.js";
 
-/**
- * A process or terminal. Callers send `start`, `control` (write, close, resize or signal),
- * `terminate`, `disconnect` and `reopen`. The driver answers with `refused`, `lost`, or `seen.<state>`.
- */
+/** A process or terminal. `control` is a write, a close of its input, a resize or a signal. */
 export const processMachine = resource.createMachine({
   id: "process",
   context: { prior: null },
   initial: "new",
   on: { "seen.exited": ".exited", "seen.failed": ".failed" },
   states: {
-    new: { on: { start: { target: "starting", ...allowed }, "seen.running": "running" } },
+    new: { on: { start: "starting", "seen.running": "running" } },
     starting: { on: { "seen.running": "running", refused: "failed", lost: "outcome-unknown" } },
     running: {
       on: {
@@ -24,8 +21,8 @@ export const processMachine = resource.createMachine({
       exit: "forget",
       on: { control: allowed, refused: backTo("running", "disconnected"), lost: "outcome-unknown" },
     },
-    exited: { type: "final" },
-    failed: { type: "final" },
+    exited: { type: "final", tags: "over" },
+    failed: { type: "final", tags: "over" },
     "outcome-unknown": { on: { "seen.running": "running" } },
   },
 });

@@ -1,19 +1,37 @@
 // What the charts of sandboxes, snapshots, volumes and processes have in common.
 import { assign, emit, setup } from "xstate";
+import type { ProcessState, SandboxState, StoredState } from "../contract/states.js";
+
+export type SandboxRequest =
+  | "create"
+  | "restore"
+  | "use"
+  | "renew"
+  | "suspend"
+  | "resume"
+  | "repair"
+  | "capture"
+  | "destroy";
+export type StoredRequest = "create" | "use" | "delete";
+export type ProcessRequest = "start" | "control" | "terminate" | "disconnect" | "reopen";
+export type Request = SandboxRequest | StoredRequest | ProcessRequest;
+
+/** How the operation behind a request is going. */
+export type Answer = "accepted" | "refused" | "lost" | "timeout";
+
+/** `seen.<state>` is what one read or reply showed. */
+export type ResourceEvent = Request | Answer | `seen.${SandboxState | StoredState | ProcessState}`;
 
 export interface ResourceContext {
   /** The state that a request of ours left, until that request ends. Null otherwise. */
   readonly prior: string | null;
 }
 
-/**
- * Charts only decide. A request that is legal emits `perform`, and the driver calls the adapter.
- * There is no `invoke` or `after`: restoring a saved actor would run them again.
- */
+/** There is no `invoke` or `after` in any chart: restoring a saved actor would run them again. */
 export const resource = setup({
   types: {
     context: {} as ResourceContext,
-    events: {} as { type: string },
+    events: {} as { type: ResourceEvent },
     emitted: {} as { type: "perform" },
   },
   actions: {
@@ -27,9 +45,9 @@ export const resource = setup({
   },
 });
 
-interface Request {
+interface Move {
   readonly target: string;
-  readonly actions: readonly [{ type: "remember"; params: { state: string } }, "perform"];
+  readonly actions: readonly [{ type: "remember"; params: { state: string } }];
 }
 
 interface Return {
@@ -38,8 +56,8 @@ interface Return {
 }
 
 /** A request that moves the resource, and that a refusal will undo. */
-export function request(from: string, target: string): Request {
-  return { target, actions: [{ type: "remember", params: { state: from } }, "perform"] };
+export function request(from: string, target: string): Move {
+  return { target, actions: [{ type: "remember", params: { state: from } }] };
 }
 
 /** A call that is legal here and leaves the state as it is. */
@@ -50,13 +68,37 @@ export function backTo(...states: readonly string[]): Return[] {
   return states.map((state) => ({ guard: { type: "cameFrom", params: { state } }, target: state }));
 }
 
-/** While a request of ours is open, silence or an answer it cannot explain leaves us not knowing. */
-export const inDoubt = {
-  lost: "outcome-unknown",
-  "seen.*": { guard: "ours", target: "outcome-unknown" },
-} as const;
-
 /** The provider has the last word: a resource can be changed from outside at any time. */
 export function followProvider(states: readonly string[]): Record<string, string> {
   return Object.fromEntries(states.map((state) => [`seen.${state}`, `.${state}`]));
 }
+
+/**
+ * The inside of a state that ends by itself. A request of ours enters at `sending`. One that a read
+ * showed, whoever asked for it, is `observed`.
+ */
+export const underWay = {
+  initial: "observed",
+  tags: "passing",
+  exit: "forget",
+  states: { observed: {}, sending: { on: { accepted: "waiting" } }, waiting: {} },
+} as const;
+
+/** Any request can end with the resource broken or gone, or with us not knowing. */
+export const mishaps = {
+  "seen.failed": "failed",
+  "seen.deleted": "deleted",
+  "seen.*": { guard: "ours", target: "outcome-unknown" },
+  lost: "outcome-unknown.reconciling",
+  timeout: "outcome-unknown.givenUp",
+} as const;
+
+/** Why the state is unknown: the provider's answer makes no sense, or ours to it got no reply. */
+export const inDoubt = {
+  initial: "unexplained",
+  states: {
+    unexplained: { on: { timeout: "givenUp" } },
+    reconciling: { on: { timeout: "givenUp" } },
+    givenUp: {},
+  },
+} as const;

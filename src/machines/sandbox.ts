@@ -1,100 +1,127 @@
 import { SANDBOX_STATES } from "../contract/states.js";
-import { allowed, backTo, followProvider, inDoubt, request, resource } from "./resource.js";
-
-/** Any request can end with the sandbox broken or gone. */
-const underWay = { ...inDoubt, "seen.failed": "failed", "seen.deleted": "deleted" } as const;
+import {
+  allowed,
+  backTo,
+  followProvider,
+  inDoubt,
+  mishaps,
+  request,
+  resource,
+  underWay,
+} from "./resource.js";
 
 const booting = (state: "creating" | "restoring") =>
   ({
-    exit: "forget",
+    ...underWay,
     on: {
-      ...underWay,
+      ...mishaps,
       [`seen.${state}`]: {},
       "seen.running": "running",
       refused: "failed",
-      destroy: request(state, "deleting"),
+      destroy: request(state, "deleting.sending"),
     },
   }) as const;
 
-/**
- * A sandbox's life. Callers send `create`, `restore`, `use`, `renew`, `suspend`, `resume`, `capture`
- * and `destroy`. The driver answers with `refused`, `lost`, or `seen.<state>` for each read.
- */
+const suspended = (state: "paused" | "archived") =>
+  ({
+    on: {
+      resume: request(state, "resuming.sending"),
+      capture: request(state, "capturing.sending"),
+      destroy: request(state, "deleting.sending"),
+    },
+  }) as const;
+
+/** A sandbox's life. `use` is any command or file call, and `repair` resumes one that has failed. */
 export const sandboxMachine = resource.createMachine({
   id: "sandbox",
   context: { prior: null },
   initial: "new",
   on: followProvider(SANDBOX_STATES),
   states: {
-    new: { on: { create: request("new", "creating"), restore: request("new", "restoring") } },
+    new: {
+      on: {
+        create: request("new", "creating.sending"),
+        restore: request("new", "restoring.sending"),
+      },
+    },
     creating: booting("creating"),
     restoring: booting("restoring"),
     running: {
       on: {
         use: allowed,
         renew: allowed,
-        suspend: request("running", "suspending"),
-        capture: request("running", "capturing"),
-        destroy: request("running", "deleting"),
+        suspend: request("running", "suspending.sending"),
+        capture: request("running", "capturing.sending"),
+        destroy: request("running", "deleting.sending"),
       },
     },
     suspending: {
-      exit: "forget",
+      ...underWay,
       on: {
-        ...underWay,
+        ...mishaps,
         "seen.suspending": {},
         "seen.paused": "paused",
         "seen.archived": "archived",
         refused: backTo("running"),
-        destroy: request("suspending", "deleting"),
+        destroy: request("suspending", "deleting.sending"),
       },
     },
-    paused: {
-      on: {
-        resume: request("paused", "resuming"),
-        capture: request("paused", "capturing"),
-        destroy: request("paused", "deleting"),
-      },
-    },
-    archived: {
-      on: {
-        resume: request("archived", "resuming"),
-        capture: request("archived", "capturing"),
-        destroy: request("archived", "deleting"),
-      },
-    },
+    paused: suspended("paused"),
+    archived: suspended("archived"),
     resuming: {
-      exit: "forget",
+      ...underWay,
       on: {
-        ...underWay,
+        ...mishaps,
         "seen.resuming": {},
         "seen.running": "running",
-        refused: backTo("paused", "archived"),
-        destroy: request("resuming", "deleting"),
+        refused: backTo("paused", "archived", "failed"),
+        destroy: request("resuming", "deleting.sending"),
       },
     },
     capturing: {
-      exit: "forget",
+      ...underWay,
       on: {
-        ...underWay,
+        ...mishaps,
         "seen.capturing": {},
         "seen.running": "running",
         "seen.paused": "paused",
         "seen.archived": "archived",
         refused: backTo("running", "paused", "archived"),
-        destroy: request("capturing", "deleting"),
+        destroy: request("capturing", "deleting.sending"),
       },
     },
     deleting: {
-      exit: "forget",
+      ...underWay,
+      tags: [],
+      states: {
+        ...underWay.states,
+        sending: { on: { accepted: "waiting", "seen.deleted": "#sandbox.deleted.presumed" } },
+      },
       on: {
-        ...underWay,
+        ...mishaps,
         "seen.deleting": {},
+        "seen.deleted": "deleted.confirmed",
         refused: backTo(...SANDBOX_STATES.filter((state) => !state.startsWith("delet"))),
       },
     },
-    deleted: { type: "final" },
-    failed: { on: { destroy: request("failed", "deleting") } },
-    "outcome-unknown": { on: { destroy: request("outcome-unknown", "deleting") } },
+    deleted: {
+      initial: "presumed",
+      tags: "over",
+      states: {
+        // "Not found" alone is weak evidence: a proxy or a failed access check says it too.
+        presumed: { on: { destroy: allowed } },
+        confirmed: { on: { "seen.*": {} } },
+      },
+    },
+    failed: {
+      on: {
+        repair: request("failed", "resuming.sending"),
+        destroy: request("failed", "deleting.sending"),
+      },
+    },
+    "outcome-unknown": {
+      ...inDoubt,
+      on: { destroy: request("outcome-unknown", "deleting.sending") },
+    },
   },
 });

@@ -1,13 +1,17 @@
 import type { AnyStateMachine } from "xstate";
 import { STORED_STATES, type StoredKind } from "../contract/states.js";
-import { allowed, backTo, followProvider, inDoubt, request, resource } from "./resource.js";
+import {
+  allowed,
+  backTo,
+  followProvider,
+  inDoubt,
+  mishaps,
+  request,
+  resource,
+  underWay,
+} from "./resource.js";
 
-const underWay = { ...inDoubt, "seen.failed": "failed", "seen.deleted": "deleted" } as const;
-
-/**
- * The life of something kept apart from compute. Callers send `create`, `use` (restore, mount or
- * boot) and `delete`. The driver answers with `refused`, `lost`, or `seen.<state>` for each read.
- */
+/** The life of something kept apart from compute. `use` is a restore, a mount or a boot. */
 function storedMachine(id: StoredKind): AnyStateMachine {
   return resource.createMachine({
     id,
@@ -15,24 +19,28 @@ function storedMachine(id: StoredKind): AnyStateMachine {
     initial: "new",
     on: followProvider(STORED_STATES),
     states: {
-      new: { on: { create: request("new", "creating") } },
+      new: { on: { create: request("new", "creating.sending") } },
       creating: {
-        exit: "forget",
-        on: { ...underWay, "seen.creating": {}, "seen.ready": "ready", refused: "failed" },
+        ...underWay,
+        on: { ...mishaps, "seen.creating": {}, "seen.ready": "ready", refused: "failed" },
       },
-      ready: { on: { use: allowed, delete: request("ready", "deleting") } },
-      unavailable: { on: { delete: request("unavailable", "deleting") } },
+      ready: { on: { use: allowed, delete: request("ready", "deleting.sending") } },
+      unavailable: { on: { delete: request("unavailable", "deleting.sending") } },
       deleting: {
-        exit: "forget",
+        ...underWay,
+        tags: [],
         on: {
-          ...underWay,
+          ...mishaps,
           "seen.deleting": {},
           refused: backTo("ready", "unavailable", "failed", "outcome-unknown"),
         },
       },
-      deleted: { type: "final" },
-      failed: { on: { delete: request("failed", "deleting") } },
-      "outcome-unknown": { on: { delete: request("outcome-unknown", "deleting") } },
+      deleted: { type: "final", tags: "over" },
+      failed: { on: { delete: request("failed", "deleting.sending") } },
+      "outcome-unknown": {
+        ...inDoubt,
+        on: { delete: request("outcome-unknown", "deleting.sending") },
+      },
     },
   });
 }

@@ -52,7 +52,7 @@ async function play<Handle extends { state: string }>(
 
   const leadsTo = known ? (requests[request]?.leadsTo ?? [from]) : [subject.born];
   // Ending what has already ended is a success, though no transition is left to take.
-  const isMoot = !busy && leadsTo.includes(from) && ["deleted", "exited"].includes(from);
+  const isMoot = leadsTo.includes(from) && ["deleted", "exited"].includes(from);
   const succeeds = busy !== undefined && fate !== "refused";
   if (succeeds && error) throw error;
   if (!succeeds && !(isMoot && !error)) expect(error).toMatchObject({ effect: "none" });

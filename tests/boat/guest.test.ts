@@ -109,14 +109,18 @@ test.for(["stop", "fail"] as const)(
   },
 );
 
-test("sandbox_restoring is a refusal, which retryRefusals waits out", async () => {
-  const { sim, client, connect, sent } = await connected({ restoringMs: 600_000 });
+test("sandbox_restoring is a refusal, which is waited out for reconcileSeconds", async () => {
+  const { sim, client, connect, sent } = await connected(
+    { restoringMs: 600_000 },
+    {},
+    { reconcileSeconds: 0 },
+  );
   const box = await client.sandboxes.create();
   await box.suspend();
   await box.resume();
   await refusal(box.exec(["true"]), "UNAVAILABLE", /sandbox_restoring/);
 
-  const patient = await (await connect({}, { retryRefusals: true })).sandboxes.get(box.reference);
+  const patient = await (await connect({}, { reconcileSeconds: 90 })).sandboxes.get(box.reference);
   const running = patient.exec(["echo", "up"]);
   await until(() => expect(sent(COMMAND).length).toBeGreaterThan(2));
   await sim.clock.advance(600);

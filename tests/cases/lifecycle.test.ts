@@ -108,11 +108,33 @@ describe.concurrent.each(CLOUDS)("a sandbox on %s", (name) => {
     const { reference } = await rig.client.sandboxes.create();
     const hasty = await rig.connect({ requestSeconds: 2, reconcileSeconds: 0.2 });
     const box = await hasty.sandboxes.get(reference);
-    rig.sim.inject({ kind: "hang", action: "destroy" });
+    rig.sim.inject({ kind: "hang", action: "destroy", times: Infinity });
     const error = await failure(box.destroy());
     expect(error).toBeInstanceOf(OutcomeUnknownError);
     expect(error).toMatchObject({ effect: "unknown", reference: { operation: "destroy" } });
-    expect(rig.sent("destroy")).toHaveLength(1);
+  });
+
+  it("is destroyed although the request is dropped before it arrives", async () => {
+    await using rig = await cloud(name);
+    const box = await rig.client.sandboxes.create();
+    rig.sim.inject({ kind: "drop-before", action: "destroy", times: 3 });
+    expect(await box.destroy()).toMatchObject({ state: "deleted" });
+    expect([await rig.held(), rig.applied("destroy").length]).toEqual([[], 1]);
+    expect(rig.sent("destroy").length).toBeGreaterThan(3);
+  });
+
+  it("runs a command after another client has undone a suspend that nobody waits for", async () => {
+    await using rig = await cloud(name, answeringAtOnce(name));
+    const box = await rig.client.sandboxes.create();
+    await box.submitSuspend();
+    const theirs = await (await rig.connect()).sandboxes.get(box.reference);
+    await theirs.waitFor(["paused", "archived"]);
+    await theirs.resume();
+    const failures: unknown[] = [];
+    rig.client.on("transition", ({ to, error }) => to === "failed" && failures.push(error));
+    expect((await box.exec(["echo", "up"])).stdoutText()).toBe("up\n");
+    // Waiting out the provider's lag, which takes half a minute, ends in the suspend's failure.
+    expect(failures).toEqual([]);
   });
 });
 

@@ -6,9 +6,9 @@ import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { diagramOf, machines, pathsOf } from "beachside/machines";
 import { describe, expect, it, onTestFinished } from "vitest";
-import { labelWidth, nameOf, type Rectangle } from "../../src/machines/diagram/layout.js";
-import { layouts } from "../../src/machines/diagram/layouts.js";
-import { KINDS, outlineOf } from "../../src/machines/diagram/outline.js";
+import { labelWidth, nameOf, type Rectangle } from "../../src/diagram/layout.js";
+import { layouts } from "../../src/diagram/layouts.js";
+import { KINDS, outlineOf } from "../../src/diagram/outline.js";
 
 const fromRoot = (path: string) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
 
@@ -38,7 +38,7 @@ describe.each(KINDS)("the %s diagram", (kind) => {
       .map((path) => ({ from: path.at(-2)?.state ?? "new", ...path.at(-1)! }))
       .filter(({ from, state }) => from !== state);
     const spell = (moves: typeof taken) => moves.map((m) => `${m.from} ${m.event} ${m.state}`);
-    const calls = taken.filter(({ event }) => !/^(seen\.|refused|lost)/.test(event));
+    const calls = taken.filter(({ event }) => !/^(seen\.|refused|lost|timeout)/.test(event));
     const drawn = arrows.flatMap(({ standsFor }) =>
       standsFor.map((t) => `${t.from} ${t.event} ${t.to}`),
     );
@@ -92,7 +92,7 @@ it("names the choices when given a wrong kind, format or adapter", () => {
 it("makes every checked-in file again byte for byte, and names just those that differ", async () => {
   const cwd = await mkdtemp(join(tmpdir(), "diagrams-"));
   onTestFinished(() => rm(cwd, { recursive: true }));
-  for (const path of ["diagrams", "src/machines/diagram/layouts.ts"]) {
+  for (const path of ["diagrams", "src/diagram/layouts.ts"]) {
     await cp(fromRoot(path), join(cwd, path), { recursive: true });
   }
   await appendFile(join(cwd, "diagrams/process.mmd"), "edited");

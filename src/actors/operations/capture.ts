@@ -54,8 +54,9 @@ export function planCapture(
   const stopStage: Stage = {
     ...stopping,
     name: "stop",
-    async observe(signal, accepted) {
-      const evidence = await stopping.observe(signal, accepted);
+    undoable: false,
+    async observe(signal, accepted, holds) {
+      const evidence = await stopping.observe(signal, accepted, holds);
       // A recovered operation may be far behind: the source can be capturing, or running again.
       if (sends || evidence !== "absent") return evidence;
       return sourceState === "capturing" || (await snapshot.poll(signal)).record
@@ -78,9 +79,9 @@ export function planCapture(
       const evidence = await making.send(signal);
       return evidence === "done" ? "pending" : evidence;
     },
-    async observe(signal, accepted) {
+    async observe(signal, accepted, holds) {
       const sighting = await source.poll(signal);
-      const evidence = await making.observe(signal, accepted);
+      const evidence = await making.observe(signal, accepted, holds);
       if (evidence !== "absent" || sighting.state === "capturing") showProgress(sighting);
       return sighting.state === "capturing" ? "pending" : evidence;
     },
@@ -92,7 +93,7 @@ export function planCapture(
       ),
     rescue(error): Evidence {
       if (!snapshot.identified)
-        snapshot.send(error.effect === "none" ? "refused" : "lost", { error });
+        snapshot.send(error.effect === "none" ? "refused" : "timeout", { error });
       if (!restart) return { failed: error };
       failure = error;
       token.captureFailed = true;
@@ -109,6 +110,7 @@ export function planCapture(
       showProgress,
     ),
     name: "restart",
+    undoable: false,
     insists: true,
     skip: () => !restart,
     rescue: ({ message }) => ({
@@ -135,13 +137,13 @@ export function planCapture(
 
   const subject: Subject = {
     begin: (operation) => sourceSubject.begin(operation),
-    lost(cause) {
-      sourceSubject.lost(cause);
-      snapshotSubject.lost(cause);
+    hear(answer, cause) {
+      sourceSubject.hear(answer, cause);
+      snapshotSubject.hear(answer, cause);
     },
     rest(cause) {
       sourceSubject.rest(cause);
-      if (cause.error) snapshotSubject.lost(cause);
+      if (cause.error) snapshot.send("timeout", cause);
     },
   };
   return {
@@ -197,7 +199,7 @@ export function submitCapture(
 ): Promise<Operation<Captured>> {
   runtime.require(runtime.declares.snapshots, "snapshots");
   const arrival = { ...as, key: `capture ${wanted}`, momentary: true };
-  return source.queue.join(arrival, signal, async (preparing) => {
+  return Operation.inLine(runtime, source.queue, arrival, signal, async (preparing) => {
     await source.settle(preparing);
     const {
       preserve,
@@ -210,6 +212,6 @@ export function submitCapture(
       stop: stopSource,
       restart: stopSource && restartSource,
     };
-    return new Operation(runtime, planCapture(runtime, source, submission, token, true), as);
+    return planCapture(runtime, source, submission, token, true);
   });
 }

@@ -29,7 +29,6 @@ export interface Creation {
   readonly onIdle?: () => void;
 }
 
-/** The one stage that is safe to send twice. */
 export const SET_UP = "set-up";
 
 const COMING_UP: readonly SandboxState[] = ["creating", "restoring", "outcome-unknown"];
@@ -51,14 +50,14 @@ export function planCreate(
   runtime: Runtime,
   { kind, submission, token, request, onIdle }: Creation,
 ): Plan<Created> {
-  const { caller, session } = runtime;
+  const { caller, session, declares } = runtime;
   const joins = typeof token.sandbox === "string";
   const sandbox = joins
     ? SandboxActor.for(runtime, String(token.sandbox))
     : SandboxActor.unborn(runtime, submission);
   const image = token.build ? storedFrom(runtime, "image", submission, token) : undefined;
   const secrets = Object.values(request?.env ?? {});
-  if (request) sandbox.secrets = secrets;
+  if (request) [sandbox.secrets, sandbox.askedLabels] = [secrets, request.labels];
 
   const judge = (sighting: Sighting<SandboxState, SandboxRecord>): Evidence => {
     const { state, record } = sighting;
@@ -83,6 +82,9 @@ export function planCreate(
 
   const allocate: Stage = {
     name: "create",
+    repeatable:
+      request !== undefined &&
+      [declares.uniqueSubmissions, declares.idempotentCreates].includes(true),
     observe,
     async send() {
       if (joins) return "pending";
@@ -113,6 +115,7 @@ export function planCreate(
 
   const setUp: Stage = {
     name: SET_UP,
+    repeatable: true,
     insists: true,
     // Until the sandbox is known, the stage may yet be needed.
     skip: () => !session.sandboxes.setUp || (sandbox.identified && !sandbox.record?.needsSetUp),
@@ -160,11 +163,11 @@ export function planCreate(
   const subject: Subject = {
     begin(operation) {
       own.begin(operation);
-      if (!joins) sandbox.queue.current = operation;
+      if (!joins) operation.enter(sandbox.queue);
     },
-    lost(cause) {
-      own.lost(cause);
-      imageSubject?.lost(cause);
+    hear(answer, cause) {
+      own.hear(answer, cause);
+      imageSubject?.hear(answer, cause);
     },
     rest(cause) {
       const neverAllocated = cause.error?.effect === "partial" && !sandbox.identified;

@@ -4,15 +4,15 @@ import type { RenewResult } from "../../contract/reports.js";
 import type { SandboxRecord } from "../../contract/session.js";
 import { restate } from "../failures.js";
 import { outlasts } from "../keep-alive.js";
+import { Line } from "../line.js";
 import { Operation } from "../operation.js";
 import type { Evidence, Plan, Submission, Token } from "../plan.js";
-import { CallQueue } from "../queue.js";
 import type { Runtime } from "../runtime.js";
 import type { SandboxActor } from "../sandbox.js";
 import { readToken } from "./token.js";
 
 /** Renewals have a line of their own, so that they never hold up a command. */
-const queues = new WeakMap<SandboxActor, CallQueue>();
+const queues = new WeakMap<SandboxActor, Line>();
 
 export function planRenew(
   runtime: Runtime,
@@ -70,18 +70,24 @@ export function submitRenew(
     runtime.declares.expiry && runtime.session.sandboxes.renew !== undefined,
     "renewing",
   );
-  const queue = queues.get(sandbox) ?? new CallQueue(runtime.caller);
+  const queue = queues.get(sandbox) ?? new Line();
   queues.set(sandbox, queue);
-  return queue.join({ ...as, key: String(named) }, signal, async (preparing) => {
-    await sandbox.queue.drain(preparing);
-    const record = await sandbox.ensure("renew", preparing, { fresh: true });
-    const seconds = named ?? runtime.session.defaults.lifetimeSeconds;
-    const token: Token = { sandbox: sandbox.id, seconds, before: record.expiresAt ?? "" };
-    // An adapter without leases may leave `expiresAt` out although there is a deadline.
-    const isEndless = runtime.declares.lease !== undefined && record.expiresAt === undefined;
-    if (named === undefined && record.lease) token.leased = true;
-    else if (named === undefined && (isEndless || outlasts(runtime, record, seconds)))
-      token.outlasts = true;
-    return new Operation(runtime, planRenew(runtime, sandbox, submission, token), as);
-  });
+  return Operation.inLine(
+    runtime,
+    queue,
+    { ...as, key: String(named) },
+    signal,
+    async (preparing) => {
+      await sandbox.queue.drain(preparing);
+      const record = await sandbox.ensure("renew", preparing, { fresh: true });
+      const seconds = named ?? runtime.session.defaults.lifetimeSeconds;
+      const token: Token = { sandbox: sandbox.id, seconds, before: record.expiresAt ?? "" };
+      // An adapter without leases may leave `expiresAt` out although there is a deadline.
+      const isEndless = runtime.declares.lease !== undefined && record.expiresAt === undefined;
+      if (named === undefined && record.lease) token.leased = true;
+      else if (named === undefined && (isEndless || outlasts(runtime, record, seconds)))
+        token.outlasts = true;
+      return planRenew(runtime, sandbox, submission, token);
+    },
+  );
 }

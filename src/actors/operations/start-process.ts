@@ -11,7 +11,7 @@ export function processSubject(process: ProcessActor): Subject {
   let isOurs = false;
   return {
     begin: () => (isOurs = process.send("start")),
-    lost: (cause) => isOurs && process.state === "starting" && process.send("lost", cause),
+    hear: (answer, cause) => isOurs && process.state === "starting" && process.send(answer, cause),
     rest(cause) {
       if (isOurs && process.state === "starting")
         process.send(cause.error?.effect === "none" ? "refused" : "lost", cause);

@@ -2,12 +2,13 @@
 import type { Call } from "../../contract/call.js";
 import { BeachsideError, type Outcome } from "../../contract/errors.js";
 import type { StoredKind, StoredState } from "../../contract/states.js";
-import { hasCode, refusal } from "../failures.js";
+import { refusal } from "../failures.js";
 import { Operation } from "../operation.js";
 import type { Evidence, Plan, Stage, Submission, Token } from "../plan.js";
 import type { Sighting } from "../resource.js";
 import type { Runtime } from "../runtime.js";
 import { type StoredActor, storedPort, type StoredRecords } from "../stored.js";
+import { removalStage } from "./removal.js";
 import { noteStored, storedFrom } from "./token.js";
 
 type Make<Kind extends StoredKind> = (call: Call) => Promise<StoredRecords[Kind] | void>;
@@ -43,6 +44,8 @@ export function makingStage<Kind extends StoredKind>(
   };
   return {
     name,
+    repeatable:
+      make !== neverSent && runtime.declares[`${actor.kind}s`]?.uniqueSubmissions === true,
     budgetSeconds: actor.kind === "volume" ? undefined : runtime.settings.captureSeconds,
     async send() {
       actor.send("create");
@@ -81,37 +84,15 @@ export function planDelete(
   token: Token,
   sends: boolean,
 ): Plan<undefined> {
-  const before = actor.state;
-  const observe = async (signal: AbortSignal | undefined): Promise<Evidence> => {
-    const sighting = await actor.poll(signal);
-    const { state } = sighting;
-    const isNews = state.startsWith("delet") || (state === "outcome-unknown" && state !== before);
-    if (isNews) actor.report(sighting, submission);
-    if (state === "deleted") return "done";
-    if (state !== "failed" || before === "failed" || actor.isNew)
-      return state === "deleting" ? "pending" : "absent";
-    const message = `Deleting ${actor.kind} ${actor.id} failed.${actor.because}`;
-    return { failed: new BeachsideError("UNAVAILABLE", message, { effect: "unknown" }) };
-  };
-  const send = async (): Promise<Evidence> => {
-    const { record } = actor;
-    if (!sends || !record) return actor.isOver ? "done" : "pending";
-    try {
-      await runtime.caller.mutate(
-        (call) => storedPort(runtime, actor.kind).delete(record, call),
-        {},
-      );
-    } catch (error) {
-      // Perhaps someone else was quicker. Only a read can confirm it.
-      if (!hasCode(error, "NOT_FOUND") || (await observe(undefined)) === "absent") throw error;
-    }
-    return "pending";
-  };
+  const remove = (record: StoredRecords[StoredKind]): Promise<void> =>
+    runtime.caller.mutate((call) => storedPort(runtime, actor.kind).delete(record, call), {});
   return {
     kind: `${actor.kind}.delete`,
     submission,
     token,
-    stages: [{ name: "delete", send, observe }],
+    stages: [
+      removalStage(actor, { name: "delete", submission, remove: sends ? remove : undefined }),
+    ],
     subject: actor.subject(submission, sends ? "delete" : undefined),
     resourceId: () => actor.id,
     result: () => undefined,
@@ -125,11 +106,16 @@ export function submitDelete(
   { submission, ...as }: Submission,
   signal: AbortSignal | undefined,
 ): Promise<Operation<undefined>> {
-  return actor.queue.join({ ...as, key: "delete" }, signal, async (preparing) => {
-    if (!actor.isOver) await actor.settle(preparing);
-    const token: Token = { deletes: true };
-    noteStored(token, actor);
-    const plan = planDelete(runtime, actor, submission, token, actor.allows("delete"));
-    return new Operation(runtime, plan, as);
-  });
+  return Operation.inLine(
+    runtime,
+    actor.queue,
+    { ...as, key: "delete" },
+    signal,
+    async (preparing) => {
+      if (!actor.isOver) await actor.settle(preparing);
+      const token: Token = { deletes: true };
+      noteStored(token, actor);
+      return planDelete(runtime, actor, submission, token, actor.allows("delete"));
+    },
+  );
 }

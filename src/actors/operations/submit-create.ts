@@ -2,9 +2,9 @@
 import type { CreateRequest, SandboxRecord } from "../../contract/session.js";
 import { backoffMs, Deadline } from "../backoff.js";
 import { refusal } from "../failures.js";
+import { Line } from "../line.js";
 import { Operation } from "../operation.js";
-import type { Submission, Token } from "../plan.js";
-import { CallQueue } from "../queue.js";
+import type { Plan, Submission, Token } from "../plan.js";
 import type { Runtime } from "../runtime.js";
 import { sandboxStateOf } from "../sandbox.js";
 import { type Created, hasOtherInput, keyConflict, planCreate } from "./create.js";
@@ -87,9 +87,9 @@ async function findKeyed(
 
 async function prepare(
   runtime: Runtime,
-  { request, fingerprint, keepAlive, ...as }: CreateOrder,
+  { request, fingerprint, keepAlive, rehearsal }: CreateOrder,
   signal: AbortSignal | undefined,
-): Promise<Operation<Created>> {
+): Promise<Plan<Created>> {
   const { submission, keyed, image, snapshot, env } = request;
   const kind = snapshot ? "restore" : "create";
   const token: Token = {
@@ -101,34 +101,30 @@ async function prepare(
   const existing = keyed ? await findKeyed(runtime, submission, signal) : undefined;
   if (existing) {
     if (hasOtherInput(existing, fingerprint)) throw keyConflict(existing.id);
-    return new Operation(
-      runtime,
-      planCreate(runtime, { kind, submission, request, token: { ...token, sandbox: existing.id } }),
-      as,
-    );
+    return planCreate(runtime, {
+      kind,
+      submission,
+      request,
+      token: { ...token, sandbox: existing.id },
+    });
   }
   await checkCreate(runtime, request, signal);
   if (image?.kind === "oci" && runtime.declares.images?.oci === "built") token.build = true;
-  const onIdle = as.rehearsal ? undefined : await runtime.limits.create(signal);
-  if (signal?.aborted) onIdle?.();
-  return new Operation(
-    runtime,
-    planCreate(runtime, { kind, submission, token, request, onIdle }),
-    as,
-  );
+  const onIdle = rehearsal ? undefined : await runtime.limits.create(signal);
+  return planCreate(runtime, { kind, submission, token, request, onIdle });
 }
 
-export async function submitCreate(
+export function submitCreate(
   runtime: Runtime,
   order: CreateOrder,
   signal: AbortSignal | undefined,
 ): Promise<Operation<Created>> {
   const { submission, keyed } = order.request;
-  if (!keyed) return (await prepare(runtime, order, signal)).begin();
-
   // Calls with one key go in turn, and equal ones share a request.
-  const line = runtime.keyedCreates.obtain(submission, () => new CallQueue(runtime.caller));
-  return line.join({ key: `${order.fingerprint} ${order.keepAlive}` }, signal, (preparing) =>
+  const line = keyed ? runtime.keyedCreates.obtain(submission, () => new Line()) : new Line();
+  const { fingerprint, keepAlive, beforeSubmit, rehearsal } = order;
+  const arrival = { key: `${fingerprint} ${keepAlive}`, beforeSubmit, rehearsal };
+  return Operation.inLine(runtime, line, arrival, signal, (preparing) =>
     prepare(runtime, order, preparing),
   );
 }

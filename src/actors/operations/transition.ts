@@ -51,9 +51,11 @@ export function transitionStage(
       `The ${name} of sandbox ${sandbox.id} did not complete: ${what}.${sandbox.because}`,
       { effect: "unknown" },
     );
+  let hasMoved = false;
   const judge = (sighting: Seen): Evidence => {
     const { state } = sighting;
-    if (from.includes(state)) return "absent";
+    if (from.includes(state) && !(hasMoved && state === "failed")) return "absent";
+    hasMoved = true;
     show(sighting);
     if (to.includes(state)) return "done";
     if (via.includes(state)) return "pending";
@@ -64,6 +66,7 @@ export function transitionStage(
   };
   return {
     name,
+    undoable: true,
     async send() {
       const record = sandbox.record ?? neverSent();
       const reply = await sandbox.lease.exclusively(() =>
@@ -96,7 +99,7 @@ function planTransition<Result>(
     submission,
     token,
     stages: [joined ? { ...stage, send: () => Promise.resolve("done") } : stage],
-    subject: sandbox.subject(submission, joined ? undefined : kind),
+    subject: sandbox.subject(submission, joined ? undefined : token.repairs ? "repair" : kind),
     resourceId: () => sandbox.id,
     result,
   };
@@ -137,7 +140,7 @@ export function planResume(
   const stage = transitionStage(
     runtime,
     sandbox,
-    RESUME,
+    token.repairs ? { ...RESUME, from: ["failed"] } : RESUME,
     (record, call) => runtime.session.sandboxes.resume?.(record, call),
     (sighting) =>
       sandbox.report(
@@ -173,13 +176,21 @@ export function submitSuspend(
     runtime.declares.suspension?.length && runtime.session.sandboxes.suspend !== undefined,
     "suspending",
   );
-  return sandbox.queue.join({ ...as, key: "suspend" }, signal, async (preparing) => {
-    const joined =
-      (await sandbox.settle(preparing)) === "suspending" && SUSPEND.to.includes(sandbox.state);
-    const preserve = joined ? Preserve.FILESYSTEM : await checkSuspend(runtime, sandbox, preparing);
-    const token = { sandbox: sandbox.id, preserve, joined };
-    return new Operation(runtime, planSuspend(runtime, sandbox, submission, token), as);
-  });
+  return Operation.inLine(
+    runtime,
+    sandbox.queue,
+    { ...as, key: "suspend" },
+    signal,
+    async (preparing) => {
+      const joined =
+        (await sandbox.settle(preparing)) === "suspending" && SUSPEND.to.includes(sandbox.state);
+      const preserve = joined
+        ? Preserve.FILESYSTEM
+        : await checkSuspend(runtime, sandbox, preparing);
+      const token = { sandbox: sandbox.id, preserve, joined };
+      return planSuspend(runtime, sandbox, submission, token);
+    },
+  );
 }
 
 export function submitResume(
@@ -189,12 +200,19 @@ export function submitResume(
   signal: AbortSignal | undefined,
 ): Promise<Operation<ResumeResult>> {
   runtime.require(runtime.session.sandboxes.resume !== undefined, "resuming");
-  return sandbox.queue.join({ ...as, key: "resume" }, signal, async (preparing) => {
-    const joined =
-      RESUME.via.includes(await sandbox.settle(preparing)) && sandbox.state === "running";
-    if (!joined) sandbox.recordFor("resume");
-    const execution = joined ? "unknown" : sandbox.state === "paused" ? "resumed" : "fresh";
-    const token = { sandbox: sandbox.id, execution, joined };
-    return new Operation(runtime, planResume(runtime, sandbox, submission, token), as);
-  });
+  return Operation.inLine(
+    runtime,
+    sandbox.queue,
+    { ...as, key: "resume" },
+    signal,
+    async (preparing) => {
+      const joined =
+        RESUME.via.includes(await sandbox.settle(preparing)) && sandbox.state === "running";
+      const repairs = runtime.declares.resumesFailed === true && sandbox.allows("repair");
+      if (!joined && !repairs) sandbox.recordFor("resume");
+      const execution = joined ? "unknown" : sandbox.state === "paused" ? "resumed" : "fresh";
+      const token = { sandbox: sandbox.id, execution, joined, ...(repairs && { repairs }) };
+      return planResume(runtime, sandbox, submission, token);
+    },
+  );
 }

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { Caller } from "../../actors/caller.js";
 import { Runtime } from "../../actors/runtime.js";
+import type { ActorInspector } from "../../contract/actor.js";
 import type { AdapterDefinition, BoundAdapter } from "../../contract/adapter.js";
 import { type ProviderClock, realClock } from "../../contract/clock.js";
 import type { Tracer } from "../../contract/events.js";
@@ -23,7 +24,7 @@ export interface ConnectOptions {
   signal?: AbortSignal | undefined;
   /** Awaited before each mutation is sent, and as it progresses. Save the reference to survive a crash. */
   onReference?: ((reference: RecoveryReference) => unknown) | undefined;
-  /** How long to look for evidence after a lost reply. Default 30; 0 rejects at once. */
+  /** How long to ride out an outage, and to look for evidence after a lost reply. Default 30; 0 rejects at once. */
   reconcileSeconds?: number | undefined;
   /** How long a transition may take. Default 300, and 1,800 for captures and image builds. */
   waitSeconds?: number | undefined;
@@ -37,6 +38,8 @@ export interface ConnectOptions {
     | undefined;
   /** The default `storage` policy of `destroy()` and `await using`. */
   cleanup?: { storage?: StoragePolicy | undefined } | undefined;
+  /** An XState inspector. It hears every chart of this client, and gets read-only actors. */
+  inspect?: ActorInspector | undefined;
   /** An OpenTelemetry tracer. Each operation gets a span, with transitions as its events. */
   tracer?: Tracer | undefined;
 }
@@ -72,6 +75,12 @@ const setupSchema = signalOptions.extend({
   retryRefusals: z.boolean().default(false),
   limits: z.strictObject({ concurrentCreates: count, createsPerMinute: count }).default({}),
   cleanup: z.strictObject({ storage: storagePolicySchema.optional() }).default({}),
+  inspect: z
+    .custom<ActorInspector>(
+      (given) => typeof given === "function" || hasMethod("next")(given),
+      "expected an XState inspector: a function, or an observer",
+    )
+    .optional(),
   tracer: z.custom<Tracer>(hasMethod("startSpan"), "expected an OpenTelemetry tracer").optional(),
 });
 
@@ -113,7 +122,7 @@ async function connect(setup: BoundAdapter, options?: ConnectOptions): Promise<C
     if (call.signal.aborted) await opened.close?.();
     return opened;
   };
-  const session = await caller.read(open, { signal });
+  const session = await caller.read(open, { signal, patienceSeconds: 0 });
   const identity = {
     version: REFERENCE_VERSION,
     provider: adapter.name,
@@ -124,12 +133,13 @@ async function connect(setup: BoundAdapter, options?: ConnectOptions): Promise<C
   // Every reference shares this object.
   Object.freeze(origin.scope);
 
-  const { limits, retryRefusals, onReference, tracer, clock } = given;
+  const { limits, retryRefusals, onReference, tracer, clock, inspect } = given;
   const settings = {
     limits,
     retryRefusals,
     onReference,
     tracer,
+    inspect,
     clock,
     captureSeconds: waitSeconds ?? 1800,
     holdSeconds: requestSeconds ?? Infinity,

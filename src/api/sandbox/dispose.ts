@@ -11,6 +11,8 @@ import { beginDestroy, beginResume } from "./lifecycle.js";
 
 /** Makes sure of the writes that the provider does not vouch for. */
 async function flush(context: Context, sandbox: SandboxActor): Promise<void> {
+  if (sandbox.isOver) await sandbox.refresh(undefined);
+  if (sandbox.isOver) return;
   const mounts = await mountsOf(context.runtime, sandbox.record, undefined);
   const paths = mounts.filter(({ access }) => access === "read-write").map(({ path }) => path);
   if (paths.length === 0) return;

@@ -236,7 +236,8 @@ export class Sandbox extends SandboxFiles {
 
   /** Destroys a sandbox from an unkeyed `create` or `restore`. Any other may be shared, and is left. */
   async [Symbol.asyncDispose](): Promise<void> {
-    if (this.#exclusive && !this.#actor.isOver) await dispose(this.#context, this.#actor);
+    if (this.#exclusive && this.#actor.step !== "confirmed")
+      await dispose(this.#context, this.#actor);
   }
 
   #signal(options: unknown): AbortSignal | undefined {

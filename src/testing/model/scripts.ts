@@ -39,7 +39,10 @@ export function scriptsFrom<Handle extends { state: string }>(
     const { event, handled, state } = second;
     if (event in requests) addFates(before, event, handled && !requests[event]?.inGuest);
     const cause =
-      handled && state !== first.state && event.startsWith("seen.") && requestFor(event);
+      handled &&
+      ![state, "deleted"].includes(first.state) &&
+      event.startsWith("seen.") &&
+      requestFor(event);
     if (cause && cause !== detour[0]) add(before, cause, "outside");
   }
   return [...scripts.values()];

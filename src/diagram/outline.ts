@@ -1,8 +1,8 @@
 // Which boxes and arrows stand for a chart. Drawn in full, the sandbox's has over 150 arrows.
 import type { AnyStateNode } from "xstate";
-import type { ActorKind } from "../../contract/states.js";
-import { machines } from "../index.js";
-import type { Offer } from "../offered.js";
+import type { ActorKind } from "../contract/states.js";
+import { machines } from "../machines/index.js";
+import type { Offer } from "../machines/offered.js";
 
 export const KINDS = Object.keys(machines) as ActorKind[];
 
@@ -63,20 +63,26 @@ interface Rule extends Omit<Transition, "to"> {
 const LOCAL_REQUESTS = ["prepare", "recover", "disconnect", "reopen"];
 
 function rulesOf(node: AnyStateNode): Rule[] {
-  return [...node.transitions.values()].flat().map(({ eventType, target, guard, actions }) => ({
-    from: node.key,
-    event: String(eventType),
-    to: target?.[0]?.key,
-    guarded: guard !== undefined,
-    performs: actions.includes("perform"),
-  }));
+  const own = [...node.transitions.values()]
+    .flat()
+    .map(({ eventType, target, guard, actions }) => ({
+      from: node.path[0] ?? node.key,
+      event: String(eventType),
+      to: target?.[0]?.path[0],
+      guarded: guard !== undefined,
+      performs:
+        actions.includes("perform") ||
+        /^(sending|terminating|starting)$/.test(target?.[0]?.key ?? ""),
+    }));
+  const nested = node.parent ? Object.values(node.states).flatMap(rulesOf) : [];
+  return [...own, ...nested].filter(({ from, to }) => from !== to);
 }
 
 function boxOf(node: AnyStateNode, outside: readonly string[]): Box {
   const rules = rulesOf(node);
   let role: Box["role"] = rules.some(({ event }) => event === "lost") ? "passing" : "settled";
   if (node.key === "new") role = "start";
-  if (node.type === "final") role = "final";
+  if (node.tags.includes("over")) role = "final";
   const allows = rules.filter(({ to, performs }) => !to && performs).map(({ event }) => event);
   return { state: node.key, role, framed: !outside.includes(node.key), allows };
 }
@@ -144,9 +150,15 @@ export function outlineOf(kind: ActorKind): Outline {
       .filter(({ to = "" }) => isTelling(box, to, outside))
       .map((rule) => ({ ...rule, from: box.state })),
   );
+  // Giving up leads where a lost reply does.
+  const isTwin = ({ event }: Rule): boolean => event === "timeout" && kind !== "operation";
   const drawn = [...own, ...followed].filter(
     (rule): rule is Rule & Transition =>
-      rule.to !== undefined && rule.event !== "seen.*" && !isUndo(rule) && !isClutter(rule),
+      rule.to !== undefined &&
+      rule.event !== "seen.*" &&
+      !isTwin(rule) &&
+      !isUndo(rule) &&
+      !isClutter(rule),
   );
 
   const followsAll = fromAnywhere.length === nodes.length - 1;

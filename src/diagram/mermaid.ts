@@ -1,4 +1,4 @@
-import type { Offer } from "../offered.js";
+import type { Offer } from "../machines/offered.js";
 import {
   allowedIn,
   type Arrow,

@@ -1,5 +1,5 @@
 // Colours are attributes, which every viewer shows. Classes let a page restyle and light the parts.
-import type { Offer } from "../offered.js";
+import type { Offer } from "../machines/offered.js";
 import { labelWidth, type Layout, nameOf, type Point, type Rectangle } from "./layout.js";
 import {
   allowedIn,

@@ -1,9 +1,9 @@
 import * as z from "zod";
-import type { Declaration } from "../../contract/declaration.js";
-import { UnsupportedFeatureError } from "../../contract/errors.js";
-import { parse } from "../../contract/parse.js";
-import type { ActorKind } from "../../contract/states.js";
-import { offers } from "../offered.js";
+import type { Declaration } from "../contract/declaration.js";
+import { UnsupportedFeatureError } from "../contract/errors.js";
+import { parse } from "../contract/parse.js";
+import type { ActorKind } from "../contract/states.js";
+import { offers } from "../machines/offered.js";
 import { layouts } from "./layouts.js";
 import { mermaid } from "./mermaid.js";
 import { KINDS, outlineOf } from "./outline.js";

@@ -1,0 +1,38 @@
+/** An operation, as the line that it stands in sees it. */
+export interface Queued {
+  /** Equal for calls that may share one request. */
+  readonly key: string | undefined;
+  /** It has not begun: it waits for its turn, or is being checked. */
+  readonly isNew: boolean;
+  readonly submission: string | undefined;
+  /** Takes the last place in a line, until it ends or gives up. */
+  enter(line: Line): void;
+  /** Keeps it going until it ends or gives up. Rejects only if the wait is interrupted. */
+  follow(signal: AbortSignal | undefined): Promise<void>;
+  /** Reads its evidence once, unless someone is doing so already. Never rejects. */
+  nudge(signal?: AbortSignal): Promise<void>;
+}
+
+/** The order of one resource's mutations. Each operation's own chart waits for its turn. */
+export class Line {
+  readonly isOver = false;
+  readonly members: Queued[] = [];
+
+  /** The operation that has begun and not come to rest. */
+  get current(): Queued | undefined {
+    const [first] = this.members;
+    return first?.isNew ? undefined : first;
+  }
+
+  get isEmpty(): boolean {
+    return this.members.length === 0;
+  }
+
+  /** Waits for those now in line, however they end, or only for those ahead of `member`. */
+  async drain(signal: AbortSignal | undefined, member?: Queued): Promise<void> {
+    for (const ahead of this.members.slice()) {
+      if (ahead === member) return;
+      if (this.members.includes(ahead)) await ahead.follow(signal);
+    }
+  }
+}

@@ -1,0 +1,52 @@
+import { BeachsideError } from "../../contract/errors.js";
+import type { SandboxState, StoredState } from "../../contract/states.js";
+import { hasCode } from "../failures.js";
+import type { Evidence, Stage } from "../plan.js";
+import type { NativeRecord, ResourceActor } from "../resource.js";
+
+interface Removal<Native> {
+  readonly name: string;
+  readonly submission: string;
+  /** Left out when the resource is going or gone already. */
+  readonly remove: ((record: Native) => Promise<unknown>) | undefined;
+  /** For providers whose reads lose a resource before it is gone. */
+  readonly isTornDown?: (signal: AbortSignal | undefined) => Promise<boolean>;
+}
+
+/** The stage that destroys a sandbox, or deletes a snapshot, volume or image. A repeat is harmless. */
+export function removalStage<State extends SandboxState | StoredState, Native extends NativeRecord>(
+  actor: ResourceActor<State, Native>,
+  { name, submission, remove, isTornDown }: Removal<Native>,
+): Stage {
+  const before = actor.state;
+  const wasSound = !actor.isNew && before !== "failed";
+  const observe = async (signal: AbortSignal | undefined): Promise<Evidence> => {
+    const sighting = await actor.poll(signal);
+    const { state } = sighting;
+    if (state === "deleted" || state === "deleting") {
+      const isGone = state === "deleted" && ((await isTornDown?.(signal)) ?? true);
+      actor.report({ ...sighting, state: isGone ? state : ("deleting" as State) }, submission);
+      return isGone ? "done" : "pending";
+    }
+    if (state === "outcome-unknown" && state !== before) actor.report(sighting, submission);
+    if (state !== "failed" || !wasSound) return "absent";
+    const message = `The provider failed to ${name} ${actor.kind} ${actor.id}, which remains.${actor.because}`;
+    return { failed: new BeachsideError("UNAVAILABLE", message, { effect: "partial" }) };
+  };
+  const send = async (): Promise<Evidence> => {
+    if (!remove || !actor.record) return actor.isOver ? "done" : "pending";
+    try {
+      await remove(actor.record);
+      return "pending";
+    } catch (error) {
+      // Perhaps it expired, or someone else was quicker. Only a read can confirm it.
+      const mayBeGone =
+        hasCode(error, "NOT_FOUND") ||
+        (actor.isOver && hasCode(error, "CONFLICT", "INVALID_ARGUMENT"));
+      const evidence = mayBeGone ? await observe(undefined) : "absent";
+      if (evidence === "absent") throw error;
+      return evidence;
+    }
+  };
+  return { name, send, observe, repeatable: true };
+}

@@ -1,0 +1,190 @@
+// The requests that an operation's chart calls for. Each step says what came of it, as an event.
+import { BeachsideError } from "../contract/errors.js";
+import type { OperationState } from "../contract/states.js";
+import type { OperationEvent } from "../machines/operation.js";
+import { backoffMs, Deadline, pollPauseMs } from "./backoff.js";
+import { UnansweredError } from "./caller.js";
+import { hasCode, isInterruption, isRetryable, refusal, sanitize } from "./failures.js";
+import type { Evidence } from "./plan.js";
+import type { Progress } from "./progress.js";
+import type { Runtime } from "./runtime.js";
+import type { Waiters } from "./waiters.js";
+
+/** How long a provider's reads may lag behind a request it has accepted. */
+const LAG_SECONDS = 30;
+/** Time for a request that is on its way to show, where little is lost by not waiting longer. */
+const GRACE_SECONDS = 2;
+
+export interface News {
+  readonly type: OperationEvent;
+  readonly error?: BeachsideError | undefined;
+  readonly result?: unknown;
+}
+
+export class Steps {
+  /** The last thing that went wrong. */
+  #doubt: BeachsideError | undefined;
+  #deadline = new Deadline(0);
+  #startedAt = 0;
+  /** Since when reads have failed, or have shown no trace. */
+  #blindSince: number | undefined;
+  #attempts = 0;
+  /** A wait reads once, however small its budget. */
+  #owesRead = false;
+
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly progress: Progress,
+    private readonly waiters: Waiters,
+  ) {}
+
+  /** Gives the state its whole budget. */
+  restartClock(state: OperationState, cause: OperationEvent): void {
+    const { waitSeconds, reconcileSeconds } = this.runtime.caller.timeouts;
+    const budget = this.progress.stage.budgetSeconds ?? waitSeconds;
+    this.#deadline = new Deadline(state === "accepted" ? budget : reconcileSeconds);
+    if (state !== "accepted" || cause !== "wait") this.#startedAt = performance.now();
+    this.#attempts = 0;
+    this.#owesRead = cause !== "lost";
+  }
+
+  async send(signal: AbortSignal, isRepeat: boolean): Promise<News> {
+    const { stage } = this.progress;
+    try {
+      const evidence = await stage.send(stage.held ? signal : undefined);
+      return this.#weigh(evidence === "absent" ? "pending" : evidence);
+    } catch (thrown) {
+      const error = (this.#doubt = this.#typed(thrown));
+      if (error.effect !== "none") return { type: "lost", error };
+      this.#attempts += 1;
+      if (!isRepeat) return this.#waitsOut(error) ? { type: "refused", error } : this.fail(error);
+      const mayPass = isRetryable(error) || isInterruption(error);
+      return { type: stage.bar && !mayPass ? "refused.barrable" : "refused", error };
+    }
+  }
+
+  async backOff(signal: AbortSignal): Promise<News> {
+    await this.runtime.caller.sleep(Math.max(this.#askedMs, backoffMs(this.#attempts)), signal);
+    return { type: "retry" };
+  }
+
+  /** Pauses, and reads once. Gives nothing if the read failed and another is worth making. */
+  async look(
+    signal: AbortSignal,
+    state: OperationState,
+    { holds, repeats }: { holds: boolean; repeats: boolean },
+  ): Promise<News | undefined> {
+    const { caller } = this.runtime;
+    const { stage } = this.progress;
+    if (this.#deadline.passed && !this.#owesRead) return this.#timeOut(state);
+    const pauseMs = Math.max(this.#askedMs, this.waiters.pollMs ?? pollPauseMs(this.#attempts));
+    if (this.#attempts > 0)
+      await caller.sleep(Math.min(pauseMs, this.#deadline.remainingMs), signal);
+    const isGlance = this.waiters.only("observer");
+    caller.shareBudget(signal, isGlance ? new Deadline(0) : this.#deadline);
+    const asked = new Deadline(0.5);
+    const accepted = state === "accepted";
+    const evidence = await stage.observe(signal, accepted, holds).catch((thrown: unknown) => {
+      if (isInterruption(thrown)) throw thrown;
+      return (this.#doubt = this.#typed(thrown));
+    });
+    // A read that the provider held open has done the pausing already.
+    this.#attempts = holds && stage.held && asked.passed ? 0 : this.#attempts + 1;
+    this.#owesRead = false;
+    if (evidence === "absent") return this.#absence(state, repeats);
+    if (!(evidence instanceof BeachsideError)) return this.#weigh(evidence);
+    // A proxy turns a good key away for a moment, too.
+    const mayPass =
+      hasCode(evidence, "UNAUTHENTICATED", "FORBIDDEN") &&
+      !isGlance &&
+      this.#blindSeconds() < caller.timeouts.reconcileSeconds;
+    return mayPass || this.#doubt instanceof UnansweredError ? undefined : this.#timeOut(state);
+  }
+
+  async bar(signal: AbortSignal): Promise<News> {
+    const { stage, plan } = this.progress;
+    this.runtime.caller.shareBudget(signal, this.#deadline);
+    try {
+      const evidence = (await stage.bar?.(signal)) ?? "absent";
+      if (evidence === "absent") return { type: "lost" };
+      if (evidence !== "barred") return this.#weigh(evidence);
+    } catch (thrown) {
+      return { type: "lost", error: (this.#doubt = this.#typed(thrown)) };
+    }
+    const message = `The ${plan.kind} never arrived, and now cannot take effect. Make the call again.`;
+    const doubt = this.#doubt;
+    const wasRefused = doubt?.effect === "none" && !isInterruption(doubt);
+    const news = this.fail(wasRefused ? doubt : refusal("UNAVAILABLE", message));
+    return news.type === "failed" ? { ...news, type: "barred" } : news;
+  }
+
+  /** The stage has failed. Its `rescue` may replace the error, or carry on to the next stage. */
+  fail(error: BeachsideError): News {
+    const rescued = this.progress.stage.rescue?.(error) ?? { failed: error };
+    if (typeof rescued !== "object") return this.#weigh(rescued);
+    const { effect } = rescued.failed;
+    const overall = effect === "none" && !this.progress.isAtFirst ? "partial" : effect;
+    return { type: "failed", error: this.progress.explain(rescued.failed, overall) };
+  }
+
+  #weigh(evidence: Evidence): News {
+    if (typeof evidence === "object") return this.fail(evidence.failed);
+    this.#doubt = this.#blindSince = undefined;
+    if (evidence !== "done") return { type: evidence };
+    if (this.progress.advance()) return { type: "advanced" };
+    try {
+      return { type: "succeeded", result: this.progress.plan.result() };
+    } catch (thrown) {
+      const error = this.#typed(thrown);
+      return { type: "failed", error: this.progress.explain(error, error.effect) };
+    }
+  }
+
+  #absence(state: OperationState, repeats: boolean): News {
+    const { stage } = this.progress;
+    const hasLasted = (seconds: number): boolean =>
+      this.#blindSeconds() >= Math.min(seconds, this.#deadline.remainingMs / 1000);
+    if (state === "accepted") {
+      if (stage.silence && hasLasted(LAG_SECONDS)) return this.fail(stage.silence());
+      // Another client may have undone it, and nobody wants more of it than to get past.
+      const isInTheWay = stage.undoable && this.waiters.only("follower");
+      return isInTheWay && this.#seconds > GRACE_SECONDS
+        ? this.#timeOut(state)
+        : { type: "absent" };
+    }
+    const isOver = stage.repeatable && repeats ? this.#deadline.passed : hasLasted(GRACE_SECONDS);
+    if (stage.bar && isOver) return { type: "absent.barrable" };
+    return { type: stage.repeatable ? "absent.repeatable" : "absent" };
+  }
+
+  /** An outage is always waited out. Other passing refusals are, if the stage or client says so. */
+  #waitsOut(error: BeachsideError): boolean {
+    const { caller, settings } = this.runtime;
+    const { waitSeconds, reconcileSeconds } = caller.timeouts;
+    const insists = this.progress.stage.insists === true || settings.retryRefusals;
+    if (!isRetryable(error) || !(insists || error.code === "UNAVAILABLE")) return false;
+    return this.#seconds + this.#askedMs / 1000 < (insists ? waitSeconds : reconcileSeconds);
+  }
+
+  #timeOut(state: OperationState): News {
+    return { type: "timeout", error: this.progress.stalled(state, this.#doubt) };
+  }
+
+  get #seconds(): number {
+    return (performance.now() - this.#startedAt) / 1000;
+  }
+
+  get #askedMs(): number {
+    return (this.#doubt?.retryAfterSeconds ?? 0) * 1000;
+  }
+
+  #blindSeconds(): number {
+    const now = performance.now();
+    return (now - (this.#blindSince ??= now)) / 1000;
+  }
+
+  #typed(thrown: unknown): BeachsideError {
+    const { caller } = this.runtime;
+    return thrown instanceof BeachsideError ? thrown : sanitize(thrown, caller.secrets());
+  }
+}
