@@ -17,7 +17,7 @@ async function live(runsCommands: boolean): Promise<void> {
   const box = await client.sandboxes.create();
   for (let step = 0; step < RENEWALS_PER_LIFE; step += 1) {
     if (runsCommands) assert.equal((await box.exec(["echo", "hi"])).stdoutText(), "hi\n");
-    else await box.renew();
+    else await box.renew({ forSeconds: 900 });
   }
   await box.destroy();
   finished += RENEWALS_PER_LIFE + 2;

@@ -7,32 +7,27 @@ import {
   type Connection,
   type Contender,
   FILE_BYTES,
-  type Name,
 } from "./contenders/contender.js";
 import { heap } from "./heap.js";
 import { serve } from "./remote.js";
-import { type Timing, watchRequests } from "./requests.js";
 
-const FILE = "/home/daytona/bench.bin";
+const FILE = "/tmp/bench.bin";
 const AT_ONCE = 500;
 
 let contender: Contender;
 let connection: Connection;
 let box: Box;
 const held: Box[] = [];
-let watched: Timing[] = [];
-let requestsOfLastJob: Timing[] = [];
 
 async function timed<T>(work: () => Promise<T>): Promise<[ms: number, result: T]> {
   const began = performance.now();
   const result = await work();
-  requestsOfLastJob = watched.splice(0).filter((request) => request.began >= began);
   return [performance.now() - began, result];
 }
 
-async function echo(on: Box): Promise<void> {
+async function echo(on: Box, how: "run" | "runLive" = "run"): Promise<void> {
   const word = randomBytes(8).toString("hex");
-  assert.equal(await on.run(`echo ${word}`), `${word}\n`);
+  assert.equal(await on[how](`echo ${word}`), `${word}\n`);
 }
 
 async function assertStored(bytes: Uint8Array): Promise<void> {
@@ -44,7 +39,7 @@ const times = <T>(count: number, work: () => Promise<T>): Promise<T[]> =>
   Promise.all(Array.from({ length: count }, work));
 
 const functions = {
-  async load(name: Name): Promise<number> {
+  async load(name: string): Promise<number> {
     const file = `./contenders/${name}.js`;
     const [ms, loaded] = await timed(() => import(file) as Promise<Contender>);
     contender = loaded;
@@ -63,6 +58,7 @@ const functions = {
 
   destroy: (): Promise<void> => box.destroy(),
   exec: async (): Promise<number> => (await timed(() => echo(box)))[0],
+  liveExec: async (): Promise<number> => (await timed(() => echo(box, "runLive")))[0],
 
   async upload(): Promise<number> {
     const bytes = randomBytes(FILE_BYTES);
@@ -94,8 +90,6 @@ const functions = {
     return { cpuMs: (userCPUTime + systemCPUTime) / 1000, peakMiB: maxRSS / 1024 };
   },
 
-  watchRequests: (): void => void (watched = watchRequests()),
-  requestsOfLastJob: (): Timing[] => requestsOfLastJob,
   heap,
 };
 

@@ -3,7 +3,7 @@
 //
 //   npm run bench [-- measure…]
 import { cpus, loadavg } from "node:os";
-import { MEASURES } from "./measures.js";
+import { MEASURES } from "./measures/index.js";
 import { openStage } from "./stage.js";
 import { HEAD, line } from "./table.js";
 

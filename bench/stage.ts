@@ -9,7 +9,7 @@ import type { Account, Name } from "./contenders/contender.js";
 import type { ProviderFunctions } from "./provider.js";
 import { type Remote, startRemote } from "./remote.js";
 
-const PROGRAMS = ["provider", "client", "churn", "contenders/beachside", "contenders/sdk"];
+const PROGRAMS = ["provider", "client", "calls", "churn", "contenders/beachside", "contenders/daytona-sdk"];
 
 export type Client = Remote<ClientFunctions>;
 
@@ -18,6 +18,8 @@ export interface Stage extends AsyncDisposable {
   readonly account: Account;
   /** The compiled form of a program in this folder. */
   script(name: string): string;
+  /** The file in contenders/ that wraps a library. */
+  contender(name: Name): string;
   /** A new process that has imported a library and connected. */
   connected(name: Name): Promise<Client>;
 }
@@ -45,13 +47,15 @@ export async function openStage(): Promise<Stage> {
   await install(root);
   const provider = startRemote<ProviderFunctions>(script("provider"));
   const account = await provider.call("account");
+  const contender = (name: Name): string => (name === "sdk" ? "daytona-sdk" : name);
   return {
+    contender,
     provider,
     account,
     script,
     async connected(name) {
       const client = startRemote<ClientFunctions>(script("client"));
-      await client.call("load", name);
+      await client.call("load", contender(name));
       await client.call("connect", account);
       return client;
     },

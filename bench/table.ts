@@ -1,5 +1,6 @@
 // Turns samples into rows of a Markdown table.
 import type { Name } from "./contenders/contender.js";
+import type { Stage } from "./stage.js";
 
 export type Samples = Record<Name, readonly number[]>;
 
@@ -12,7 +13,9 @@ export interface Row {
   readonly met?: boolean;
 }
 
-export const HEAD = `| Measure | Beachside | @daytona/sdk | Ratio | Target | Result |
+export type Measure = (stage: Stage) => Promise<Row[]>;
+
+export const HEAD = `| Measure | Beachside | SDK | Ratio | Target | Result |
 | --- | --- | --- | --- | --- | --- |`;
 
 export function line({ measure, beachside, sdk, ratio, target, met }: Row): string {

@@ -1,6 +1,6 @@
 import { Beachside, type SandboxHandle } from "beachside";
 import { daytona } from "beachside/daytona";
-import { type Account, type Box, type Connection, FILE_BYTES, IMAGE, REGION } from "./contender.js";
+import { type Account, type Box, type Connection, IMAGE, REGION } from "./contender.js";
 
 class BeachsideBox implements Box {
   constructor(readonly box: SandboxHandle) {}
@@ -9,12 +9,18 @@ class BeachsideBox implements Box {
     return (await this.box.exec({ command: { kind: "shell", script } })).stdoutText();
   }
 
+  async runLive(script: string): Promise<string> {
+    let printed = "";
+    await this.box.exec({ command: { kind: "shell", script } }, { onOutput: ({ text }) => void (printed += text) });
+    return printed;
+  }
+
   upload(path: string, bytes: Buffer): Promise<void> {
-    return this.box.writeFile(path, bytes, { overwrite: true, maxBytes: FILE_BYTES });
+    return this.box.writeFile(path, bytes, { overwrite: true });
   }
 
   download(path: string): Promise<Uint8Array> {
-    return this.box.readFile(path, { maxBytes: FILE_BYTES });
+    return this.box.readFile(path);
   }
 
   async destroy(): Promise<void> {

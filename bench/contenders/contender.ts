@@ -8,6 +8,8 @@ export interface Account {
 export interface Box {
   /** Runs a line of shell and gives what it printed. */
   run(script: string): Promise<string>;
+  /** The same, from the output as it comes, where the library can do that as quickly. */
+  runLive(script: string): Promise<string>;
   upload(path: string, bytes: Buffer): Promise<void>;
   download(path: string): Promise<Uint8Array>;
   /** Resolves once the provider says that it is gone. */

@@ -10,6 +10,11 @@ class SdkBox implements Box {
     return (await this.sandbox.process.executeCommand(script)).result;
   }
 
+  /** Its own live output takes a session and several requests, so this is the harder one to beat. */
+  runLive(script: string): Promise<string> {
+    return this.run(script);
+  }
+
   upload(path: string, bytes: Buffer): Promise<void> {
     return this.sandbox.fs.uploadFile(bytes, path);
   }

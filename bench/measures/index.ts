@@ -1,0 +1,21 @@
+// What is measured, by the name that selects it.
+import type { Measure } from "../table.js";
+import { guestMemory, small } from "./calls.js";
+import { fleet, handles, idle, leaks } from "./fleets.js";
+import { cold, create, importing, warmJob } from "./jobs.js";
+
+export const MEASURES: Record<string, Measure> = {
+  cold,
+  exec: warmJob("Warm `exec`", "exec", { rounds: 50, most: 0.85 }),
+  live: warmJob("Warm `exec` with `onOutput`", "liveExec", { rounds: 50, most: 1 }),
+  small,
+  create,
+  upload: warmJob("16 MiB upload", "upload", { rounds: 9, most: 1.2 }),
+  download: warmJob("16 MiB download", "download", { rounds: 9, most: 0.8 }),
+  memory: guestMemory,
+  fleet,
+  import: importing,
+  handles,
+  leaks,
+  idle,
+};
