@@ -44,7 +44,12 @@ const functions = {
   /** A request that the simulator answers without entering the guest. */
   roundTrip(): Promise<number> {
     const headers = { authorization: `Bearer ${account.apiKey}` };
-    const request = { what: "A read", method: "GET", url: `${account.url}/regions`, headers } as const;
+    const request = {
+      what: "A read",
+      method: "GET",
+      url: `${account.url}/regions`,
+      headers,
+    } as const;
     const call = { signal: new AbortController().signal, requestSeconds: 30, reconcileSeconds: 0 };
     return timed(
       () => http.send(request, call),

@@ -9,7 +9,14 @@ import type { Account, Name } from "./contenders/contender.js";
 import type { ProviderFunctions } from "./provider.js";
 import { type Remote, startRemote } from "./remote.js";
 
-const PROGRAMS = ["provider", "client", "calls", "churn", "contenders/beachside", "contenders/daytona-sdk"];
+const PROGRAMS = [
+  "provider",
+  "client",
+  "calls",
+  "churn",
+  "contenders/beachside",
+  "contenders/daytona-sdk",
+];
 
 export type Client = Remote<ClientFunctions>;
 

@@ -11,7 +11,10 @@ class BeachsideBox implements Box {
 
   async runLive(script: string): Promise<string> {
     let printed = "";
-    await this.box.exec({ command: { kind: "shell", script } }, { onOutput: ({ text }) => void (printed += text) });
+    await this.box.exec(
+      { command: { kind: "shell", script } },
+      { onOutput: ({ text }) => void (printed += text) },
+    );
     return printed;
   }
 

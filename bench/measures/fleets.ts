@@ -92,4 +92,3 @@ export async function idle(stage: Stage): Promise<Row[]> {
     },
   ];
 }
-

@@ -44,4 +44,3 @@ export async function importing(stage: Stage): Promise<Row[]> {
   };
   return [compared("Import", await inTurn(7, load, 1), "ms", 0.35)];
 }
-

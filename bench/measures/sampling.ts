@@ -32,4 +32,3 @@ export async function warm(
   await Promise.all([beachside.call("destroy"), sdk.call("destroy")]);
   return samples;
 }
-

@@ -1,5 +1,5 @@
 // What Daytona does when it goes wrong, or when an organization is set up differently.
-import { Image } from "beachside";
+import { Beachside, Image, type RecoveryReference } from "beachside";
 import { describe, expect, test } from "vitest";
 import { connected, failure, listen } from "./support.js";
 
@@ -19,6 +19,25 @@ describe("a deletion that fails", () => {
     expect((await failure(box.destroy())).message).toContain("Daytona's support");
     expect(sim.resources().sandboxes).toMatchObject([{ id: box.id, phase: "failed" }]);
   });
+
+  test("is found by a client that recovers the destroy", async () => {
+    const { sim, client: other } = await connected({}, { listLagMs: 0 });
+    const saved: RecoveryReference[] = [];
+    await using client = await Beachside.connect(sim.adapter(), {
+      onReference: (reference) => void saved.push(reference),
+    });
+    const box = await client.sandboxes.create();
+    sim.failNext("delete");
+    const { reference = saved.at(-1)! } = await failure(box.destroy());
+    await failure((await other.recover(reference)).wait());
+  });
+});
+
+test("a deletion is confirmed by the event socket, with no read", async () => {
+  const { sim, client, requestsOf } = await connected();
+  const box = await client.sandboxes.create();
+  expect(await requestsOf(() => box.destroy())).toEqual(["DELETE /sandbox/:id"]);
+  expect(sim.resources().sandboxes).toEqual([]);
 });
 
 test("a sandbox that had already failed is destroyed, although Daytona keeps its row", async () => {
@@ -86,4 +105,53 @@ test("a region for ephemeral sandboxes names the setting, which works and keeps 
   }
   await sim.clock.advance(920);
   expect(sim.resources().sandboxes).toEqual([]);
+});
+
+describe("the toolbox proxy's passing refusal is outwaited:", () => {
+  test("a denial that it holds on to for five seconds", async () => {
+    const { sim, client } = await connected();
+    const box = await client.sandboxes.create();
+    sim.failNext("access-check");
+    expect((await box.exec(["echo", "ran"])).stdoutText()).toBe("ran\n");
+    expect(sim.requests.some(({ status }) => status === 401)).toBe(true);
+  });
+
+  test.each([
+    [400, "failed to get runner info"],
+    [400, "failed to get sandbox public status"],
+    [401, "Bearer token validation error"],
+  ])("%i %s", async (status, message) => {
+    const { sim, client } = await connected();
+    const box = await client.sandboxes.create();
+    sim.inject({ kind: "refuse", action: "exec", status, message, times: 2 });
+    expect((await box.exec(["echo", "ran"])).stdoutText()).toBe("ran\n");
+    expect(sim.requests.filter(({ fault }) => fault)).toHaveLength(2);
+  });
+});
+
+describe("a start that fails", () => {
+  async function failedBy(stage: "start" | "start:disk-full" | "start:timeout", holdSeconds = 30) {
+    const rig = await connected({}, { holdSeconds, transitionMs: 100 });
+    const box = await rig.client.sandboxes.create();
+    await box.suspend();
+    rig.sim.failNext(stage);
+    return { ...rig, box, error: await failure(box.resume()) };
+  }
+
+  test.each([30, 0])("on a full disk says so, and is recovered (held %i s)", async (hold) => {
+    const { sim, box, error } = await failedBy("start:disk-full", hold);
+    expect([error.code, box.state]).toEqual(["UNAVAILABLE", "failed"]);
+    expect(error.effect).not.toBe("none");
+    expect(error.message).toContain("disk quota exceeded");
+    expect(await box.resume()).toEqual({ state: "running", execution: "fresh" });
+    expect(sim.resources().sandboxes).toMatchObject([{ phase: "running" }]);
+  });
+
+  test.each([
+    ["start:timeout", "backup"],
+    ["start", "cannot recover"],
+  ] as const)("by %s is not recovered", async (stage, message) => {
+    const { box, refuses } = await failedBy(stage);
+    await refuses(() => box.resume(), "CONFLICT", message);
+  });
 });

@@ -57,6 +57,21 @@ describe.each([
   });
 });
 
+test.each([0, 1, 2])(
+  "a renewal ends the lease although the reply to request %i is lost",
+  async (skip) => {
+    const { sim, client } = await connected();
+    const box = await client.sandboxes.create();
+    sim.inject({ kind: "drop-after", action: ["renew", "other"], skip });
+    await box.renew({ forSeconds: 60 * DAY });
+    expect(sim.requests.filter(({ fault }) => fault)).toHaveLength(1);
+    expect((await box.inspect()).idleStop).toBeNull();
+    await box.suspend();
+    await sim.clock.advance(40 * DAY);
+    expect((await box.inspect()).state).toBe("archived");
+  },
+);
+
 test("a sandbox from an earlier release keeps its deadline through use and a resume", async () => {
   const { sim, client, raw } = await connected();
   const { reference } = await client.sandboxes.create();

@@ -42,6 +42,11 @@ export function planDestroy(
     submission,
     remove: sends ? remove : undefined,
     isTornDown,
+    hearsGone: async (signal) =>
+      "awaitDestroyed" in session.sandboxes &&
+      caller.read((call) => session.sandboxes.awaitDestroyed?.(sandbox.id, call) ?? false, {
+        signal,
+      }),
   });
   const result = (): DestroyResult => {
     const kept = (kind: "volume" | "image", id: unknown): ResourceReference => ({

@@ -11,21 +11,32 @@ interface Removal<Native> {
   readonly remove: ((record: Native) => Promise<unknown>) | undefined;
   /** For providers whose reads lose a resource before it is gone. */
   readonly isTornDown?: (signal: AbortSignal | undefined) => Promise<boolean>;
+  /** For providers that push the news, which saves reading. */
+  readonly hearsGone?: ((signal: AbortSignal | undefined) => Promise<boolean>) | undefined;
 }
 
 /** The stage that destroys a sandbox, or deletes a snapshot, volume or image. A repeat is harmless. */
 export function removalStage<State extends SandboxState | StoredState, Native extends NativeRecord>(
   actor: ResourceActor<State, Native>,
-  { name, submission, remove, isTornDown }: Removal<Native>,
+  { name, submission, remove, isTornDown, hearsGone }: Removal<Native>,
 ): Stage {
   const before = actor.state;
-  const wasSound = !actor.isNew && before !== "failed";
-  const observe = async (signal: AbortSignal | undefined): Promise<Evidence> => {
+  let wasSound = !actor.isNew && before !== "failed";
+  const observe = async (
+    signal: AbortSignal | undefined,
+    _accepted?: boolean,
+    holds?: boolean,
+  ): Promise<Evidence> => {
+    if (holds && (await hearsGone?.(signal))) {
+      actor.report(actor.sight(null), submission);
+      return "done";
+    }
     const sighting = await actor.poll(signal);
     const { state } = sighting;
     if (state === "deleted" || state === "deleting") {
       const isGone = state === "deleted" && ((await isTornDown?.(signal)) ?? true);
       actor.report({ ...sighting, state: isGone ? state : ("deleting" as State) }, submission);
+      wasSound = true;
       return isGone ? "done" : "pending";
     }
     if (state === "outcome-unknown" && state !== before) actor.report(sighting, submission);

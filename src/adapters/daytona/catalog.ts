@@ -1,6 +1,5 @@
 // Daytona's snapshots: the one native resource behind both Beachside's snapshots and its images.
 import { type AdapterError, type Call, path, refused, type StoredRecord } from "../../adapter.js";
-import { repeatable } from "../../guest/retry.js";
 import { type Api, nullOn } from "./api.js";
 import { apiFailure, type Classify, isMissingRoute, stateFailure } from "./errors.js";
 import { replies, type WireSnapshot, type WireWarmPool } from "./wire.js";
@@ -103,15 +102,13 @@ export class Catalog {
       const owner = general ? "is public" : "belongs to another organization";
       throw refused("FORBIDDEN", `Cannot delete "${name}": it ${owner}.`);
     }
-    const pools = await repeatable(() => this.warmPools(call), call).catch(
-      ({ message, retryable }: AdapterError) => {
-        throw refused(
-          "UNAVAILABLE",
-          `Cannot delete "${name}": a warm pool that uses it would go too, and the pools cannot be read. ${message}`,
-          { retryable },
-        );
-      },
-    );
+    const pools = await this.warmPools(call).catch(({ message, retryable }: AdapterError) => {
+      throw refused(
+        "UNAVAILABLE",
+        `Cannot delete "${name}": a warm pool that uses it would go too, and the pools cannot be read. ${message}`,
+        { retryable },
+      );
+    });
     const users = poolsUsing(snapshot, pools).join(", ");
     if (users) {
       const message = `Cannot delete "${name}": warm pools use it (${users}). Delete those first.`;

@@ -8,7 +8,6 @@ import {
   readJson,
   refused,
 } from "../../adapter.js";
-import { repeatable } from "../../guest/retry.js";
 import type { Account } from "./account.js";
 import { type Catalog, isInRegion } from "./catalog.js";
 import { createFailure } from "./errors.js";
@@ -66,11 +65,7 @@ export async function create(
   request: Request,
   call: Call,
 ): Promise<Sandbox> {
-  const json = bodyFor(
-    account,
-    request,
-    await repeatable(() => sourceOf(account, catalog, request, call), call),
-  );
+  const json = bodyFor(account, request, await sourceOf(account, catalog, request, call));
   const { events } = account;
   // Waiting for a new socket would take longer than the read that it saves.
   if (events.isInUse) await events.open();

@@ -30,6 +30,7 @@ const volumes = {
   subpaths: true,
   atRestore: true,
   durable: false,
+  uniqueSubmissions: true,
 } as const;
 
 export const declaration: Declaration = {
@@ -71,7 +72,7 @@ export const declaration: Declaration = {
   previews: ["protected"],
   snapshots: { states: snapshotStates, preserve: ANY_PRESERVE, from: ["running", "archived"] },
   volumes,
-  images: { prepared: true, oci: "built", states: snapshotStates },
+  images: { prepared: true, oci: "built", states: snapshotStates, uniqueSubmissions: true },
   // The lowest tier allows 10,000 requests a minute, which other calls share.
   pollsPerMinute: 8000,
 };
