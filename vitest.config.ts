@@ -7,7 +7,7 @@ const SLOW = [
   "tests/conformance/{daytona-container-older,daytona-vm-*,local-plain}.test.ts",
   "tests/evidence/{crashes,paths}.test.ts",
   "tests/fleets/*.test.ts",
-  "tests/guest/{files,file-scripts}.test.ts",
+  "tests/files/*.test.ts",
   "tests/live/live.test.ts",
   "tests/package/installed.test.ts",
   "tests/processes/{launch,log}.test.ts",

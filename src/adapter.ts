@@ -20,6 +20,18 @@ export { Advice } from "./contract/advice.js";
 export type { Call } from "./contract/call.js";
 export type { Declaration } from "./contract/declaration.js";
 export { AdapterError, type AdapterErrorDetails, type ErrorCode } from "./contract/errors.js";
+export type {
+  Contents,
+  FetchedEntry,
+  FileChange,
+  FilePiece,
+  FilePort,
+  Filling,
+  Listing,
+  PieceRequest,
+  ScanRequest,
+  Upload,
+} from "./contract/files.js";
 export { Label, RESERVED_PREFIX } from "./contract/labels.js";
 export type {
   ClaimPort,
@@ -27,7 +39,6 @@ export type {
   CommandPort,
   CommandRequest,
   CommandStatus,
-  FilePort,
   Guest,
   Identity,
   LogPage,

@@ -4,6 +4,19 @@ export { type AdapterSetup, Beachside, type ConnectOptions } from "./api/client/
 export type { ExecInput, ExecOptions } from "./api/command/exec.js";
 export type { DirectoryListing, DownloadResult } from "./api/files/handle.js";
 export type {
+  DownloadOptions,
+  ExcludeOptions,
+  NewFileOptions,
+  OverwriteOptions,
+  RangeOptions,
+  ReadOptions,
+  TransferOptions,
+  UploadOptions,
+  WalkOptions,
+  WriteOptions,
+  WriteStreamOptions,
+} from "./api/files/options.js";
+export type {
   ImageBuildInput,
   ImageBuildResult,
   ImageHandle,
@@ -12,13 +25,7 @@ export type {
 export type { BareOperation, OperationHandle, SubmittedOperation } from "./api/operation/handle.js";
 export type { OperationManager, PreparedAttempt } from "./api/operation/manager.js";
 export type { RecoveredOperation } from "./api/operation/recover.js";
-export type {
-  KeyedOptions,
-  ListOptions,
-  SignalOptions,
-  TransferOptions,
-  WaitOptions,
-} from "./api/options.js";
+export type { KeyedOptions, ListOptions, SignalOptions, WaitOptions } from "./api/options.js";
 export type {
   ProcessExit,
   ProcessHandle,
@@ -64,6 +71,7 @@ export type {
   Tracer,
   TransitionEvent,
 } from "./contract/events.js";
+export type { TransferProgress } from "./contract/files.js";
 export {
   type ExecOutput,
   type OutputPreview,

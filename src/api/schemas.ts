@@ -25,8 +25,8 @@ const exact = z
 export const path = exact
   .refine((text) => text !== "" && byteLength(text) < 4096, "expected a path of 1 to 4,095 bytes")
   .refine(
-    (text) => !text.startsWith("~/"),
-    '"~/" is not expanded. In a sandbox, leave it out: relative paths start at the home. For a directory named ~, write "./~/"',
+    (text) => !/^~(\/|$)/.test(text),
+    '"~" is not expanded. In a sandbox, relative paths start at the home, which is ".". For a directory named ~, write "./~"',
   );
 
 const word = exact.refine(

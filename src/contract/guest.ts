@@ -1,15 +1,11 @@
 import type { Call } from "./call.js";
 import type { BeachsideError } from "./errors.js";
+import type { FilePort } from "./files.js";
+import type { Identity } from "./identity.js";
 import type { CapturedOutput } from "./output.js";
-import type {
-  Command,
-  DirectoryEntry,
-  FileStat,
-  OutputStream,
-  TerminalSize,
-  Variables,
-  WalkEntry,
-} from "./values.js";
+import type { Command, OutputStream, TerminalSize, Variables } from "./values.js";
+
+export type { Identity };
 
 /**
  * What can be done inside one running sandbox. `createGuest` builds all of it from a shell.
@@ -28,16 +24,6 @@ export interface Guest {
   flush?(call: Call): Promise<void>;
   /** Closes its connections once their calls have been answered. It can still be used. */
   close?(): void;
-}
-
-/** Names a mutation. However often one arrives under the same identity, it takes effect once. */
-export interface Identity {
-  /** 24 hex digits. */
-  readonly id: string;
-  /** Hex digits that stand for the input. The same id with others is `CONFLICT`. */
-  readonly fingerprint?: string | undefined;
-  /** Hex digits that tell apart the calls which share a keyed id, so that one can be barred alone. */
-  readonly sender?: string | undefined;
 }
 
 /** What became of a change. `lost`: it began, and was killed before it left a result. */
@@ -91,69 +77,6 @@ export interface CommandPort {
   observe(id: string, holdSeconds: number, call: Call): Promise<CommandStatus | null>;
   /** Kills its process group, or bars it from starting if it has not arrived. Safe to repeat. */
   cancel(id: string, call: Call): Promise<void>;
-}
-
-export interface WriteRequest {
-  readonly overwrite: boolean;
-  /** Without it, an overwritten file keeps its mode and a new one gets `0o644`. */
-  readonly mode?: number | undefined;
-  readonly parents: boolean;
-}
-
-export interface WalkRequest {
-  /** Entries deeper than this are not visited. */
-  readonly maxDepth: number;
-  /** One more is `OUTPUT_CAPACITY`. */
-  readonly maxEntries: number;
-  /** Exact paths relative to the root, left out with everything under them. */
-  readonly exclude: readonly string[];
-}
-
-/**
- * A path's failure carries an errno name as `reason`. A mutation takes effect at most once and
- * settles a lost reply itself. A failed write leaves the old contents whole.
- */
-export interface FilePort {
-  /** A larger file is `OUTPUT_CAPACITY`. */
-  read(path: string, maxBytes: number, call: Call): Promise<Uint8Array>;
-  /** Writes a whole file. */
-  write(path: string, bytes: Uint8Array, request: WriteRequest, call: Call): Promise<void>;
-  /** Fetches no faster than the consumer reads, and retries a lost piece itself. */
-  readStream(path: string, call: Call): AsyncIterable<Uint8Array>;
-  /** Returns the byte count that the guest confirmed. */
-  writeStream(
-    path: string,
-    chunks: AsyncIterable<Uint8Array>,
-    request: WriteRequest,
-    call: Call,
-  ): Promise<number>;
-  /** Null only when the entry is confirmed absent. */
-  stat(path: string, followSymlinks: boolean, call: Call): Promise<FileStat | null>;
-  /** Sorted by name. `complete` is false when there are more than `maxEntries`. */
-  list(
-    path: string,
-    maxEntries: number,
-    call: Call,
-  ): Promise<{ entries: DirectoryEntry[]; complete: boolean }>;
-  /** Depth first and sorted by name. Follows no link. */
-  walk(path: string, request: WalkRequest, call: Call): AsyncIterable<WalkEntry>;
-  /** With `recursive`, also its parents, and one that exists is a success. */
-  makeDirectory(path: string, recursive: boolean, call: Call): Promise<void>;
-  /** A missing entry is a success. Removes a link, never its target. */
-  remove(path: string, recursive: boolean, call: Call): Promise<void>;
-  /** Copies a regular file's bytes. */
-  copy(source: string, destination: string, overwrite: boolean, call: Call): Promise<void>;
-  /** A rename: across filesystems it fails with `EXDEV` and leaves the source. */
-  move(source: string, destination: string, overwrite: boolean, call: Call): Promise<void>;
-  /** Unpacks a tar archive into a directory, which it makes, and writes nothing outside it. */
-  extract(
-    path: string,
-    archive: AsyncIterable<Uint8Array>,
-    overwrite: boolean,
-    call: Call,
-  ): Promise<void>;
-  /** A directory's contents as a tar archive with relative names, modes and links. */
-  archive(path: string, call: Call): AsyncIterable<Uint8Array>;
 }
 
 /** A process or terminal to start. */

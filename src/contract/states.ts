@@ -63,6 +63,7 @@ export const OPERATION_KINDS = [
   "destroy",
   "exec",
   "process.start",
+  "file",
   "snapshot.delete",
   "volume.create",
   "volume.delete",

@@ -3,6 +3,7 @@ import type { Guest } from "../contract/guest.js";
 import { parseReply } from "../contract/results.js";
 import { createCommandPort } from "./commands.js";
 import { embedded } from "./embedded.generated.js";
+import { explainRecord } from "./files/errors.js";
 import { createFilePort } from "./files/index.js";
 import { Link } from "./link.js";
 import { createClaimPort } from "./once.js";
@@ -21,10 +22,10 @@ const yesOrNo = z.enum(["yes", "no"]);
 export function createGuest(transport: GuestTransport): Guest {
   const link = new Link(transport);
   return {
-    claims: createClaimPort(link),
+    claims: createClaimPort(link, explainRecord),
     close: () => link.close(),
     commands: createCommandPort(transport),
-    files: createFilePort(transport),
+    files: createFilePort(link),
     processes: createProcessPort(transport),
     async isListening(port, holdSeconds, call): Promise<boolean> {
       const hold = holdWithin(transport, holdSeconds);

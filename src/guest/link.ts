@@ -78,6 +78,11 @@ export class Link {
     return this.#route !== undefined && !this.#small.isBlocked && !this.#bulk.isBlocked;
   }
 
+  /** Whether the last call found no Python in the image. */
+  get lacksPython(): boolean {
+    return this.#lacksPython;
+  }
+
   /** Sends a call once. If its reply is lost, this throws with `effect: "unknown"`. */
   async ask(request: Request, call: Call): Promise<Reply> {
     if (this.#lacksPython && request.hasShellPath) throw new NoPythonError();

@@ -19,7 +19,7 @@ test.for<[string, Call]>([
   ['expected an array such as ["ls", "-l"]', (box) => box.exec(wrong("ls -l"))],
   ["Windows (CRLF) line endings", (box) => box.exec(shell("cd /tmp\r\nls\r\n"))],
   ["a byte order mark", (box) => box.exec(shell("\uFEFFls"))],
-  ['"~/" is not expanded', (box) => box.writeTextFile("~/app/a", "", { parents: true })],
+  ['"~" is not expanded', (box) => box.writeTextFile("~/app/a", "", { parents: true })],
   ["out of process.env", (box) => box.exec({ command: ["true"], env: wrong(process.env) })],
   [
     "environment.value: expected string",

@@ -7,11 +7,14 @@ test("every request the adapter makes, and every reply, fits Boat's OpenAPI docu
 }) => {
   const check = trafficChecker(BOAT_DOCUMENTS, skip);
   const config = { environment: "default", resources: { vcpus: 2 } };
-  const { sim, client } = await connected({ organization: true }, config);
+  // Only without Python does large output come back as a download.
+  const { sim, client } = await connected(
+    { organization: true, hidePrograms: ["python3"] },
+    config,
+  );
   const input = { labels: { a: "b" }, env: { A: "b" }, requirements: { snapshot: {} } };
   const box = await client.sandboxes.create(input, { idempotencyKey: "key" });
-  await box.exec(sh("head -c 12000000 /dev/zero >big"));
-  await box.readFile("big", { maxBytes: 12e6 });
+  await box.exec({ ...sh("head -c 2000000 /dev/zero"), maxOutputBytes: 2e6 });
   await box.writeFile("medium", new Uint8Array(500_000));
   await box.writeFile("large", new Uint8Array(2e6), { maxBytes: 2e6 });
   await box.preview(3000);

@@ -142,43 +142,6 @@ describe("an image without Python", () => {
     expect([await box.fileExists("none"), await box.fileExists("large/x")]).toEqual([false, false]);
     await refused(box.readDirectory("none"), "NOT_FOUND", /Cannot list "none".*ENOENT/);
     await refused(box.readDirectory("large"), "INVALID_ARGUMENT", /ENOTDIR/);
-    await refused(box.moveFile("large", "moved"), "UNSUPPORTED", /Python/);
-  });
-});
-
-describe("boxd's own file calls", () => {
-  it("leave Beachside's records out of the home's listing, by any path, and nowhere else", async () => {
-    const { client } = await connected();
-    const box = await client.sandboxes.create({ env: { A: "b" } });
-    await box.exec(sh("mkdir -p d/.beachside"));
-    const names = async (path: string) => (await box.listFiles(path)).map(({ name }) => name);
-    const listings = await Promise.all([".", "/home/boxd", "d/..", "d"].map(names));
-    expect(listings).toEqual([["d"], ["d"], ["d"], [".beachside"]]);
-  });
-
-  it("keep the first entries by name when there are too many", async () => {
-    const { sim, client } = await connected();
-    const box = await client.sandboxes.create();
-    await box.exec(sh("touch q w e r t y u i o p a s d f g"));
-    const { adapter, credentials, config } = sim.adapter();
-    const call = { signal: new AbortController().signal, requestSeconds: 60, reconcileSeconds: 0 };
-    const session = await adapter.connect({ credentials, config }, call);
-    const { files } = session.sandboxes.guest((await session.sandboxes.get(box.id, call))!);
-    expect(await files.list(".", 2, call)).toMatchObject({
-      entries: [{ name: "a" }, { name: "d" }],
-      complete: false,
-    });
-    expect((await files.list(".", 15, call)).complete).toBe(true);
-    await session.close?.();
-  });
-
-  it("do not describe a link by its target, or a forbidden path as missing", async () => {
-    const { client } = await connected();
-    const box = await client.sandboxes.create();
-    await box.exec(sh("echo 123456789 >f; ln -s f link; ln -s none dangling; mkdir -m 0 shut"));
-    expect(await box.statFile("link")).toMatchObject({ type: "symlink", size: 1 });
-    expect(await box.statFile("link", { followSymlinks: true })).toMatchObject({ size: 10 });
-    expect(await box.fileExists("dangling")).toBe(true);
-    await refused(box.fileExists("shut/file"), "FORBIDDEN", /EACCES/);
+    await refused(box.moveFile("large", "moved"), "UNSUPPORTED", /python3/);
   });
 });

@@ -4,13 +4,18 @@ import { connected, failure, listen, sh, simulate } from "./support.js";
 
 const MiB = 1024 * 1024;
 
-test("a plain command, a small overwrite and a small read are one request each", async () => {
+test("a plain command, a small overwrite and a small read are at most one request each", async () => {
   const { client, requestsOf } = await connected();
   const box = await client.sandboxes.create();
-  const one = ["POST /process/execute"];
-  expect(await requestsOf(() => box.exec(["echo", "hi"]))).toEqual(one);
-  expect(await requestsOf(() => box.writeTextFile("a", "text", { overwrite: true }))).toEqual(one);
-  expect(await requestsOf(() => box.readTextFile("a"))).toEqual(one);
+  for (const call of [
+    () => box.exec(["echo", "hi"]),
+    () => box.writeTextFile("a", "text", { overwrite: true }),
+    () => box.readTextFile("a"),
+  ]) {
+    // The channel opens beside these calls, and then carries them.
+    const requests = (await requestsOf(call)).filter((name) => !name.includes("/proxy/"));
+    expect([[], ["POST /process/execute"]]).toContainEqual(requests);
+  }
 });
 
 test("100 commands append 100 lines although the proxy replays every one", async () => {

@@ -5,6 +5,7 @@ import type { Plan, Token } from "../plan.js";
 import type { Runtime } from "../runtime.js";
 import { SandboxActor } from "../sandbox.js";
 import { planCapture } from "./capture.js";
+import { planFileChange } from "./change-file.js";
 import { planCreate, SET_UP } from "./create.js";
 import { planDestroy } from "./destroy.js";
 import { planExec } from "./exec.js";
@@ -55,6 +56,9 @@ function planFrom(
       });
     case "process.start":
       return planStart(runtime, sandbox(), submission, token);
+    case "file":
+      readToken(token, { fingerprint: z.string().min(1) });
+      return planFileChange(sandbox(), submission, token);
     case "volume.create":
       return planMake(runtime, "volume", submission, token);
     case "image.build":

@@ -1,13 +1,13 @@
-import { pageOf, refused, type SandboxPort } from "../../adapter.js";
+import { createGuest, pageOf, refused, type SandboxPort } from "../../adapter.js";
 import type { Connection } from "./connection.js";
 import { checkCreate, createMachine } from "./create.js";
 import { isRefusal } from "./errors.js";
-import { guestOf } from "./guest.js";
 import { findMachine, getMachine, listMachines, type MachineRecord } from "./machines.js";
 import { openPort } from "./previews.js";
 import { setUpMachine } from "./set-up.js";
 import type { CaptureRecord } from "./snapshots.js";
 import { deleteAfter, extendLease, renew } from "./timers.js";
+import { transportTo } from "./transport.js";
 import { mountsOf } from "./volumes.js";
 
 export function sandboxPort(connection: Connection): SandboxPort<MachineRecord, CaptureRecord> {
@@ -23,7 +23,7 @@ export function sandboxPort(connection: Connection): SandboxPort<MachineRecord, 
     preview: ({ id }, port, call) => openPort(connection, id, port, call),
     renew: (machine, seconds, call) => renew(connection, machine, seconds, call),
     extendLease: (machine, lease, call) => extendLease(connection, machine, lease, call),
-    guest: (machine) => guestOf(connection, machine),
+    guest: (machine) => createGuest(transportTo(connection, machine)),
 
     async suspend({ id }, _preserve, call) {
       await api.send(`pause machine ${id}`, call, ({ machines }) => machines.pause(id));

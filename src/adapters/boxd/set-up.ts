@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import {
   type Call,
+  type GuestTransport,
   type Labels,
   refused,
   RESERVED_PREFIX,
@@ -9,12 +10,12 @@ import {
   type Variables,
 } from "../../adapter.js";
 import { literal } from "../../guest/quote.js";
+import { BRIEF_SECONDS, runScript } from "../../guest/script.js";
 import type { Connection } from "./connection.js";
 import { readSetUp, SET_UP_LABEL, writeSetUp } from "./labels.js";
 import type { MachineRecord } from "./machines.js";
 import { closePorts } from "./previews.js";
 import { deleteAfter, HIBERNATE_SECONDS } from "./timers.js";
-import { findHome } from "./guest.js";
 import { ENV_FILE, transportTo } from "./transport.js";
 
 /** boxd takes about this long to put an egress list in force. */
@@ -60,6 +61,13 @@ async function blockEgress({ api }: Connection, id: string, call: Call): Promise
     machines.setEgressAllow(id, ["none"]),
   );
   await sleep(EGRESS_MS, undefined, { signal: call.signal });
+}
+
+/** Without a final slash. File calls start at `/home/boxd`, which another image may not have. */
+async function findHome(transport: GuestTransport, call: Call): Promise<string> {
+  const script = `echo "$(printf %s/ "$bs_home" | base64 | tr -d '\\n')"`;
+  const { words } = await runScript(transport, script, BRIEF_SECONDS, call);
+  return Buffer.from(words.join(""), "base64").toString().slice(0, -1);
 }
 
 async function storeVariables(

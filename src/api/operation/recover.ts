@@ -34,6 +34,7 @@ export interface OperationResults {
   destroy: DestroyResult;
   exec: ExecOutput;
   "process.start": ProcessHandle<"text" | "bytes"> | TerminalHandle;
+  file: undefined;
   "snapshot.delete": undefined;
   "volume.create": VolumeHandle;
   "volume.delete": undefined;

@@ -1,8 +1,8 @@
-// Turns a file script's `error WHY` into the error a caller sees.
+// Turns a file call's failure into the error that a caller sees.
 import { AdapterError, type ErrorCode } from "../../contract/errors.js";
-import { refused, unconfirmed } from "../../contract/results.js";
-import { homeUnwritable } from "../command-status.js";
-import type { Answer } from "../script.js";
+import type { FileChange, Filling } from "../../contract/files.js";
+import { refused } from "../../contract/results.js";
+import type { Explain } from "../failures.js";
 
 /** For each errno: its code, our words for it, and how C libraries and busybox word it. */
 const ERRNOS: Readonly<Record<string, readonly [ErrorCode, string, ...string[]]>> = {
@@ -37,7 +37,24 @@ const ERRNOS: Readonly<Record<string, readonly [ErrorCode, string, ...string[]]>
     "Filename too long",
   ],
   EINVAL: ["INVALID_ARGUMENT", "that path cannot be used here", "Invalid argument"],
-  ENOTSUP: ["INVALID_ARGUMENT", "it is not a regular file", "special"],
+  ENOTSUP: ["INVALID_ARGUMENT", "it is not a regular file"],
+  ESTALE: ["CONFLICT", "another file took its place while it was being read"],
+  EMFILE: ["CAPACITY", "too many files are open in the sandbox"],
+  ENFILE: ["CAPACITY", "too many files are open in the sandbox"],
+  ENOMEM: ["CAPACITY", "the sandbox is out of memory"],
+};
+
+/** Failures that are no errno. */
+const OWN: Readonly<Record<string, readonly [ErrorCode, string]>> = {
+  mount: [
+    "UNSUPPORTED",
+    "it is on a volume that cannot rename or link. Use writeFile with { overwrite: true } and no mode",
+  ],
+  abandoned: [
+    "UNAVAILABLE",
+    "the sandbox no longer holds what was sent, because it was stopped, out of reach, or had its processes killed. Try again",
+  ],
+  gitignore: ["OUTPUT_CAPACITY", "its .gitignore is over 256 KiB. Use exclude instead"],
 };
 
 /** What a call was doing, and what to suggest for the errnos that have a fix. */
@@ -47,40 +64,52 @@ export interface Attempt {
   readonly hints?: Readonly<Record<string, string>>;
 }
 
-export const OVERWRITE_HINT = { EEXIST: "Pass { overwrite: true } to replace it." };
-
 export const named = (path: string): string => JSON.stringify(path);
 
-function errorFor(said: string, { action, hints }: Attempt): AdapterError {
-  const why = said.replace(/ partial$/, "");
-  const cannot = `Cannot ${action}`;
-  switch (why) {
-    case "home":
-      return homeUnwritable();
-    case "python":
-      return refused(
-        "UNSUPPORTED",
-        `${cannot}: this call needs Python 3.8 or later, and the image has no python3. Install it, or use exec, readFile and writeFile, which need none.`,
-      );
-    case "mount":
-      return refused(
-        "UNSUPPORTED",
-        `${cannot}: it is on a volume that cannot rename or link. Use writeFile with { overwrite: true } and no mode.`,
-      );
-    case "EOVERFLOW":
-      return refused("OUTPUT_CAPACITY", `${cannot}: ${hints?.EOVERFLOW}`, { reason: "EFBIG" });
-  }
-  const known = Object.entries(ERRNOS).find(([name, texts]) => name === why || texts.includes(why));
-  const reason = known?.[0] ?? (/^E[A-Z]+$/.test(why) ? why : "EIO");
-  const [code, problem] = known?.[1] ?? ["INTERNAL", `the sandbox reported "${why}"`];
-  const message = `${cannot}: ${problem} (${reason}). ${hints?.[reason] ?? ""}`.trimEnd();
-  return new AdapterError(code, message, { effect: why === said ? "none" : "partial", reason });
+/** The arms of a shell `case` that turns a tool's message into an errno. */
+export const ERRNO_CASES = Object.entries(ERRNOS)
+  .flatMap(([name, [, , ...texts]]) => texts.map((text) => `'${text}') echo ${name} ;;`))
+  .join("\n");
+
+export function explaining({ action, hints }: Attempt): Explain {
+  return ({ reason, partial, entry }) => {
+    const isElsewhere = typeof entry === "string" && entry !== "" && !action.includes(named(entry));
+    const cannot = `Cannot ${action}${isElsewhere ? `, at ${named(entry)}` : ""}`;
+    const own = Object.hasOwn(OWN, reason) && OWN[reason];
+    if (own) return refused(own[0], `${cannot}: ${own[1]}.`);
+    if (!/^E[A-Z]+$/.test(reason)) return undefined;
+    const [code, problem] = ERRNOS[reason] ?? ["INTERNAL", "the sandbox's filesystem failed"];
+    const message = `${cannot}: ${problem} (${reason}). ${hints?.[reason] ?? ""}`.trimEnd();
+    return new AdapterError(code, message, { effect: partial ? "partial" : "none", reason });
+  };
 }
 
-/** Passes on an answer of `ok`, and throws what any other stands for. */
-export function expectOk(answer: Answer, attempt: Attempt): Answer {
-  const [verdict, ...why] = answer.words;
-  if (verdict === "ok") return answer;
-  if (verdict === "error") throw errorFor(why.join(" "), attempt);
-  throw unconfirmed(`The sandbox left no record of how the call to ${attempt.action} ended.`);
+/** For a failure that is read from its record, when what was asked is not at hand. */
+export const explainRecord = explaining({ action: "make the change" });
+
+export function attemptAt(change: FileChange | Filling): Attempt {
+  const path = named(change.path);
+  const EEXIST = "Pass { overwrite: true } to replace it.";
+  switch (change.kind) {
+    case "write": {
+      const ENOENT = "Pass { parents: true } to make its directory.";
+      return { action: `write ${path}`, hints: { EEXIST, ENOENT } };
+    }
+    case "unpack":
+      return {
+        action: `upload a directory to ${path}`,
+        hints: { EEXIST, EISDIR: "Remove it first." },
+      };
+    case "mkdir": {
+      const ENOENT = "Pass { recursive: true } to make its parents.";
+      return { action: `make the directory ${path}`, hints: { ENOENT } };
+    }
+    case "remove": {
+      const ENOTEMPTY = "Pass { recursive: true } to remove what it holds.";
+      return { action: `remove ${path}`, hints: { ENOTEMPTY } };
+    }
+    case "copy":
+    case "move":
+      return { action: `${change.kind} ${named(change.source)} to ${path}`, hints: { EEXIST } };
+  }
 }

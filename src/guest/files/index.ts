@@ -1,55 +1,151 @@
-import type { FilePort } from "../../contract/guest.js";
-import { quote } from "../quote.js";
-import type { GuestTransport } from "../transport.js";
-import { list, stat, walk } from "./entries.js";
-import { named, OVERWRITE_HINT } from "./errors.js";
-import { read, readStream } from "./read.js";
-import { change, LONG_SECONDS, python, refuseObjectMount } from "./scripts.js";
-import { archive, extract } from "./trees.js";
-import { write, writeStream } from "./write.js";
+// File calls go to the helper. In an image without Python, `shell.ts` makes those that it can.
+import * as z from "zod";
+import type { Call } from "../../contract/call.js";
+import type { FetchedEntry, FilePiece, FilePort, PieceRequest } from "../../contract/files.js";
+import { parseReply } from "../../contract/results.js";
+import type { FileStat } from "../../contract/values.js";
+import { damaged } from "../frames.js";
+import type { Link, Reply } from "../link.js";
+import { orByShell } from "../once.js";
+import { MiB } from "../script.js";
+import { deliver, SMALL_BYTES, uploadPieceBytes } from "./deliver.js";
+import { attemptAt, explaining, named } from "./errors.js";
+import { parseListings } from "./listings.js";
+import * as shell from "./shell.js";
 
-const helper = (name: string, paths: readonly string[], flag: boolean): string =>
-  `bs_try ${python("change", name, ...paths.map(quote), String(flag))}`;
+/** For work that grows with a file or a tree. Past it, a change is followed by its record. */
+const LONG_SECONDS = 600;
 
-export function createFilePort(transport: GuestTransport): FilePort {
-  const relocate =
-    (verb: "copy" | "move"): FilePort["copy"] =>
-    (source, destination, overwrite, call) => {
-      const action = `${verb} ${named(source)} to ${named(destination)}`;
-      const body =
-        refuseObjectMount(transport, destination) + helper(verb, [source, destination], overwrite);
-      const time = verb === "copy" && { seconds: LONG_SECONDS };
-      return change(transport, { action, hints: OVERWRITE_HINT, body, ...time }, call);
-    };
+const size = z.int().nonnegative();
+const mode = z.int().min(0).max(0o777);
+const statReply = z
+  .tuple([z.enum(["file", "directory", "symlink", "other"]), size, size, z.int()])
+  .nullable();
+const pieceReply = z.tuple([size, z.string(), z.string().nullable()]);
+const fetchReply = z.array(
+  z.union([
+    z.tuple([z.literal("file"), mode, z.number(), z.string(), z.int().min(-1)]),
+    z.tuple([z.literal("directory"), mode]),
+    z.tuple([z.literal("symlink"), z.string()]),
+    z.tuple([z.literal("gone")]),
+  ]),
+);
+
+function statFrom(value: unknown): FileStat | null {
+  const facts = parseReply(statReply, value, "stat");
+  if (!facts) return null;
+  const [type, bytes, bits, modified] = facts;
+  return { type, size: bytes, mode: bits, modifiedAt: new Date(modified).toISOString() };
+}
+
+function entriesFrom({ value, body }: Reply, most: number): FetchedEntry[] {
+  let offset = 0;
+  const entries = parseReply(fetchReply.min(1).max(most), value, "a download").map(
+    (facts): FetchedEntry => {
+      if (facts[0] === "gone") return { type: "gone" };
+      if (facts[0] === "directory") return { type: "directory", mode: facts[1] };
+      if (facts[0] === "symlink") return { type: "symlink", target: facts[1] };
+      const [type, bits, modifiedSeconds, inode, length] = facts;
+      const bytes = length < 0 ? undefined : body.subarray(offset, (offset += length));
+      return { type, mode: bits, modifiedSeconds, inode: inode || undefined, bytes };
+    },
+  );
+  if (offset !== body.length) throw damaged();
+  return entries;
+}
+
+export function createFilePort(link: Link): FilePort {
+  const { transport } = link;
+  const mounts = (): readonly string[] => transport.objectMounts ?? [];
+  /** A request costs more than a frame, so it carries more. */
+  const readPieceBytes = (): number => Math.min(link.replyBytes, link.hasChannel ? MiB : 4 * MiB);
+
+  async function readPiece(request: PieceRequest, call: Call): Promise<FilePiece> {
+    // Most files end within the first piece, which therefore goes the way of small calls.
+    const bulk = request.inode !== undefined;
+    const args = { ...request, length: Math.min(request.length, bulk ? Infinity : SMALL_BYTES) };
+    const explain = explaining({ action: `read ${named(request.path)}` });
+    const { value, pieces: chunks } = await link
+      .ask({ name: "reading.piece", args, bulk, explain, hasShellPath: true }, call)
+      .catch(orByShell(() => shell.readPiece(transport, args, explain, call)));
+    const [bytes, inode, version] = parseReply(pieceReply, value, "a read");
+    const length = chunks.reduce((sum, chunk) => sum + chunk.length, 0);
+    if (length > args.length) throw damaged();
+    const atEnd = length < args.length;
+    return { chunks, atEnd, size: bytes, inode, version, pieceBytes: readPieceBytes() };
+  }
 
   return {
-    read: (...args) => read(transport, ...args),
-    readStream: (...args) => readStream(transport, ...args),
-    write: (...args) => write(transport, ...args),
-    writeStream: (...args) => writeStream(transport, ...args),
-    stat: (...args) => stat(transport, ...args),
-    list: (...args) => list(transport, ...args),
-    walk: (...args) => walk(transport, ...args),
-    extract: (...args) => extract(transport, ...args),
-    archive: (...args) => archive(transport, ...args),
-    copy: relocate("copy"),
-    move: relocate("move"),
+    readPiece,
 
-    makeDirectory(path, recursive, call): Promise<void> {
-      const action = `make the directory ${named(path)}`;
-      const hints = { ENOENT: "Pass { recursive: true } to make its parents." };
-      return change(transport, { action, hints, body: helper("mkdir", [path], recursive) }, call);
+    async stat(path, followSymlinks, call): Promise<FileStat | null> {
+      const args = { path, followSymlinks };
+      const explain = explaining({ action: `inspect ${named(path)}` });
+      const { value } = await link
+        .ask({ name: "reading.stat", args, explain, hasShellPath: true }, call)
+        .catch(orByShell(() => shell.stat(transport, args, explain, call)));
+      return statFrom(value);
     },
 
-    remove(path, recursive, call): Promise<void> {
-      const script = {
-        action: `remove ${named(path)}`,
-        hints: { ENOTEMPTY: "Pass { recursive: true } to remove what it holds." },
-        body: helper("remove", [path], recursive),
-        freesSpace: true,
-        ...(recursive && { seconds: LONG_SECONDS }),
+    async scan(request, call) {
+      const args = { ...request, room: link.replyBytes - SMALL_BYTES / 4 };
+      const bulk = request.after !== undefined;
+      const explain = explaining({ action: `list ${named(request.root)}` });
+      const { body } = await link
+        .ask({ name: "listing.scan", args, bulk, explain, hasShellPath: true }, call)
+        .catch(orByShell(() => shell.scan(transport, request, explain, call)));
+      return parseListings(body, request);
+    },
+
+    async fetch(root, paths, call) {
+      const args = { root, paths, room: Math.min(link.replyBytes, 4 * MiB) };
+      const explain = explaining({ action: `download ${named(root)}` });
+      const reply = await link.ask({ name: "listing.fetch", args, bulk: true, explain }, call);
+      return entriesFrom(reply, paths.length);
+    },
+
+    async openUpload(upload, change, call): Promise<number> {
+      const args = { ...change, upload, mounts: mounts() };
+      const explain = explaining(attemptAt(change));
+      const request = { name: "uploads.open", args, explain };
+      if (change.kind !== "write") await link.ask(request, call);
+      else {
+        await link
+          .ask({ ...request, hasShellPath: true }, call)
+          .catch(orByShell(() => shell.openUpload(transport, upload, change, explain, call)));
+      }
+      return uploadPieceBytes(link);
+    },
+
+    async writePiece({ id }, change, offset, body, call): Promise<void> {
+      const explain = explaining(attemptAt(change));
+      const request = { name: "uploads.piece", args: { id, offset }, body, explain };
+      await deliver(link, { ...request, hasShellPath: true }, call).catch(
+        orByShell(() => shell.writePiece(transport, { id, offset, body }, explain, call)),
+      );
+    },
+
+    async discardUpload({ id }, call): Promise<void> {
+      await link
+        .ask({ name: "uploads.discard", args: { id }, hasShellPath: true }, call)
+        .catch(orByShell(() => shell.discardUpload(transport, id, call)));
+    },
+
+    async change(identity, change, call): Promise<void> {
+      const { contents, ...plain } = { contents: undefined, ...change };
+      const isInline = contents instanceof Uint8Array;
+      const request = {
+        name: "changes.make",
+        args: { ...plain, ...(isInline ? {} : contents), mounts: mounts() },
+        body: isInline ? contents : undefined,
+        identity,
+        seconds: LONG_SECONDS,
+        explain: explaining(attemptAt(change)),
       };
-      return change(transport, script, call);
+      if (change.kind !== "write") return deliver(link, request, call);
+      await deliver(link, { ...request, hasShellPath: true }, call).catch(
+        orByShell(() => shell.write(transport, identity, change, request.explain, call)),
+      );
     },
   };
 }

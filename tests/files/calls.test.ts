@@ -1,4 +1,5 @@
 import {
+  chmodSync,
   lstatSync,
   mkdirSync,
   readdirSync,
@@ -13,7 +14,7 @@ import {
 import { Beachside, type BeachsideClient, type SandboxHandle } from "beachside";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { localSetup, tempRoot } from "../support/local.js";
-import { AWKWARD_NAMES, collect, eventually, MiB, pattern } from "./support.js";
+import { AWKWARD_NAMES, collect, eventually, MiB, pattern, refusal, shellOf } from "./support.js";
 
 let client: BeachsideClient;
 let box: SandboxHandle;
@@ -24,10 +25,7 @@ beforeAll(async () => {
 });
 afterAll(() => client.close());
 
-const sh = async (script: string) =>
-  (await box.exec({ command: { kind: "shell", script } })).stdoutText();
-const refusal = (promise: Promise<unknown>, code: string, reason?: string) =>
-  expect(promise).rejects.toMatchObject({ code, effect: "none", ...(reason && { reason }) });
+const sh = shellOf(() => box);
 
 test.each(AWKWARD_NAMES)("every call takes the name %j", async (name) => {
   const [file, copy, moved] = [`${name}/${name}`, `${name}/${name}2`, `${name}/${name}3`];
@@ -102,10 +100,6 @@ test("a denied permission is its own error in every call, and changes nothing", 
   ]) {
     await refusal(attempt(), "FORBIDDEN", "EACCES");
   }
-  await expect(box.removeFile("fixed", { recursive: true })).rejects.toMatchObject({
-    reason: "EACCES",
-    effect: "partial",
-  });
   await refusal(box.writeTextFile("/usr/new", ""), "FORBIDDEN");
   expect(await sh("cat frozen; ls -A fixed; chmod 755 shut fixed")).toBe("old\na\n");
 });
@@ -165,10 +159,72 @@ test("making, removing, copying and moving do only what was asked", async () => 
   expect(await sh("ls -A m; cat m/a m/b")).toBe("a\nb\na\na\n");
 });
 
-test("the home is listed without Beachside's records", async () => {
-  await box.writeTextFile(".dotfile", "");
-  const names = (await box.listFiles(".")).map(({ name }) => name);
-  expect([names.includes(".dotfile"), names.includes(".beachside")]).toEqual([true, false]);
+test("a failed recursive makeDirectory says what it left", async () => {
+  const making = box.makeDirectory(`half/way/${"n".repeat(300)}`, { recursive: true });
+  await expect(making).rejects.toMatchObject({ reason: "ENAMETOOLONG", effect: "partial" });
+  expect(await box.fileExists("half/way")).toBe(true);
+  const again = box.makeDirectory(`half/way/${"n".repeat(300)}`, { recursive: true });
+  await refusal(again, "INVALID_ARGUMENT", "ENAMETOOLONG");
+});
+
+test("a tree is removed however deep it is, read-only directories and all", async () => {
+  const deep = "import os\nfor _ in range(1500): os.mkdir('level'); os.chdir('level')";
+  await sh(
+    `mkdir -p deep/shut/in; touch deep/shut/in/a; chmod 555 deep/shut/in; chmod 0 deep/shut`,
+  );
+  await sh(`cd deep; python3 -c "${deep}"`);
+  await box.removeFile("deep", { recursive: true });
+  expect(await box.fileExists("deep")).toBe(false);
+  await expect(box.removeFile("/usr/share", { recursive: true })).rejects.toMatchObject({
+    code: "FORBIDDEN",
+    effect: "none",
+    message: expect.stringContaining('"/usr/share'),
+  });
+});
+
+test("the home is listed without the first release's records, and nothing else is", async () => {
+  await sh("touch .dotfile; mkdir -p .beachside other/.beachside");
+  const names = async (path: string) => (await box.listFiles(path)).map(({ name }) => name);
+  for (const home of [".", "other/.."]) {
+    const found = await names(home);
+    expect([found.includes(".dotfile"), found.includes(".beachside")]).toEqual([true, false]);
+  }
+  expect(await names("other")).toEqual([".beachside"]);
+});
+
+test("a name that is not UTF-8 works wherever it is listed, and crosses byte for byte", async () => {
+  await sh(
+    "mkdir -p odd/é; echo x >odd/é/$(printf 'caf\\351'); ln -s é/$(printf 'caf\\351') odd/l",
+  );
+  const [, , entry] = await collect(box.walkFiles("odd"));
+  expect(await box.readTextFile(entry!.path)).toBe("x\n");
+  const here = tempRoot();
+  await box.downloadDirectory("odd", here);
+  expect(readdirSync(`${here}/é`, "latin1")).toEqual(["café"]);
+  expect(readFileSync(`${here}/l`, "utf8")).toBe("x\n");
+  await box.uploadDirectory(here, "odd-again");
+  expect(await sh("diff -r odd odd-again && ls -b odd-again/é")).toBe("caf\\351\n");
+});
+
+test("a range of a file is read alone, and ends where the file does", async () => {
+  await box.writeFile("ranged", pattern(3 * MiB));
+  for (const [offset, length] of [
+    [5, 7],
+    [0, 0],
+    [MiB - 1, MiB + 2],
+    [3 * MiB - 2, 9],
+    [4 * MiB, 9],
+  ]) {
+    const expected = pattern(3 * MiB).subarray(offset, offset! + length!);
+    const range = { offset, length };
+    expect(
+      expected.equals(await box.readFile("ranged", { ...range, maxBytes: expected.length })),
+    ).toBe(true);
+    expect(expected.equals(Buffer.concat(await collect(box.readFileStream("ranged", range))))).toBe(
+      true,
+    );
+  }
+  await refusal(box.readFile("ranged", { offset: -1 }), "INVALID_ARGUMENT");
 });
 
 test("a walk is depth first and bounded, follows no link, and leaves out exact subtrees", async () => {
@@ -194,14 +250,19 @@ test("lines lose their endings, survive a split between pieces, and are bounded"
 });
 
 describe("streams", () => {
+  /** The nameless files that uploads are gathered in, and any temporary names. */
   const leftovers = () =>
-    sh('find . /tmp -name staged -o -name "*.tar" -o -name ".beachside-*" 2>/dev/null; true');
+    sh(
+      'ls -l /proc/[0-9]*/fd 2>/dev/null | grep -o "$PWD/.*(deleted)"; ls -A | grep ^.beachside-; true',
+    );
 
-  test("are read no further ahead than one piece", async () => {
+  test("stay on the file that they began with, and fetch no more until it is wanted", async () => {
     await sh("head -c 2000000 /dev/zero >lazy");
     const stream = box.readFileStream("lazy");
     await stream.next();
-    await sh("printf changed | dd of=lazy bs=1 seek=1999993 conv=notrunc");
+    await sh(
+      "printf changed | dd of=lazy bs=1 seek=1999993 conv=notrunc; echo other >x; mv x lazy",
+    );
     expect(
       Buffer.concat(await collect(stream))
         .subarray(-7)
@@ -212,14 +273,14 @@ describe("streams", () => {
   test("are written as they come, from a reused buffer, and appear only when whole", async () => {
     async function* source() {
       const chunk = Buffer.alloc(MiB);
-      for (let index = 0; index < 9; index += 1) yield chunk.fill(index);
-      expect(await leftovers()).toContain("staged");
+      for (let index = 0; index < 12; index += 1) yield chunk.fill(index);
+      expect(await leftovers()).toContain("(deleted)");
       expect(await box.fileExists("flowing")).toBe(false);
     }
-    expect(await box.writeFileStream("flowing", source())).toBe(9 * MiB);
+    expect(await box.writeFileStream("flowing", source())).toBe(12 * MiB);
     const read = Buffer.concat(await collect(box.readFileStream("flowing")));
-    expect(Array.from({ length: 9 }, (_, index) => read[index * MiB])).toEqual([
-      0, 1, 2, 3, 4, 5, 6, 7, 8,
+    expect(Array.from({ length: 12 }, (_, index) => read[index * MiB])).toEqual([
+      0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11,
     ]);
   });
 
@@ -236,7 +297,7 @@ describe("streams", () => {
     await box.writeTextFile("kept", "old");
     const write = (then: () => unknown, options = {}) => {
       async function* source() {
-        yield pattern(9 * MiB);
+        yield pattern(2 * MiB);
         await then();
       }
       return box.writeFileStream("kept", source(), { overwrite: true, ...options });
@@ -269,7 +330,7 @@ describe("streams", () => {
 
   test("end a read at its time limit or its signal", async () => {
     await box.writeTextFile("short", "abc");
-    await refusal(collect(box.readFileStream("short", { timeoutSeconds: 0.0001 })), "TIMEOUT");
+    await refusal(collect(box.readFileStream("short", { timeoutSeconds: 1e-9 })), "TIMEOUT");
     await refusal(
       collect(box.readFileStream("short", { signal: AbortSignal.abort() })),
       "WAIT_ABORTED",
@@ -320,12 +381,31 @@ describe("directories", () => {
 
   test("leave nothing at the target when aborted", async () => {
     const here = tempRoot();
-    writeFileSync(`${here}/big`, pattern(20 * MiB));
+    writeFileSync(`${here}/big`, pattern(3 * MiB));
     const controller = new AbortController();
-    const upload = box.uploadDirectory(here, "trees/aborted", { signal: controller.signal });
-    setImmediate(() => controller.abort());
+    const options = { signal: controller.signal, onProgress: () => controller.abort() };
+    const upload = box.uploadDirectory(here, "trees/aborted", options);
     await refusal(upload, "WAIT_ABORTED");
     expect(await box.fileExists("trees/aborted")).toBe(false);
+  });
+
+  test("can be sent again over read-only directories, either way", async () => {
+    const [here, back] = [tempRoot(), tempRoot()];
+    mkdirSync(`${here}/fixed/inner`, { recursive: true });
+    for (const text of ["first", "second"]) {
+      writeFileSync(`${here}/fixed/inner/a`, text);
+      for (const path of ["fixed", "fixed/inner"]) chmodSync(`${here}/${path}`, 0o555);
+      await box.uploadDirectory(here, "trees/fixed", { overwrite: true });
+      await box.downloadDirectory("trees/fixed", back, { overwrite: true });
+      expect(readFileSync(`${back}/fixed/inner/a`, "utf8")).toBe(text);
+      expect(statSync(`${back}/fixed/inner`).mode & 0o777).toBe(0o555);
+    }
+  });
+
+  test("refuse a lone ~, which no call expands", async () => {
+    await refusal(box.uploadDirectory(tempRoot(), "~"), "INVALID_ARGUMENT");
+    await refusal(box.downloadDirectory("trees", "~"), "INVALID_ARGUMENT");
+    expect(await box.fileExists("./~")).toBe(false);
   });
 
   test("that are missing are reported, with nothing made on the other side", async () => {

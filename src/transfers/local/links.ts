@@ -1,5 +1,6 @@
 import { lstatSync, readlinkSync } from "node:fs";
 import { isAbsolute, sep } from "node:path";
+import { exactPath, nameFrom } from "../../contract/names.js";
 
 /** More than any system follows, so a longer chain leads nowhere. */
 const MOST_HOPS = 64;
@@ -8,10 +9,10 @@ const SEPARATOR = sep === "/" ? "/" : /[/\\]/;
 /** What stands at a path in the first layer that has it. */
 function entryAt(path: string, layers: readonly string[]): "directory" | { link: string } | null {
   for (const layer of layers) {
-    const place = Buffer.from(`${layer}/${path}`, "latin1");
+    const place = exactPath(`${layer}/${path}`);
     try {
       const stats = lstatSync(place);
-      if (stats.isSymbolicLink()) return { link: readlinkSync(place, "latin1") };
+      if (stats.isSymbolicLink()) return { link: nameFrom(readlinkSync(place, "buffer")) };
       return stats.isDirectory() ? "directory" : null;
     } catch {
       // Not in this layer.
@@ -22,7 +23,7 @@ function entryAt(path: string, layers: readonly string[]): "directory" | { link:
 
 /**
  * Whether following the link leaves the tree at any step, once `layers` are merged with the first
- * on top. It asks the filesystem, which knows whether case matters. Paths hold a byte a character.
+ * on top. It asks the filesystem, which knows whether case matters.
  */
 export function leadsOutside(link: string, layers: readonly string[]): boolean {
   const reached: string[] = [];

@@ -1,0 +1,57 @@
+"""What a client keeps open in the helper between calls. It goes when the client falls silent."""
+from __future__ import annotations
+
+import os
+import time
+from _thread import allocate_lock
+
+import helper
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import TypeVar
+    Kind = TypeVar("Kind")
+
+_held: dict[str, tuple[object, float, float]] = {}
+_sweeping = allocate_lock()
+
+
+class Leased:
+    """A descriptor that closes with its last reference, so never under a call that is using it."""
+
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor = descriptor
+        self._owner = os.getpid()
+
+    def __del__(self) -> None:
+        # In a keeper, which is a fork, the number stands for something else.
+        if self._owner == os.getpid():
+            os.close(self.descriptor)
+
+
+def grant(name: str, thing: Kind, idle_seconds: float) -> Kind:
+    """Gives what already has the name, if anything does."""
+    held = _held.setdefault(name, (thing, idle_seconds, time.monotonic() + idle_seconds))[0]
+    if _sweeping.acquire(False) and not helper.spawn(_sweep):
+        _sweeping.release()
+    return held  # type: ignore[return-value]
+
+
+def find(name: str, kind: type[Kind]) -> Kind | None:
+    """Also renews its lease."""
+    thing, idle_seconds, _ = _held.get(name, (None, 0, 0))
+    if not isinstance(thing, kind):
+        return None
+    _held[name] = (thing, idle_seconds, time.monotonic() + idle_seconds)
+    return thing
+
+
+def end(name: str) -> None:
+    _held.pop(name, None)
+
+
+def _sweep() -> None:
+    while True:
+        time.sleep(1)
+        for name in [name for name, lease in list(_held.items()) if lease[2] < time.monotonic()]:
+            end(name)

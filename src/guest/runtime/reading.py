@@ -1,0 +1,82 @@
+"""Describes an entry, and reads a file piece by piece."""
+from __future__ import annotations
+
+import os
+import stat
+
+import leases
+from calls import Failure, Reply, Request
+
+TYPES = {stat.S_IFREG: "file", stat.S_IFDIR: "directory", stat.S_IFLNK: "symlink"}
+READER_IDLE_SECONDS = 60
+
+
+class OpenFile(leases.Leased):
+    """Keeps a pass over a file on the same one, even if its name is given to another."""
+
+    unread = 0
+
+
+def open_regular(path: str, flags: int = 0) -> tuple[int, os.stat_result]:
+    # Looks first, because opening a device can act on it.
+    _require_regular(os.stat(path))
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | flags)
+    try:
+        return descriptor, _require_regular(os.fstat(descriptor))
+    except Failure:
+        os.close(descriptor)
+        raise
+
+
+def _require_regular(found: os.stat_result) -> os.stat_result:
+    if not stat.S_ISREG(found.st_mode):
+        raise Failure("EISDIR" if stat.S_ISDIR(found.st_mode) else "ENOTSUP")
+    return found
+
+
+def version(found: os.stat_result) -> str:
+    return f"{found.st_size}:{found.st_mtime_ns}"
+
+
+def read_at(descriptor: int, offset: int, length: int) -> bytes:
+    """Shorter only at the end of the file. Those in /proc come a page at a time."""
+    data = os.pread(descriptor, length, offset)
+    while data and len(data) < length:
+        more = os.pread(descriptor, length - len(data), offset + len(data))
+        if not more:
+            break
+        data += more
+    return data
+
+
+def _stat(request: Request) -> Reply:
+    try:
+        found = os.stat(request.args["path"], follow_symlinks=request.args["followSymlinks"])
+    except (FileNotFoundError, NotADirectoryError):
+        return Reply(None)
+    kind = TYPES.get(stat.S_IFMT(found.st_mode), "other")
+    return Reply([kind, found.st_size, stat.S_IMODE(found.st_mode), found.st_mtime_ns // 10**6])
+
+
+def _piece(request: Request) -> Reply:
+    args = request.args
+    reader, offset, length = args["reader"], args["offset"], args["length"]
+    file = leases.find(reader, OpenFile) or OpenFile(open_regular(args["path"])[0])
+    before = os.fstat(file.descriptor)
+    inode = str(before.st_ino)
+    if args.get("inode", inode) != inode:
+        raise Failure("ESTALE")
+    data = read_at(file.descriptor, offset, length)
+    if "inode" in args:
+        file.unread -= len(data)
+    else:
+        file.unread = min(args.get("end", before.st_size), before.st_size) - offset - len(data)
+    if file.unread > 0 and len(data) == length:
+        leases.grant(reader, file, READER_IDLE_SECONDS)
+    elif file.unread <= 0:
+        leases.end(reader)
+    is_steady = version(os.fstat(file.descriptor)) == version(before)
+    return Reply([before.st_size, inode, version(before) if is_steady else None], data)
+
+
+CALLS = {"stat": _stat, "piece": _piece}

@@ -1,0 +1,87 @@
+import { randomSubmission } from "../actors/identity.js";
+import { BeachsideError } from "../contract/errors.js";
+import type { FilePiece, PieceRequest } from "../contract/files.js";
+import { plainBytes } from "../contract/output.js";
+import { ahead, MiB, type Transfer, WINDOW_BYTES } from "./transfer.js";
+
+export interface Range {
+  readonly offset?: number | undefined;
+  readonly length?: number | undefined;
+}
+
+const lengthOf = ({ chunks }: FilePiece): number =>
+  chunks.reduce((sum, chunk) => sum + chunk.length, 0);
+
+/**
+ * A file's pieces in order, all from the file that had the path at the start. Only the first is
+ * fetched until more is wanted, and from then on a window is kept ahead of the consumer.
+ */
+export async function* pieces(
+  transfer: Transfer,
+  path: string,
+  { offset = 0, length = Infinity }: Range,
+  windowBytes = WINDOW_BYTES,
+): AsyncGenerator<FilePiece> {
+  const end = offset + length;
+  const pass = { path, reader: randomSubmission(), end: end < Infinity ? end : undefined };
+  const read = (request: Omit<PieceRequest, keyof typeof pass>): Promise<FilePiece> =>
+    ahead(transfer.ask((files, call) => files.readPiece({ ...pass, ...request }, call)));
+
+  let piece = await read({ offset, length: Math.min(length, MiB) });
+  const { inode, pieceBytes } = piece;
+  const coming: Promise<FilePiece>[] = [];
+  for (let next = offset + lengthOf(piece); ;) {
+    yield piece;
+    if (piece.atEnd) return;
+    while (
+      next < end &&
+      (coming.length === 0 || (next < piece.size && coming.length * pieceBytes < windowBytes))
+    ) {
+      coming.push(read({ offset: next, length: Math.min(pieceBytes, end - next), inode }));
+      next += pieceBytes;
+    }
+    const following = coming.shift();
+    if (!following) return;
+    piece = await following;
+  }
+}
+
+export async function* readStream(
+  transfer: Transfer,
+  path: string,
+  range: Range,
+): AsyncGenerator<Uint8Array[]> {
+  const { offset = 0, length = Infinity } = range;
+  let bytes = 0;
+  for await (const piece of pieces(transfer, path, range)) {
+    bytes += lengthOf(piece);
+    transfer.report({ bytes, totalBytes: Math.max(bytes, Math.min(length, piece.size - offset)) });
+    yield piece.chunks.filter((chunk) => chunk.length > 0).map(plainBytes);
+  }
+}
+
+export async function readWhole(
+  transfer: Transfer,
+  path: string,
+  range: Range & { maxBytes: number },
+): Promise<Uint8Array> {
+  const { offset = 0, length = Infinity, maxBytes } = range;
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  // Everything will be held anyway, so a wider window costs no memory.
+  for await (const piece of pieces(transfer, path, range, 2 * WINDOW_BYTES)) {
+    size += lengthOf(piece);
+    if (Math.max(size, Math.min(length, piece.size - offset)) > maxBytes) {
+      throw new BeachsideError(
+        "OUTPUT_CAPACITY",
+        `Cannot read ${JSON.stringify(path)}: it is over ${maxBytes} bytes. Raise maxBytes, read part of it with offset and length, or use readFileStream.`,
+        { effect: "none", reason: "EFBIG" },
+      );
+    }
+    for (const chunk of piece.chunks) chunks.push(chunk);
+  }
+  // Never from Node's shared pool, so that the result's `buffer` holds this file and nothing else.
+  const whole = plainBytes(Buffer.allocUnsafeSlow(size));
+  chunks.reduce((at, chunk) => (whole.set(chunk, at), at + chunk.length), 0);
+  return whole;
+}
