@@ -141,7 +141,8 @@ describe.concurrent.each(CLOUDS)("a sandbox on %s", (name) => {
 describe.concurrent("a sandbox whose set-up fails after it was allocated", () => {
   async function expectNoLeak(rig: Cloud) {
     rig.sim.inject({ kind: "refuse", status: 403, action: "renew", times: Infinity });
-    const { effect, outcome } = await failure(rig.client.sandboxes.create());
+    const lifecycle = { lifetimeSeconds: 900 };
+    const { effect, outcome } = await failure(rig.client.sandboxes.create({ lifecycle }));
     expect([effect, outcome?.sandbox?.id]).toEqual(["partial", ...(await rig.held())]);
     await (await (await rig.connect()).sandboxes.get(outcome!.sandbox!)).destroy();
     expect(await rig.held()).toEqual([]);
@@ -153,7 +154,7 @@ describe.concurrent("a sandbox whose set-up fails after it was allocated", () =>
   });
 
   it("is named by the error when Daytona refuses a warm sandbox its lifetime", async () => {
-    await using rig = await cloud("daytona");
+    await using rig = await cloud("daytona", { warmPoolsStatus: 200 });
     await fetch(`${rig.sim.url}/warm-pools`, {
       method: "POST",
       headers: { authorization: `Bearer ${rig.sim.apiKey}`, "content-type": "application/json" },

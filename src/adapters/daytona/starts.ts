@@ -53,5 +53,8 @@ function checkRecoverable({ id, native: { recoverable, errorReason } }: Sandbox)
   const obstacle = recoverable
     ? "Daytona would recover it from a backup, losing later writes. If that will do, recover it in Daytona's dashboard"
     : "Daytona cannot recover it. Destroy it and create another";
-  throw refused("CONFLICT", `Sandbox ${id} has failed (${errorReason}), and ${obstacle}.`);
+  throw refused(
+    "CONFLICT",
+    `Cannot resume sandbox ${id}: it is failed (${errorReason}), and ${obstacle}.`,
+  );
 }
