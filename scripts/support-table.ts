@@ -46,6 +46,7 @@ const ROWS: Record<string, Row> = {
   }),
   Images: those({ preparedImages: "prepared", ociImages: "OCI", imageManagement: "builds" }),
   Networks: ({ networks }) => networks.toSorted(),
+  "Allow lists": those({ allowLists: "yes" }),
   Previews: ({ previews }) => previews,
 };
 

@@ -17,6 +17,7 @@ export {
   type PolicyAdapterDefinition,
 } from "./contract/adapter.js";
 export { Advice } from "./contract/advice.js";
+export type { AllowList } from "./contract/allow-list.js";
 export type { Call } from "./contract/call.js";
 export type { Declaration } from "./contract/declaration.js";
 export { AdapterError, type AdapterErrorDetails, type ErrorCode } from "./contract/errors.js";

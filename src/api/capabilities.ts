@@ -10,6 +10,7 @@ export type Feature =
   | "renew"
   | "labels"
   | "env"
+  | "allowLists"
   | "processes"
   | "previews"
   | "snapshots"
@@ -70,6 +71,7 @@ export function capabilitiesOf(
       renew: declares.expiry !== undefined,
       labels,
       env: declares.env ?? false,
+      allowLists: declares.allowLists ?? false,
       processes: declares.processes ?? false,
       previews: previews.length > 0,
       snapshots: snapshots !== undefined,

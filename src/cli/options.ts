@@ -11,6 +11,7 @@ export interface CommonFlags extends ConnectionFlags {
 
 export interface CreationFlags extends CommonFlags {
   readonly snapshot?: string;
+  readonly allow?: readonly string[];
   readonly label?: Pairs;
   /** Undefined for a name given alone that is not set here. */
   readonly env?: Readonly<Record<string, string | undefined>>;
@@ -54,6 +55,13 @@ export function envOption(): Option {
     const [name, value = process.env[name]] = split(text);
     return { ...earlier, [name]: value };
   });
+}
+
+function allowOption(): Option {
+  return new Option(
+    "--allow <place,...>",
+    "reach only these hosts or address ranges (repeatable)",
+  ).argParser((text, earlier: CreationFlags["allow"]) => [...(earlier ?? []), ...text.split(",")]);
 }
 
 export function cwdOption(): Option {
@@ -105,6 +113,7 @@ export function creationOptions(command: Command): Command {
   return command
     .addOption(imageOption())
     .addOption(new Option("--snapshot <id>", "start from a snapshot").conflicts("image"))
+    .addOption(allowOption())
     .addOption(envOption())
     .addOption(labelOption("label the sandbox"));
 }

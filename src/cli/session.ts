@@ -103,6 +103,7 @@ export async function createSandbox(
   const { client, flags, signal } = session;
   const input = {
     labels: flags.label,
+    network: flags.allow && { allow: flags.allow },
     lifecycle: { lifetimeSeconds: flags.lifetime },
     ...own,
   };

@@ -15,6 +15,8 @@ export interface Declaration {
   readonly states: StateMap<SandboxState>;
   /** Network policies a connection can ask for, such as `internet` and `blocked`. */
   readonly networks: readonly string[];
+  /** A create takes `allow`. `sandboxes.check` must refuse any list that would not be enforced. */
+  readonly allowLists?: boolean;
   /** What a suspension can keep. Needs `sandboxes.suspend` and `sandboxes.resume`. */
   readonly suspension?: readonly Preserve[];
   /** Where a sandbox goes when its lifetime ends. Needs `sandboxes.renew`. */

@@ -1,3 +1,4 @@
+import type { AllowList } from "./allow-list.js";
 import type { Call } from "./call.js";
 import type { Declaration } from "./declaration.js";
 import type { Guest } from "./guest.js";
@@ -95,7 +96,10 @@ export interface CreateRequest<Snapshot extends SnapshotRecord = SnapshotRecord>
   readonly image?: ImageSource | undefined;
   /** Set for a restore: just read, and ready. */
   readonly snapshot?: Snapshot | undefined;
+  /** The connection's own policy. */
   readonly network: string;
+  /** Replaces `network` for this sandbox. Only an adapter that declares `allowLists` is given one. */
+  readonly allow?: AllowList | undefined;
   readonly region?: string | undefined;
   /** The caller's labels and Beachside's own, whose keys start with `beachside.`. Store them all. */
   readonly labels: Labels;

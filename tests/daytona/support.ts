@@ -122,7 +122,7 @@ export function failure(call: Promise<unknown>): Promise<BeachsideError> {
 }
 
 export async function conformance(kind: "container" | "VM", server: "older" | "newer") {
-  const sim = await startDaytonaSimulator({ server });
+  const sim = await startDaytonaSimulator({ server, organizationStatus: 200 });
   afterAll(() => sim.close());
   adapterSuite({
     name: `a Daytona ${kind} on the ${server} server`,

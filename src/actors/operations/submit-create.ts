@@ -34,6 +34,7 @@ export async function checkCreate(
       `network "${network}" on a connection set to "${session.defaults.network}" (open another connection for it)`,
     );
   }
+  wants(request.allow, declares.allowLists, "allow lists");
   wants(Object.keys(request.env).length, declares.env, "sandbox-wide env");
   wants(image?.kind === "oci", images?.oci, "OCI images");
   wants(image?.kind === "prepared", images?.prepared, "prepared images");

@@ -1,7 +1,8 @@
 // What a connection learns about the key's organization before it is used.
-import { Advice, type Call, path, refused } from "../../adapter.js";
-import { type Api, nullOn } from "./api.js";
+import { Advice, type Call, refused } from "../../adapter.js";
+import type { Api } from "./api.js";
 import type { Events } from "./events.js";
+import { type Egress, readEgress } from "./network.js";
 import type { Config } from "./settings.js";
 import { replies } from "./wire.js";
 
@@ -11,8 +12,7 @@ export interface Account {
   readonly config: Config;
   readonly organization: string;
   readonly region: { readonly id: string; readonly name?: string | null | undefined };
-  /** Why no sandbox can be given this connection's network policy. Existing ones still reopen. */
-  readonly networkObstacle: string | undefined;
+  egress(call: Call): Promise<Egress>;
 }
 
 export async function verifyAccount(
@@ -39,20 +39,10 @@ export async function verifyAccount(
       `The region "${target}" is not available to this Daytona organization. ${Advice.chooseTarget} ${offered}.`,
     );
   }
-  const networkObstacle =
-    network === "daytona-default" ? undefined : await egressObstacle(api, organization, call);
-  return { api, events, config, organization, region, networkObstacle };
-}
-
-/** A create echoes its network setting even where it has no force, so only this flag can tell. */
-async function egressObstacle(api: Api, id: string, call: Call): Promise<string | undefined> {
-  // Some servers take no API key on this route, so a 401 here says nothing about the key.
-  const organization = await api
-    .read(path`/organizations/${id}`, replies.organization, call)
-    .catch(nullOn("UNAUTHENTICATED", "FORBIDDEN", "NOT_FOUND"));
-  const limited = organization?.sandboxLimitedNetworkEgress;
-  if (limited === false) return undefined;
-  return limited
-    ? "this organization has limited egress (below Tier 3), and its rules outrank a sandbox's"
-    : "Daytona does not let this key read whether the organization has limited egress";
+  // Asked once, because Daytona counts a 401 against the key's rate limit.
+  let known: Egress | undefined;
+  const egress = async (asking: Call): Promise<Egress> =>
+    (known ??= await readEgress(api, organization, asking));
+  if (network !== "daytona-default") await egress(call);
+  return { api, events, config, organization, region, egress };
 }

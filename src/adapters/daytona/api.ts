@@ -19,6 +19,8 @@ export interface ApiRequest extends Pick<HttpRequest, "method" | "query" | "hold
   readonly classify?: Classify;
 }
 
+type Target = string | Omit<ApiRequest, "method">;
+
 const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
 
 /** Other text in an id's place could be a name, or a route such as `/sandbox/paginated`. */
@@ -64,14 +66,23 @@ export class Api {
   }
 
   /** A read changes nothing even when it is lost, so a mutation may begin with one. */
-  async read<Output>(
-    target: string | Omit<ApiRequest, "method">,
+  async read<Output>(target: Target, schema: z.ZodType<Output>, call: Call): Promise<Output> {
+    return (await this.readVersioned(target, schema, call)).value;
+  }
+
+  /** The same, with the release that the server says it is. */
+  async readVersioned<Output>(
+    target: Target,
     schema: z.ZodType<Output>,
     call: Call,
-  ): Promise<Output> {
+  ): Promise<{ value: Output; version: string }> {
     const request = typeof target === "string" ? { path: target } : target;
     try {
-      return readJson(await this.send({ method: "GET", ...request }, call), schema);
+      const reply = await this.send({ method: "GET", ...request }, call);
+      return {
+        value: readJson(reply, schema),
+        version: String(reply.headers["x-daytona-api-version"]),
+      };
     } catch (error) {
       if (!(error instanceof AdapterError) || error.effect === "none") throw error;
       throw refused("UNAVAILABLE", error.message, { retryable: true });

@@ -12,6 +12,7 @@ import type { Account } from "./account.js";
 import { type Catalog, isInRegion } from "./catalog.js";
 import { createFailure } from "./errors.js";
 import { checkOciReference, sizeFor, shortfallOf } from "./images.js";
+import { checkNetwork, networkFields } from "./network.js";
 import { LINUX_VM, OwnLabel, type Sandbox, sandboxRecord } from "./records.js";
 import { minutesOf } from "./settings.js";
 import { type Snapshot, wasMounted } from "./snapshots.js";
@@ -37,13 +38,9 @@ export async function checkCreate(
   request: Request,
   call: Call,
 ): Promise<void> {
-  const { region, networkObstacle } = account;
-  if (networkObstacle) {
-    throw refused(
-      "UNAVAILABLE",
-      `Cannot create a sandbox with network "${request.network}": ${networkObstacle}. Connect with network "daytona-default" to accept the organization's rules.`,
-    );
-  }
+  const { region } = account;
+  if (request.allow || request.network !== "daytona-default")
+    checkNetwork(request, await account.egress(call));
   if (request.region && request.region !== region.id && request.region !== region.name) {
     throw refused(
       "UNSUPPORTED",
@@ -113,7 +110,7 @@ function bodyFor({ config, region }: Account, request: Request, source: WireSnap
     },
     env,
     volumes: mounts.map(({ volumeId, path, subpath }) => ({ volumeId, mountPath: path, subpath })),
-    networkBlockAll: network === "daytona-default" ? undefined : network === "blocked",
+    ...networkFields(request),
     ...timers,
   };
 }

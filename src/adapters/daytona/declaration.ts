@@ -60,6 +60,7 @@ export const declaration: Declaration = {
     build_failed: "failed",
   },
   networks: NETWORKS,
+  allowLists: true,
   suspension: ANY_PRESERVE,
   expiry: "deleted",
   lease: { keeps: Preserve.FILESYSTEM, deletes: true },

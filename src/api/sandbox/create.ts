@@ -9,6 +9,7 @@ import type { Submission } from "../../actors/plan.js";
 import type { Runtime } from "../../actors/runtime.js";
 import { SandboxActor } from "../../actors/sandbox.js";
 import type { StoredActor } from "../../actors/stored.js";
+import { allowListSchema } from "../../contract/allow-list.js";
 import { BeachsideError } from "../../contract/errors.js";
 import { Label } from "../../contract/labels.js";
 import { parse } from "../../contract/parse.js";
@@ -36,8 +37,11 @@ export interface CreateOptions extends KeyedOptions {
 }
 
 interface SandboxSettings {
-  /** Must be the connection's own policy. There is never a fallback. */
-  network?: string | undefined;
+  /**
+   * The connection's own policy, or the only places that this sandbox may reach: hosts such as
+   * `*.github.com`, ranges such as `10.1.0.0/16`, and `internet`. There is never a fallback.
+   */
+  network?: string | { readonly allow: readonly string[] } | undefined;
   labels?: Labels | undefined;
   /** Variables for every command. */
   env?: Variables | undefined;
@@ -71,7 +75,11 @@ export interface RestoreInput extends SandboxSettings {
 }
 
 const shared = z.strictObject({
-  network: z.string().optional(),
+  network: z
+    .union([z.string(), z.strictObject({ allow: z.array(z.unknown()) })], {
+      error: "expected the connection's policy, or { allow: [hosts and ranges] }",
+    })
+    .optional(),
   labels: schema.labels.default({}),
   env: schema.env.default({}),
   mounts: z
@@ -95,6 +103,7 @@ const shared = z.strictObject({
     )
     .default({}),
 });
+const allowInput = z.object({ allow: allowListSchema });
 const createInput = shared.extend({
   environment: imageSourceSchema.optional(),
   region: z.string().trim().min(1).optional(),
@@ -165,8 +174,10 @@ export async function orderCreate(
 
   await Promise.all(used.map((actor) => actor.ensure("use", signal)));
 
+  const { network } = given;
   const wanted = {
-    network: given.network ?? defaults.network,
+    network: typeof network === "string" ? network : defaults.network,
+    allow: typeof network === "object" ? parse(allowInput, network, "network").allow : undefined,
     region: given.region,
     labels: given.labels,
     env: given.env,

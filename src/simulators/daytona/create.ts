@@ -3,6 +3,7 @@ import type { HostMount } from "../../host/index.js";
 import { Refusal } from "../kit/http.js";
 import type { Account } from "./account.js";
 import type { Cloud } from "./cloud.js";
+import { checkAllowLists } from "./network.js";
 import { buildInfoOf, type SandboxRecord, type VolumeMount } from "./records.js";
 import type { Sandbox } from "./sandbox.js";
 import type { Snapshot } from "./snapshots.js";
@@ -47,6 +48,8 @@ export const createSchema = z.object({
   labels: strings.default({}),
   public: z.boolean().default(false),
   networkBlockAll: z.boolean().default(false),
+  networkAllowList: z.string().optional(),
+  domainAllowList: z.string().optional(),
   ttlMinutes: minutesSchema.default(0),
   autoStopInterval: minutesSchema.optional(),
   autoPauseInterval: minutesSchema.optional(),
@@ -74,6 +77,7 @@ export function createSandbox(
     mounts.map(({ shown }) => shown),
   );
   checkIntervals(record);
+  checkAllowLists(account, record);
   account.checkSize(record);
   account.checkLasting(record.autoDeleteInterval);
   sandboxes.checkQuota();
@@ -188,6 +192,8 @@ function recordFor(
     labels: body.labels,
     public: body.public,
     networkBlockAll: body.networkBlockAll,
+    networkAllowList: body.networkAllowList,
+    domainAllowList: body.domainAllowList,
     cpu: snapshot?.record.cpu ?? (body.cpu || 1),
     gpu: 0,
     memory: snapshot?.record.mem ?? (body.memory || 1),

@@ -47,6 +47,8 @@ export interface SandboxRecord {
   labels: Readonly<Record<string, string>>;
   readonly public: boolean;
   networkBlockAll: boolean;
+  readonly networkAllowList: string | undefined;
+  readonly domainAllowList: string | undefined;
   readonly cpu: number;
   readonly gpu: number;
   readonly memory: number;

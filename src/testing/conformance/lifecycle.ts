@@ -38,6 +38,19 @@ export const lifecycle: readonly Check[] = [
     },
   },
   {
+    title: "runs commands under an allow list, which is part of a keyed create's input",
+    needs: ["allowLists"],
+    async run(rig) {
+      const key = rig.offers.supports.labels ? { idempotencyKey: randomUUID() } : undefined;
+      const create = (range: string): ReturnType<typeof rig.create> =>
+        rig.own(rig.client.sandboxes.create(rig.input({ network: { allow: [range] } }), key));
+      const box = await create("192.0.2.0/24");
+      expect((await box.exec(["echo", "up"])).stdoutText()).toBe("up\n");
+      if (key) await refusal(create("198.51.100.0/24"), "CONFLICT");
+      await rig.release(box);
+    },
+  },
+  {
     title: "keeps labels, and lists and reaps by them",
     needs: ["labels"],
     async run(rig) {
