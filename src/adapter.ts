@@ -1,4 +1,5 @@
 export type { ProviderClock } from "./contract/clock.js";
+export type { GatePort, GateRequest, GateState } from "./contract/gate.js";
 export { prefixEnv, type SealedEnv, sealEnv, unsealEnv } from "./guest/env.js";
 export { createGuest } from "./guest/index.js";
 export type {

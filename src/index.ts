@@ -34,11 +34,22 @@ export type {
 } from "./api/process/handle.js";
 export type { ProcessInput, TerminalInput } from "./api/process/start.js";
 export type { CreateInput, CreateOptions, RestoreInput } from "./api/sandbox/create.js";
-export type { SandboxHandle, SnapshotHandle, SnapshotResult } from "./api/sandbox/handle.js";
+export type { ForkInput } from "./api/sandbox/fork.js";
+export type { GetOrCreateOptions } from "./api/sandbox/get-or-create.js";
+export type {
+  ForkResult,
+  SandboxHandle,
+  SnapshotHandle,
+  SnapshotResult,
+} from "./api/sandbox/handle.js";
 export type { DestroyOptions } from "./api/sandbox/lifecycle.js";
 export type { ReapInput, ReapResult } from "./api/sandbox/list.js";
 export type { SandboxManager } from "./api/sandbox/manager.js";
+export type { MapOptions, MapResult, MapWork } from "./api/sandbox/map.js";
+export type { PoolOptions, SandboxPool } from "./api/sandbox/pool.js";
+export type { SourceOptions } from "./api/sandbox/source.js";
 export type { SnapshotRequest } from "./api/snapshot/capture.js";
+export type { SnapshotBuild, SnapshotBuildOptions } from "./api/snapshot/get-or-create.js";
 export type { SnapshotManager } from "./api/snapshot/manager.js";
 export type { VolumeHandle } from "./api/volume/handle.js";
 export type { VolumeInput, VolumeManager } from "./api/volume/manager.js";

@@ -24,6 +24,7 @@ export class KeepAlive {
   readonly #runtime: Runtime;
   readonly #sandbox: Sandbox;
   readonly #seconds: number;
+  #isStopped = false;
   #timer: NodeJS.Timeout | undefined;
 
   constructor(runtime: Runtime, sandbox: Sandbox, lifetimeSeconds: number) {
@@ -41,6 +42,11 @@ export class KeepAlive {
     if (to === "running" && from === "resuming") this.#schedule(0);
   }
 
+  stop(): void {
+    this.#isStopped = true;
+    this.#cancel();
+  }
+
   /** A third of the lifetime, so that renewals can fail for a while without harm. */
   get #periodMs(): number {
     const seconds = this.#sandbox.record?.lease?.idleSeconds ?? this.#seconds;
@@ -54,7 +60,7 @@ export class KeepAlive {
 
   #schedule(ms: number): void {
     this.#cancel();
-    if (this.#runtime.closing || this.#sandbox.isOver) return;
+    if (this.#isStopped || this.#runtime.closing || this.#sandbox.isOver) return;
     const next = (delayMs: number) => (): void => this.#schedule(delayMs);
     const tick = (): void =>
       void this.#renew().then(next(this.#periodMs), next(this.#periodMs / 4));

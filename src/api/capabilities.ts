@@ -14,6 +14,7 @@ export type Feature =
   | "processes"
   | "previews"
   | "snapshots"
+  | "snapshotLabels"
   | "volumes"
   | "readOnlyMounts"
   | "mountSubpaths"
@@ -75,6 +76,7 @@ export function capabilitiesOf(
       processes: declares.processes ?? false,
       previews: previews.length > 0,
       snapshots: snapshots !== undefined,
+      snapshotLabels: snapshots?.labels ?? false,
       volumes: volumes !== undefined,
       readOnlyMounts: volumes?.readOnly ?? false,
       mountSubpaths: volumes?.subpaths ?? false,

@@ -29,6 +29,11 @@ export function parseDuration(text: string): number {
   throw new InvalidArgumentError("Give a duration such as 90s, 15m, 2h or 7d.");
 }
 
+export function wholeNumber(text: string): number {
+  if (/^\d{1,9}$/.test(text.trim())) return Number(text);
+  throw new InvalidArgumentError("Give a whole number.");
+}
+
 function split(text: string): [name: string, value: string | undefined] {
   const at = text.indexOf("=");
   return at < 0 ? [text, undefined] : [text.slice(0, at), text.slice(at + 1)];

@@ -1,6 +1,7 @@
 import { Command, Help, type HelpConfiguration } from "commander";
 import { addCopy } from "./commands/copy.js";
 import { addDoctor } from "./commands/doctor.js";
+import { addFork } from "./commands/fork.js";
 import { addLifecycle } from "./commands/lifecycle.js";
 import { addMcp } from "./commands/mcp.js";
 import { addPictures } from "./commands/pictures.js";
@@ -62,6 +63,7 @@ export function program(): Command {
   addSandboxes(root.commandsGroup("Keep sandboxes:"));
   addLifecycle(root);
   addSnapshot(root);
+  addFork(root);
   addRemove(root);
   addPictures(root.commandsGroup("Tools:"));
   addDoctor(root);

@@ -51,6 +51,8 @@ export interface Declaration {
     readonly uniqueSubmissions?: boolean;
     /** The states a source may be in. */
     readonly from: readonly ("running" | "paused" | "archived")[];
+    /** A capture's `labels` are kept, and come back in its record. */
+    readonly labels?: boolean;
   };
   readonly volumes?: {
     readonly states: StateMap<StoredState>;

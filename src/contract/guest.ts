@@ -1,5 +1,6 @@
 import type { Call } from "./call.js";
 import type { BeachsideError } from "./errors.js";
+import type { GatePort } from "./gate.js";
 import type { FilePort } from "./files.js";
 import type { Identity } from "./identity.js";
 import type { CapturedOutput } from "./output.js";
@@ -22,6 +23,8 @@ export interface Guest {
   warm?(call: Call): Promise<void>;
   /** Removes output that has been delivered, so that a snapshot does not hold it. */
   flush?(call: Call): Promise<void>;
+  /** What `getOrCreate` needs for `onCreate`. */
+  readonly gate?: GatePort;
   /** Closes its connections once their calls have been answered. It can still be used. */
   close?(): void;
 }

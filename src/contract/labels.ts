@@ -11,4 +11,6 @@ export const Label = {
   input: "beachside.input",
   /** The image that was built for this sandbox and outlives it, or `-`. */
   image: "beachside.image",
+  /** `1` if it was made with an `onCreate`, which must have finished before anyone gets it. */
+  gated: "beachside.gated",
 } as const;

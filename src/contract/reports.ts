@@ -42,6 +42,7 @@ export interface SnapshotInfo extends StoredInfo<"snapshot"> {
   /** Null when the provider does not say, as for a snapshot made elsewhere. */
   readonly preserve: Preserve | null;
   readonly sourceSandboxId: string | null;
+  readonly labels: Labels;
 }
 
 /** What one read said of a volume. */

@@ -192,6 +192,7 @@ export interface SnapshotRecord extends StoredRecord {
   /** Left out when the provider does not say, as for a snapshot made elsewhere. */
   readonly preserve?: Preserve | undefined;
   readonly sourceSandboxId?: string | undefined;
+  readonly labels?: Labels | undefined;
 }
 
 /** How a capture will go. The actors run the stop and the restart as stages of their own. */
@@ -217,7 +218,7 @@ export interface SnapshotPort<
   /** Returns the snapshot if the reply names it. Otherwise `find` is polled. */
   capture(
     source: Sandbox,
-    request: { submission: string; preserve: Preserve },
+    request: { submission: string; preserve: Preserve; labels: Labels },
     call: Call,
   ): Promise<Snapshot | void>;
 }

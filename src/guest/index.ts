@@ -5,6 +5,7 @@ import { createCommandPort } from "./commands.js";
 import { embedded } from "./embedded.generated.js";
 import { explainRecord } from "./files/errors.js";
 import { createFilePort } from "./files/index.js";
+import { createGate } from "./gate.js";
 import { Link } from "./link.js";
 import { createClaimPort } from "./once.js";
 import { createProcessPort } from "./processes/index.js";
@@ -22,6 +23,7 @@ const yesOrNo = z.enum(["yes", "no"]);
 export function createGuest(transport: GuestTransport): Guest {
   const link = new Link(transport);
   return {
+    gate: createGate(transport),
     claims: createClaimPort(link, explainRecord),
     close: () => link.close(),
     commands: createCommandPort(transport),

@@ -1,6 +1,7 @@
 import type { BoundAdapter } from "../contract/adapter.js";
 import { type Check, refusal } from "./conformance/check.js";
 import { commands } from "./conformance/commands.js";
+import { fanOut } from "./conformance/fan-out.js";
 import { files } from "./conformance/files.js";
 import { lifecycle } from "./conformance/lifecycle.js";
 import { processes } from "./conformance/processes.js";
@@ -34,5 +35,6 @@ export function adapterSuite(adapter: BoundAdapter | SuiteOptions): void {
     group("commands, files and processes", [...commands, ...processes, ...files], true);
     group("lifecycle", lifecycle, false);
     group("storage", storage, false);
+    group("fanning out", fanOut, false);
   });
 }

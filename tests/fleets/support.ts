@@ -73,9 +73,10 @@ async function clientsOf(setup: BoundAdapter) {
 export async function cloud(
   name: CloudName,
   options: SimulatorOptions & Record<string, unknown> = {},
+  config = {},
 ) {
   const sim = await startSimulator(name, options);
-  const clients = await clientsOf(sim.adapter());
+  const clients = await clientsOf(sim.adapter(config));
   return {
     ...clients,
     sim,

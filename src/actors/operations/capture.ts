@@ -3,7 +3,7 @@ import { BeachsideError } from "../../contract/errors.js";
 import type { CaptureReport } from "../../contract/reports.js";
 import type { CapturePlan } from "../../contract/session.js";
 import type { SandboxState } from "../../contract/states.js";
-import { Preserve } from "../../contract/values.js";
+import { type Labels, Preserve } from "../../contract/values.js";
 import { refusal } from "../failures.js";
 import { Operation } from "../operation.js";
 import type { Evidence, Plan, Stage, Submission, Subject, Token } from "../plan.js";
@@ -25,6 +25,7 @@ export function planCapture(
   submission: string,
   token: Token,
   sends: boolean,
+  labels: Labels = {},
 ): Plan<Captured> {
   const { sandboxes, snapshots } = runtime.session;
   const { preserve, stop, restart } = readToken(token, {
@@ -68,7 +69,7 @@ export function planCapture(
   const making = makingStage(runtime, "capture", { actor: snapshot, submission, token }, (call) =>
     (snapshots ?? neverSent()).capture(
       source.record ?? neverSent(),
-      { submission, preserve },
+      { submission, preserve, labels },
       call,
     ),
   );
@@ -193,12 +194,12 @@ export async function checkCapture(
 export function submitCapture(
   runtime: Runtime,
   source: SandboxActor,
-  wanted: Preserve | undefined,
+  { preserve: wanted, labels }: { preserve?: Preserve | undefined; labels?: Labels | undefined },
   { submission, ...as }: Submission,
   signal: AbortSignal | undefined,
 ): Promise<Operation<Captured>> {
   runtime.require(runtime.declares.snapshots, "snapshots");
-  const arrival = { ...as, key: `capture ${wanted}`, momentary: true };
+  const arrival = { ...as, key: `capture ${wanted} ${JSON.stringify(labels)}`, momentary: true };
   return Operation.inLine(runtime, source.queue, arrival, signal, async (preparing) => {
     await source.settle(preparing);
     const {
@@ -212,6 +213,6 @@ export function submitCapture(
       stop: stopSource,
       restart: stopSource && restartSource,
     };
-    return planCapture(runtime, source, submission, token, true);
+    return planCapture(runtime, source, submission, token, true, labels);
   });
 }

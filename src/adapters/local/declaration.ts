@@ -27,6 +27,7 @@ export const declaration: Declaration = {
     states: STORED_STATES,
     preserve: [Preserve.FILESYSTEM],
     from: ["running", "paused", "archived"],
+    labels: true,
   },
   volumes: {
     states: STORED_STATES,

@@ -28,7 +28,11 @@ export const sandboxFile = z.object({
     )
     .readonly(),
 });
-export const snapshotFile = z.object({ createdAt, sourceSandboxId: z.string() });
+export const snapshotFile = z.object({
+  createdAt,
+  sourceSandboxId: z.string(),
+  labels: z.record(z.string(), z.string()).optional(),
+});
 export const volumeFile = z.object({ createdAt, name: z.string() });
 
 export type SandboxFile = z.output<typeof sandboxFile>;

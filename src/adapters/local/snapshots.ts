@@ -18,9 +18,9 @@ export function snapshotPort(store: Store): SnapshotPort {
     ),
     plan: () => ({ preserve }),
 
-    async capture({ id }, { submission }, { signal }) {
+    async capture({ id }, { submission, labels }, { signal }) {
       const source = new LocalSandbox(store, id);
-      const file = { createdAt: new Date().toISOString(), sourceSandboxId: id };
+      const file = { createdAt: new Date().toISOString(), sourceSandboxId: id, labels };
       await source.change("capturing", signal, (machine) =>
         store
           .withDraft(async (draft) => {

@@ -1,16 +1,12 @@
 // From what a caller wrote to a create or restore that has begun.
 import * as z from "zod";
 import { fingerprintOf, randomSubmission, submissionFor } from "../../actors/identity.js";
-import type { Operation as OperationActor } from "../../actors/operation.js";
 import type { Created } from "../../actors/operations/create.js";
-import { submitDestroy } from "../../actors/operations/destroy.js";
 import { type CreateOrder, submitCreate } from "../../actors/operations/submit-create.js";
 import type { Submission } from "../../actors/plan.js";
 import type { Runtime } from "../../actors/runtime.js";
-import { SandboxActor } from "../../actors/sandbox.js";
 import type { StoredActor } from "../../actors/stored.js";
 import { allowListSchema } from "../../contract/allow-list.js";
-import { BeachsideError } from "../../contract/errors.js";
 import { Label } from "../../contract/labels.js";
 import { parse } from "../../contract/parse.js";
 import type { Lease, Mount } from "../../contract/session.js";
@@ -22,13 +18,14 @@ import {
   resourcesSchema,
 } from "../../contract/settings.js";
 import type { StoredKind } from "../../contract/states.js";
-import type { ImageSource, Labels, Resources, Variables } from "../../contract/values.js";
+import type { ImageSource, Labels, Preserve, Resources, Variables } from "../../contract/values.js";
 import type { Context } from "../context.js";
-import { type Begun, begun, freshSubmission, type Presenter } from "../operation/begun.js";
+import { type Begun, begun, type Presenter } from "../operation/begun.js";
 import type { KeyedOptions } from "../options.js";
 import * as schema from "../schemas.js";
-import { snapshotRequest, type SnapshotRequest } from "../snapshot/capture.js";
+import { snapshotRequest } from "../snapshot/capture.js";
 import { mountPlace, type MountSpec } from "../volume/mount.js";
+import { scrapCreation } from "./scrap.js";
 
 /** The options of a create or a restore. */
 export interface CreateOptions extends KeyedOptions {
@@ -65,7 +62,7 @@ export interface CreateInput extends SandboxSettings {
   environment?: ImageSource | undefined;
   region?: string | undefined;
   /** Refuse, before allocating, a sandbox that could not do this. */
-  requirements?: { snapshot?: SnapshotRequest | undefined } | undefined;
+  requirements?: { snapshot?: { preserve?: Preserve | undefined } | undefined } | undefined;
 }
 
 /** The settings of the sandbox that `snapshot.restore()` makes. */
@@ -107,13 +104,15 @@ const allowInput = z.object({ allow: allowListSchema });
 const createInput = shared.extend({
   environment: imageSourceSchema.optional(),
   region: z.string().trim().min(1).optional(),
-  requirements: z.strictObject({ snapshot: snapshotRequest.optional() }).optional(),
+  requirements: z
+    .strictObject({ snapshot: snapshotRequest.omit({ labels: true }).optional() })
+    .optional(),
 });
 const restoreInput = shared.extend({ requireIndependentLifecycle: z.boolean().optional() });
 const createOptions = schema.keyedOptions.extend({ onAbort: z.literal("destroy").optional() });
 
 /** Keys for different purposes never name the same sandbox. */
-interface Key {
+export interface Key {
   readonly purpose: string;
   readonly text: string;
 }
@@ -138,6 +137,9 @@ function leaseFor(
   return { ...(lease ?? DEFAULT_LEASE), keepSeconds };
 }
 
+export const checkRestoreInput = (input: unknown): z.output<typeof restoreInput> =>
+  parse(restoreInput, input ?? {}, "restore input");
+
 export interface CreateCall {
   readonly input: unknown;
   /** Set for a restore. */
@@ -155,7 +157,7 @@ export async function orderCreate(
   const { runtime } = context;
   const { defaults } = runtime.session;
   const given: z.output<typeof createInput> = snapshot
-    ? parse(restoreInput, input ?? {}, "restore input")
+    ? checkRestoreInput(input)
     : parse(createInput, input ?? {}, "create input");
   const image = snapshot ? undefined : (given.environment ?? defaults.image);
   const built = image?.kind === "prepared" && image.reference;
@@ -218,24 +220,6 @@ export async function orderCreate(
   };
 }
 
-/** Waits for an aborted create to show what it made, and removes that. */
-async function discard(runtime: Runtime, operation: OperationActor<Created>): Promise<void> {
-  const id = await operation.wait().then(
-    ({ sandbox }) => sandbox.id,
-    (error: unknown) => (error instanceof BeachsideError ? error.outcome?.sandbox?.id : undefined),
-  );
-  if (id === undefined) return;
-  await (
-    await submitDestroy(
-      runtime,
-      SandboxActor.for(runtime, id),
-      "allow-unconfirmed",
-      freshSubmission(),
-      undefined,
-    )
-  ).wait();
-}
-
 export async function beginCreate<Box, Kind extends "create" | "restore" = "create">(
   context: Context,
   call: Omit<CreateCall, "key" | "signal">,
@@ -253,6 +237,6 @@ export async function beginCreate<Box, Kind extends "create" | "restore" = "crea
   // A keyed sandbox may already have been handed to someone else.
   const discards = onAbort === "destroy" && key === undefined;
   const kind = (call.snapshot ? "restore" : "create") as Kind;
-  const cleanUp = discards ? () => discard(runtime, operation) : undefined;
+  const cleanUp = discards ? () => scrapCreation(context, operation) : undefined;
   return begun(context, kind, operation, { signal, pollMs, onAbort: cleanUp }, present);
 }

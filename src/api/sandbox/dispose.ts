@@ -5,9 +5,10 @@ import type { SandboxActor } from "../../actors/sandbox.js";
 import { BeachsideError } from "../../contract/errors.js";
 import { beginExec } from "../command/exec.js";
 import type { Context } from "../context.js";
-import { beginDelete } from "../stored/handle.js";
+import { signalOptions } from "../schemas.js";
 import { embedded } from "./embedded.generated.js";
-import { beginDestroy, beginResume } from "./lifecycle.js";
+import { beginResume } from "./lifecycle.js";
+import { scrap } from "./scrap.js";
 
 /** Makes sure of the writes that the provider does not vouch for. */
 async function flush(context: Context, sandbox: SandboxActor): Promise<void> {
@@ -26,6 +27,7 @@ async function flush(context: Context, sandbox: SandboxActor): Promise<void> {
 }
 
 export async function dispose(context: Context, sandbox: SandboxActor): Promise<void> {
+  context.options(signalOptions, undefined);
   const { storage = "allow-unconfirmed" } = context;
   if (storage === "allow-unconfirmed" && !context.runtime.declares.volumes?.durable) {
     await flush(context, sandbox).catch((error: unknown) => {
@@ -40,8 +42,5 @@ export async function dispose(context: Context, sandbox: SandboxActor): Promise<
       });
     });
   }
-  const destroyed = await (await beginDestroy(context, sandbox, { storage })).completed();
-  // It was built for this sandbox alone, and nobody is left to read `retainedResources`.
-  for (const image of destroyed.retainedResources.filter(({ kind }) => kind === "image"))
-    await (await beginDelete(context, context.stored("image", image), {})).completed();
+  await scrap(context, sandbox, storage);
 }

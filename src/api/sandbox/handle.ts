@@ -32,10 +32,16 @@ import {
   terminalManager,
 } from "../process/manager.js";
 import * as schema from "../schemas.js";
-import { beginCapture, snapshotRequest, type SnapshotRequest } from "../snapshot/capture.js";
+import {
+  beginCapture,
+  checkLabels,
+  snapshotRequest,
+  type SnapshotRequest,
+} from "../snapshot/capture.js";
 import { Snapshot } from "../snapshot/handle.js";
 import type { View } from "../stateful.js";
 import { dispose } from "./dispose.js";
+import { fork, type ForkInput } from "./fork.js";
 import { sandboxInfo } from "./info.js";
 import {
   beginDestroy,
@@ -169,11 +175,22 @@ export class Sandbox extends SandboxFiles {
     ).submitted();
   }
 
+  /**
+   * Makes independent copies that hold every write made before the call: all of them, or none. It
+   * takes a snapshot, which it then deletes, so some providers stop and restart this sandbox.
+   */
+  async fork(input?: ForkInput, options?: SignalOptions): Promise<ForkResult> {
+    const { forks, ...report } = await fork(this.#context, this.#actor, input, options);
+    const boxes = forks.map(({ sandbox }) => new Sandbox(this.#context, sandbox, true));
+    return Object.assign(boxes, report);
+  }
+
   /** Says whether `snapshot` would accept this request now, and changes nothing. */
   checkSnapshot(request?: SnapshotRequest, options?: SignalOptions): Promise<CheckResult> {
     return check(async () => {
       const signal = this.#signal(options);
-      const { preserve } = parse(snapshotRequest, request ?? {}, "snapshot request");
+      const { preserve, labels } = parse(snapshotRequest, request ?? {}, "snapshot request");
+      checkLabels(this.#context.runtime, labels);
       await this.#actor.refresh(signal);
       await checkCapture(this.#context.runtime, this.#actor, preserve, signal);
     });
@@ -255,6 +272,9 @@ export interface SnapshotHandle extends View<Snapshot<SandboxHandle>> {}
 export interface SnapshotResult extends CaptureReport {
   readonly snapshot: SnapshotHandle;
 }
+
+/** The forks. `capture.preserve` says whether memory came along. */
+export interface ForkResult extends Array<SandboxHandle>, CaptureReport {}
 
 export const presentSandbox: Presenter<Created, SandboxHandle> = (
   context,

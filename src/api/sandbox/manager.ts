@@ -9,9 +9,11 @@ import type { OperationHandle } from "../operation/handle.js";
 import type { ListOptions, SignalOptions, WaitOptions } from "../options.js";
 import { signalOptions, waitOptions } from "../schemas.js";
 import { beginCreate, type CreateInput, type CreateOptions, orderCreate } from "./create.js";
-import { getOrCreate } from "./get-or-create.js";
+import { getOrCreate, type GetOrCreateOptions } from "./get-or-create.js";
 import { presentSandbox, Sandbox, type SandboxHandle } from "./handle.js";
 import { iterate, list, reap, type ReapInput, type ReapResult } from "./list.js";
+import { map, type MapOptions, type MapResult, type MapWork } from "./map.js";
+import { Pool, type PoolOptions, type SandboxPool } from "./pool.js";
 
 /** `client.sandboxes`. */
 export interface SandboxManager {
@@ -30,7 +32,22 @@ export interface SandboxManager {
    * The one running sandbox for a key, whether it was absent, suspended or mid-transition. `input`
    * is used only to create it. `capabilities().getOrCreate` says whether racing processes are exact.
    */
-  getOrCreate(key: string, input?: CreateInput, options?: WaitOptions): Promise<SandboxHandle>;
+  getOrCreate(
+    key: string,
+    input?: CreateInput,
+    options?: GetOrCreateOptions,
+  ): Promise<SandboxHandle>;
+  /** Keeps `size` sandboxes ready, and starts filling at once. */
+  pool(options: PoolOptions): SandboxPool;
+  /**
+   * Runs `work` once for each item, each in a new sandbox that it then destroys, and yields the
+   * results as they finish. It reads `items` lazily. An abort, a `break` or a throw destroys all.
+   */
+  map<Item, Result>(
+    items: Iterable<Item> | AsyncIterable<Item>,
+    work: MapWork<Item, Result>,
+    options?: MapOptions,
+  ): AsyncGenerator<MapResult<Item, Result>>;
   /** One page of sandboxes, with `labels` only those that have them all. A list can lag behind. */
   list(options?: ListOptions & { labels?: Labels | undefined }): Promise<Listing<SandboxInfo>>;
   /** Every sandbox, page after page. */
@@ -57,6 +74,8 @@ export function sandboxManager(context: Context): SandboxManager {
       return new Sandbox(context, await SandboxActor.for(runtime, id).open(signal), false);
     },
     getOrCreate: (key, input, options) => getOrCreate(context, key, input, options),
+    pool: (options) => new Pool(context, options),
+    map: (items, work, options) => map(context, items, work, options),
     list: (options) => list(context, options),
     iterate: (options) => iterate(context, options),
     reap: (input) => reap(context, input),

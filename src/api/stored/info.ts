@@ -15,6 +15,7 @@ export interface StoredInfos {
 const particulars = {
   snapshot: (record: SnapshotRecord | null) => ({
     preserve: record?.preserve ?? null,
+    labels: { ...record?.labels },
     sourceSandboxId: record?.sourceSandboxId ?? null,
   }),
   volume: () => ({}),

@@ -1,0 +1,88 @@
+// Runs `onCreate` for one caller, of any process, while the others wait.
+import { backoffMs } from "../../actors/backoff.js";
+import { restate } from "../../actors/failures.js";
+import { randomSubmission } from "../../actors/identity.js";
+import { ignore } from "../../actors/notify.js";
+import type { SandboxActor } from "../../actors/sandbox.js";
+import { BeachsideError } from "../../contract/errors.js";
+import type { GateRequest, GateState } from "../../contract/gate.js";
+import { Label } from "../../contract/labels.js";
+import type { Context } from "../context.js";
+import { scrap } from "./scrap.js";
+
+/** The guest takes an owner for dead after a minute without a beat. */
+const BEAT_MS = 10_000;
+/** How long a sandbox's maker may take to begin its set-up. */
+const NEW_SECONDS = 120;
+
+const passed = new WeakSet<SandboxActor>();
+
+export interface Arrival {
+  readonly sandbox: SandboxActor;
+  /** This call sent the create. */
+  readonly isMaker: boolean;
+  readonly setUp: (() => unknown) | undefined;
+  readonly signal: AbortSignal | undefined;
+}
+
+type Ask = (step: GateRequest["step"], signal?: AbortSignal) => Promise<GateState>;
+
+async function setUpAsOwner(
+  context: Context,
+  { sandbox, setUp }: Arrival,
+  ask: Ask,
+): Promise<GateState> {
+  const beating = setInterval(() => void ask("beat").catch(ignore), BEAT_MS).unref();
+  try {
+    await setUp?.();
+    return await ask("open");
+  } catch (error) {
+    // If this fails too, the beats stop all the same, and the next caller cleans up.
+    if ((await ask("abandon").catch(ignore)) === "abandoned")
+      await scrap(context, sandbox).catch(ignore);
+    throw error;
+  } finally {
+    clearInterval(beating);
+  }
+}
+
+/** Resolves with whether the sandbox may be handed out. If not, it has been destroyed. */
+export async function passGate(context: Context, arrival: Arrival): Promise<boolean> {
+  const { runtime } = context;
+  const { sandbox, isMaker, setUp, signal } = arrival;
+  if (passed.has(sandbox) || sandbox.record?.labels[Label.gated] !== "1") return true;
+  const createdAt = Date.parse(sandbox.record.createdAt ?? "");
+  const isNew = (): boolean => runtime.settings.clock.now() - createdAt < NEW_SECONDS * 1000;
+  // An older one may hold someone's work and only have lost its record, so it is never destroyed.
+  const caller = { owner: randomSubmission(), isRetryable: !isMaker && !isNew() };
+  const ask: Ask = (step, asking) =>
+    sandbox.readGuest(
+      ({ gate }, call) => runtime.require(gate, "onCreate")({ ...caller, step }, call),
+      { signal: asking },
+    );
+
+  for (let attempt = 1; ; attempt += 1) {
+    let state = await ask(setUp ? "take" : "wait", signal).catch(async (error: unknown) => {
+      await sandbox.refresh(signal);
+      // Its owner destroys a sandbox whose set-up failed, perhaps under this very request.
+      if (sandbox.state === "deleting" || sandbox.state === "deleted") return "abandoned" as const;
+      if (!(error instanceof BeachsideError)) throw error;
+      throw restate(error, { outcome: { sandbox: sandbox.reference } });
+    });
+    if (state === "mine")
+      state = await runtime.caller.scoped(signal, () => setUpAsOwner(context, arrival, ask));
+    if (state === "open") {
+      passed.add(sandbox);
+      return true;
+    }
+    if (state === "abandoned") return scrap(context, sandbox).then(() => false);
+    if (state === "free" && !setUp && !isNew()) {
+      throw new BeachsideError(
+        "UNAVAILABLE",
+        `The onCreate of sandbox ${sandbox.id} has not finished. Pass onCreate again, or reopen error.outcome.sandbox as it is.`,
+        { effect: "none", outcome: { sandbox: sandbox.reference } },
+      );
+    }
+    await runtime.caller.sleep(backoffMs(attempt), signal);
+  }
+}

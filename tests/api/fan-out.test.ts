@@ -1,0 +1,204 @@
+// map, pool and fork when things go wrong, against a provider in memory.
+import type { SandboxHandle } from "beachside";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import type { FakeProvider, Mutation } from "../../model-tests/fake/provider.js";
+import { failureOf, fake } from "./support.js";
+
+const until = (holds: () => unknown) => vi.waitUntil(holds, { timeout: 60_000, interval: 5 });
+const count = (provider: FakeProvider, request: string) =>
+  provider.received.filter((each) => each === request).length;
+
+/** Lets `strike` answer the chosen requests of one kind, counted from 1. */
+function tamper(
+  provider: FakeProvider,
+  request: string,
+  isChosen: (nth: number) => boolean,
+  strike: (mutation: Mutation) => void,
+) {
+  const usual = provider.onMutation;
+  let nth = 0;
+  provider.onMutation = (mutation) =>
+    (`${mutation.kind}.${mutation.request}` === request && isChosen(++nth) ? strike : usual)(
+      mutation,
+    );
+}
+
+function failStart(mutation: Mutation) {
+  mutation.apply().nativeState = "failed";
+  mutation.accept();
+}
+
+function* forever() {
+  for (let item = 0; ; item += 1) yield item;
+}
+
+async function collect<Item>(items: AsyncIterable<Item>) {
+  const all = [];
+  for await (const item of items) all.push(item);
+  return all;
+}
+
+describe("map", () => {
+  test("works on each item once, within its concurrency, although starts fail", async () => {
+    const { client, provider } = await fake();
+    tamper(provider, "sandbox.create", (nth) => nth % 10 === 0, failStart);
+    const running: number[] = [];
+    const work = vi.fn((_: SandboxHandle, item: number) => {
+      running.push(provider.live("sandbox").filter((one) => one.nativeState === "running").length);
+      if (item === 7) throw new Error("seven");
+      return item * 2;
+    });
+    const items = Array.from({ length: 30 }, (_, item) => item);
+    const ends = await collect(client.sandboxes.map(items, work, { concurrency: 4 }));
+    expect(
+      ends.sort((a, b) => a.index - b.index).map((end) => end.error?.message ?? end.result),
+    ).toEqual(items.map((item) => (item === 7 ? "seven" : item * 2)));
+    expect([work.mock.calls.length, Math.max(...running)]).toEqual([30, 4]);
+    expect([count(provider, "sandbox.create"), provider.live("sandbox")]).toEqual([33, []]);
+  });
+
+  test("gives an item the error of a sandbox that never starts", async () => {
+    const { client, provider } = await fake();
+    tamper(provider, "sandbox.create", () => true, failStart);
+    const work = vi.fn();
+    expect(await collect(client.sandboxes.map(["a"], work))).toMatchObject([
+      { item: "a", error: { code: "UNAVAILABLE" } },
+    ]);
+    expect([work.mock.calls, provider.live("sandbox")]).toEqual([[], []]);
+  });
+
+  test.for(["break", "abort", "source"])("destroys all that it made after a %s", async (how) => {
+    const { client, provider } = await fake();
+    const abort = new AbortController();
+    const signals: AbortSignal[] = [];
+    let breakSource!: () => void;
+    async function* items() {
+      yield* [0, 1, 2];
+      await new Promise((_, reject) => (breakSource = () => reject(new Error("source"))));
+    }
+    const ends = client.sandboxes.map(
+      items(),
+      (_, item, { signal }) => (signals.push(signal), item === 0 ? item : new Promise(() => {})),
+      { signal: abort.signal },
+    );
+    await ends.next();
+    await until(() => signals.length === 3);
+    if (how === "break") await ends.return(undefined);
+    else {
+      (how === "abort" ? () => abort.abort() : breakSource)();
+      await expect(ends.next()).rejects.toThrow(how);
+    }
+    expect([provider.live("sandbox"), signals[0]!.aborted]).toEqual([[], true]);
+  });
+
+  test("reads an endless source no faster than its results are read", async () => {
+    const { client, provider } = await fake();
+    const ends = client.sandboxes.map(forever(), () => {}, { concurrency: 2 });
+    await ends.next();
+    await until(() => provider.live("sandbox").length === 0);
+    await ends.return(undefined);
+    expect(count(provider, "sandbox.create")).toBeLessThan(10);
+  });
+
+  test("rejects at once when no sandbox could ever start, and says when one stays", async () => {
+    const { client, provider } = await fake({ reconcileSeconds: 0 });
+    const refused = collect(
+      client.sandboxes.map(forever(), () => {}, { from: { network: "none" } }),
+    );
+    expect([(await failureOf(refused)).code, provider.received]).toEqual(["UNSUPPORTED", []]);
+
+    tamper(
+      provider,
+      "sandbox.destroy",
+      () => true,
+      (mutation) => mutation.refuse(),
+    );
+    await expect(collect(client.sandboxes.map([1], () => {}))).rejects.toThrow(
+      "1 of the sandboxes",
+    );
+  });
+});
+
+describe("a pool", () => {
+  test("hands a sandbox over with no request, refills, and replaces one that died", async () => {
+    vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"], shouldAdvanceTime: true });
+    onTestFinished(() => void vi.useRealTimers());
+    const { client, provider } = await fake();
+    const pool = client.sandboxes.pool({ size: 2 });
+    await pool.ready();
+    const reads = (provider.onTell = vi.fn());
+    const box = await pool.acquire();
+    expect([reads.mock.calls, count(provider, "sandbox.create")]).toEqual([[], 2]);
+    await pool.ready();
+
+    const dead = provider.live("sandbox").find(({ id }) => id !== box.id)!;
+    dead.nativeState = "failed";
+    await vi.advanceTimersByTimeAsync(30_000);
+    await until(() => dead.nativeState === "deleted" && pool.available === 2);
+    await pool.close();
+    expect([count(provider, "sandbox.create"), provider.live("sandbox")]).toEqual([4, []]);
+  });
+
+  test("serves more callers than its size, each with its own sandbox", async () => {
+    const { client } = await fake();
+    await using pool = client.sandboxes.pool({ size: 1 });
+    const boxes = await Promise.all(Array.from({ length: 5 }, () => pool.acquire()));
+    expect(new Set(boxes.map(({ id }) => id)).size).toBe(5);
+  });
+
+  test("that is closed while it fills leaves none, and turns its callers away", async () => {
+    const { client, provider, intercept } = await fake();
+    const creating = intercept();
+    const pool = client.sandboxes.pool({ size: 1 });
+    const waiting = failureOf(pool.acquire());
+    const create = await creating;
+    const closed = pool.close();
+    create.accept();
+    await closed;
+    expect([(await waiting).code, provider.live("sandbox")]).toEqual(["CLIENT_CLOSED", []]);
+  });
+
+  test("tells its caller why it cannot fill", async () => {
+    const { client } = await fake();
+    await using pool = client.sandboxes.pool({ size: 2, from: { network: "none" } });
+    expect((await failureOf(pool.acquire())).code).toBe("UNSUPPORTED");
+  });
+});
+
+describe("a fork", () => {
+  test("leaves only its copies", async () => {
+    const { client, provider } = await fake();
+    const forks = await (await client.sandboxes.create()).fork({ count: 3 });
+    expect([forks.length, provider.live("sandbox").length, provider.live("snapshot")]).toEqual([
+      3,
+      4,
+      [],
+    ]);
+  });
+
+  test.for(["failure", "abort"])("leaves nothing after a %s", async (how) => {
+    const { client, provider } = await fake();
+    const source = await client.sandboxes.create();
+    const abort = new AbortController();
+    const abortStart = (mutation: Mutation) => (abort.abort(), mutation.accept());
+    tamper(
+      provider,
+      "sandbox.restore",
+      (nth) => nth === 2,
+      how === "abort" ? abortStart : failStart,
+    );
+    const { code } = await failureOf(source.fork({ count: 3 }, { signal: abort.signal }));
+    expect(code).toBe(how === "abort" ? "WAIT_ABORTED" : "UNAVAILABLE");
+    expect([provider.live("sandbox"), provider.live("snapshot")]).toMatchObject([
+      [{ id: source.id }],
+      [],
+    ]);
+  });
+
+  test("checks its input before it captures", async () => {
+    const { client, provider } = await fake();
+    const source = await client.sandboxes.create();
+    await expect(source.fork({ env: { "a b": "" } })).rejects.toThrow("env");
+    expect(provider.received).toEqual(["sandbox.create"]);
+  });
+});
