@@ -2,7 +2,14 @@
 import type { Command } from "commander";
 import { BeachsideError } from "../contract/errors.js";
 import { THROW_AWAY } from "../contract/lifetimes.js";
-import type { BeachsideClient, CreateInput, SandboxHandle, SnapshotHandle } from "../index.js";
+import type {
+  BeachsideClient,
+  CreateInput,
+  SandboxHandle,
+  SignalOptions,
+  SnapshotHandle,
+  SnapshotInfo,
+} from "../index.js";
 import { openBrowser } from "./browser.js";
 import { explain, hasCode, invalid } from "./failure.js";
 import { Invocation } from "./invocation.js";
@@ -45,34 +52,54 @@ export function withSession<Flags extends CommonFlags>(
   });
 }
 
+export async function allSnapshots({ client, signal }: Session): Promise<SnapshotInfo[]> {
+  const all: SnapshotInfo[] = [];
+  let cursor: string | undefined;
+  do {
+    const page = await client.snapshots.list({ limit: 200, cursor, signal });
+    all.push(...page.items);
+    cursor = page.nextCursor;
+  } while (cursor);
+  return all;
+}
+
+/** Opens by id, or else by the start of one. Only then is anything listed. */
 async function open<Handle>(
-  { client }: Session,
+  { client, signal }: Session,
   kind: "sandbox" | "snapshot",
+  manager: { get(id: string, options: SignalOptions): Promise<Handle> },
   given: string,
-  get: (id: string) => Promise<Handle>,
+  list: () => AsyncIterable<{ id: string }> | Promise<{ id: string }[]>,
 ): Promise<Handle> {
   const id = given.trim();
   if (!id) throw invalid(`The ${kind}'s id is empty.`);
   try {
-    return await get(id);
+    return await manager.get(id, { signal });
   } catch (error) {
     if (!hasCode(error, "NOT_FOUND")) throw error;
-    const list = kind === "sandbox" ? "ls" : "snapshot ls";
-    throw invalid(
-      `There is no ${client.provider} ${kind} "${id}". \`beachside ${list}\` shows those that exist.`,
-      "NOT_FOUND",
-    );
   }
+  const matches: string[] = [];
+  for await (const each of await list()) if (each.id.startsWith(id)) matches.push(each.id);
+  const [only] = matches;
+  if (only && matches.length === 1) return manager.get(only, { signal });
+  if (only)
+    throw invalid(
+      `${matches.length} ids start with "${id}": ${matches.slice(0, 5).join(", ")}. Give more of it.`,
+    );
+  const command = kind === "sandbox" ? "ls" : "snapshot ls";
+  throw invalid(
+    `There is no ${client.provider} ${kind} "${id}". \`beachside ${command}\` shows those that exist.`,
+    "NOT_FOUND",
+  );
 }
 
 export function openSandbox(session: Session, id: string): Promise<SandboxHandle> {
   const { client, signal } = session;
-  return open(session, "sandbox", id, (id) => client.sandboxes.get(id, { signal }));
+  return open(session, "sandbox", client.sandboxes, id, () => client.sandboxes.iterate({ signal }));
 }
 
 export function openSnapshot(session: Session, id: string): Promise<SnapshotHandle> {
-  const { client, signal } = session;
-  return open(session, "snapshot", id, (id) => client.snapshots.get(id, { signal }));
+  return open(session, "snapshot", session.client.snapshots, id, () => allSnapshots(session));
 }
 
 export function variablesOf({ env = {} }: CreationFlags): Pairs {

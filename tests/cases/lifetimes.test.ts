@@ -1,4 +1,5 @@
 // The life of a sandbox on each provider's own timers. tests/local/lease.test.ts has the local one.
+import type { SandboxHandle } from "beachside";
 import { describe, expect, it } from "vitest";
 import { cloud, failure, startCommand } from "../fleets/support.js";
 import { CLOUDS } from "../support/providers.js";
@@ -18,8 +19,9 @@ describe.concurrent.each(TARGETS)("a sandbox on $title", ({ name, config }) => {
 
   it("runs for a day of use, rests when left, and has its files a week later", async () => {
     await using rig = await start();
-    const box = await rig.client.sandboxes.getOrCreate("user");
-    await box.writeTextFile("notes", "kept");
+    // It would fail if it ran again, since the file exists.
+    const onCreate = (fresh: SandboxHandle) => fresh.writeTextFile("notes", "kept");
+    const box = await rig.client.sandboxes.getOrCreate("user", {}, { onCreate });
     for (let minute = 0; minute < 24 * 60; minute += 12) {
       await rig.pass(12 * MINUTE);
       expect([minute, rig.phaseOf(box.id)]).toEqual([minute, "running"]);
@@ -32,7 +34,7 @@ describe.concurrent.each(TARGETS)("a sandbox on $title", ({ name, config }) => {
     await rig.pass(7 * DAY);
     expect(rig.sim.requests).toEqual([]);
 
-    const again = await (await rig.connect()).sandboxes.getOrCreate("user");
+    const again = await (await rig.connect()).sandboxes.getOrCreate("user", {}, { onCreate });
     expect([again.id, await again.readTextFile("notes")]).toEqual([box.id, "kept"]);
     await rig.pass(17 * MINUTE);
     expect(["paused", "stopped"]).toContain(rig.phaseOf(box.id));

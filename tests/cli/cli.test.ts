@@ -178,6 +178,10 @@ describe.concurrent("sandboxes that stay", () => {
         "kept me!",
       );
 
+      const copy = await ok("fork", id);
+      expect(await ok("exec", copy.slice(0, -1), "cat", "note")).toBe("kept");
+      expect(await json("rm", copy.slice(0, -1))).toEqual([{ id: copy, state: "deleted" }]);
+
       const saved = await ok("snapshot", id);
       expect(await ok("snapshot", "ls")).toMatch(new RegExp(`^ID .*\n${saved}  ready .* ${id}$`));
       expect(await json("rm", id)).toEqual([{ id, state: "deleted" }]);

@@ -20,6 +20,8 @@ export function transportFor(api: BoatApi, { id, keepsHistory }: BoatSandbox): G
   return {
     sandboxId: id,
     limits,
+    // Nothing outside the home survives a stop.
+    recordsDirectory: ".local/state/beachside",
     recordsScripts: keepsHistory,
 
     async run(command, seconds, call) {

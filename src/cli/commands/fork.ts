@@ -1,5 +1,13 @@
 import { type Command, Option } from "commander";
-import { connected, type CreationFlags, envOption, jsonOption, labelOption, lifetimeOption, wholeNumber } from "../options.js";
+import {
+  connected,
+  type CreationFlags,
+  envOption,
+  jsonOption,
+  labelOption,
+  lifetimeOption,
+  wholeNumber,
+} from "../options.js";
 import { note, print } from "../output.js";
 import { progress } from "../progress.js";
 import { openSandbox, type Session, variablesOf, withSession } from "../session.js";
@@ -19,8 +27,13 @@ async function fork(session: Session<Flags>, id: string): Promise<void> {
   const source = await openSandbox(session, id);
   const forks = await progress(`Forking ${source.id}`, source.fork(input, { signal }));
   const made = forks.map(({ id, reference }) => ({ id, reference }));
-  print(flags, made, made.map(({ id }) => [id]));
-  if (forks.source.restarted) note(`${source.id} was restarted for this, which ended its processes.`);
+  print(
+    flags,
+    made,
+    made.map(({ id }) => [id]),
+  );
+  if (forks.source.restarted)
+    note(`${source.id} was restarted for this, which ended its processes.`);
 }
 
 export function addFork(program: Command): void {

@@ -28,11 +28,11 @@ const CONCURRENCY = 16;
 const storageOf = ({ force }: RemoveFlags): "allow-unconfirmed" | undefined =>
   force ? "allow-unconfirmed" : undefined;
 
-/** Removes them side by side. One that fails is reported, and does not hold up the rest. */
+/** Removes them side by side. One that fails is reported, and does not hold up the rest. `remove` gives the whole id. */
 export async function removeEach(
   { flags, invocation }: Session<RemoveFlags>,
   ids: readonly string[],
-  remove: (id: string) => Promise<unknown>,
+  remove: (id: string) => Promise<string>,
 ): Promise<void> {
   const { default: PQueue } = await import("p-queue");
   const queue = new PQueue({ concurrency: CONCURRENCY });
@@ -44,9 +44,9 @@ export async function removeEach(
     if (result.status === "rejected" && !(flags.force && hasCode(result.reason, "NOT_FOUND")))
       invocation.fail(result.reason);
   }
-  const gone = ids
-    .filter((_, at) => results[at]?.status === "fulfilled")
-    .map((id) => ({ id: id.trim(), state: "deleted" }));
+  const gone = results.flatMap((result) =>
+    result.status === "fulfilled" ? { id: result.value, state: "deleted" } : [],
+  );
   print(
     flags,
     gone,
@@ -78,8 +78,10 @@ export function addRemove(program: Command): void {
     .action((ids: string[], _flags, command: Command) =>
       withSession<RemoveFlags>(command, (session) => {
         const options = { signal: session.signal, storage: storageOf(session.flags) };
-        return removeEach(session, ids, async (id) =>
-          (await openSandbox(session, id)).destroy(options),
+        return removeEach(
+          session,
+          ids,
+          async (id) => (await (await openSandbox(session, id)).destroy(options)).sandboxId,
         );
       }),
     );

@@ -1,10 +1,9 @@
 // `snapshot`, `snapshot ls` and `snapshot rm`.
 import type { Command } from "commander";
-import type { SnapshotInfo } from "../../index.js";
 import { connected, jsonOption } from "../options.js";
 import { byteSize, newestFirst, note, print, relativeTime } from "../output.js";
 import { progress } from "../progress.js";
-import { openSandbox, openSnapshot, type Session, withSession } from "../session.js";
+import { allSnapshots, openSandbox, openSnapshot, type Session, withSession } from "../session.js";
 import { removeEach } from "./remove.js";
 
 async function capture(session: Session, sandboxId: string): Promise<void> {
@@ -17,26 +16,17 @@ async function capture(session: Session, sandboxId: string): Promise<void> {
     note("The sandbox was restarted for this, which ended its processes.");
 }
 
-async function readAll({ client, signal }: Session): Promise<SnapshotInfo[]> {
-  const all: SnapshotInfo[] = [];
-  let cursor: string | undefined;
-  do {
-    const page = await client.snapshots.list({ limit: 200, cursor, signal });
-    all.push(...page.items);
-    cursor = page.nextCursor;
-  } while (cursor);
-  return all.sort(newestFirst);
-}
-
 async function list(session: Session): Promise<void> {
-  const all = await progress("Listing", readAll(session));
-  const rows = all.map((info) => [
-    info.id,
-    info.state,
-    relativeTime(info.createdAt),
-    byteSize(info.sizeBytes),
-    info.sourceSandboxId ?? "",
-  ]);
+  const all = await progress("Listing", allSnapshots(session));
+  const rows = all
+    .sort(newestFirst)
+    .map((info) => [
+      info.id,
+      info.state,
+      relativeTime(info.createdAt),
+      byteSize(info.sizeBytes),
+      info.sourceSandboxId ?? "",
+    ]);
   print(session.flags, all, [["ID", "STATE", "CREATED", "SIZE", "SANDBOX"], ...rows]);
 }
 
@@ -63,9 +53,11 @@ export function addSnapshot(program: Command): void {
     .addOption(jsonOption())
     .action((ids: string[], _flags, command: Command) =>
       withSession(command, (session) =>
-        removeEach(session, ids, async (id) =>
-          (await openSnapshot(session, id)).delete({ signal: session.signal }),
-        ),
+        removeEach(session, ids, async (id) => {
+          const found = await openSnapshot(session, id);
+          await found.delete({ signal: session.signal });
+          return found.id;
+        }),
       ),
     );
 }
