@@ -6,9 +6,10 @@ import { localAdapter } from "../../src/local.js";
 import type { Layout } from "../../src/diagram/layout.js";
 import { mermaid } from "../../src/diagram/mermaid.js";
 import { KINDS, outlineOf } from "../../src/diagram/outline.js";
+import { operationSteps } from "../../src/diagram/steps.js";
 import { titledSvg } from "../../src/diagram/svg.js";
 import { offers } from "../../src/machines/offered.js";
-import { layOut } from "./lay-out.js";
+import { layOut, layOutGroups } from "./lay-out.js";
 
 const ADAPTERS = [daytonaAdapter, boatAdapter, boxdAdapter, localAdapter];
 /** The charts of processes and operations are the same on every provider. */
@@ -25,7 +26,7 @@ function layoutsModule(layouts: Record<string, Layout>): string {
     'import type { ActorKind } from "../contract/states.js";',
     'import type { Layout } from "./layout.js";',
     "",
-    "export const layouts: Readonly<Record<ActorKind, Layout>> = {",
+    'export const layouts: Readonly<Record<ActorKind | "steps", Layout>> = {',
     ...Object.entries(layouts).flatMap(([kind, { size, boxes, arrows }]) => [
       `  ${kind}: {`,
       `    size: ${JSON.stringify(size)},`,
@@ -40,7 +41,7 @@ function layoutsModule(layouts: Record<string, Layout>): string {
 function index(files: ReadonlyMap<string, string>): string {
   const links = (path: string): string =>
     files.has(`diagrams/${path}.svg`) ? `[SVG](${path}.svg), [Mermaid](${path}.mmd)` : "";
-  const rows = KINDS.map((kind) => [
+  const rows = [...KINDS, "operation-steps"].map((kind) => [
     kind,
     links(kind),
     ...ADAPTERS.map(({ name }) => links(`${name}/${kind}`)),
@@ -72,6 +73,10 @@ export async function diagramFiles(): Promise<Map<string, string>> {
       files.set(`diagrams/${name}/${kind}.mmd`, mermaid(title, outline, offer));
     }
   }
+  const steps = ["operation, step by step", operationSteps()] as const;
+  layouts.steps = await layOutGroups(steps[1]);
+  files.set("diagrams/operation-steps.svg", titledSvg(...steps, layouts.steps));
+  files.set("diagrams/operation-steps.mmd", mermaid(...steps));
   files.set("diagrams/README.md", index(files));
   return files.set("src/diagram/layouts.ts", layoutsModule(layouts));
 }

@@ -6,6 +6,8 @@ import {
   nameOf,
   type Point,
   type Rectangle,
+  stepsIn,
+  titleOf,
 } from "../../src/diagram/layout.js";
 import { type Arrow, type Box, FRAME, type Outline } from "../../src/diagram/outline.js";
 
@@ -26,10 +28,12 @@ const LAYERED = {
 };
 
 // Text is not measured, so widths allow for the widest common font.
-function nodeOf({ state, role, allows }: Box): ElkNode {
+function nodeOf(box: Box): ElkNode {
+  const { state, role, allows } = box;
   if (role === "start") return { id: state, width: 14, height: 14 };
-  const width = Math.max(state.length * 9 + 22, allows.join(", ").length * 7 + 20);
-  return { id: state, width, height: allows.length > 0 ? 56 : 40 };
+  const small = allows.join(", ") || stepsIn(box);
+  const width = Math.max(titleOf(box).length * 9 + 22, Math.round(small.length * 5.8) + 18);
+  return { id: state, width, height: small ? 50 : 40 };
 }
 
 /** States that read best in another's column, though the chart lists them later. */
@@ -80,7 +84,36 @@ export async function layOut(outline: Outline): Promise<Layout> {
     ...outer,
     children: [frame, ...(outer.children ?? [])],
   });
+  return placesIn(root, backward);
+}
 
+/** For an outline whose groups hold its boxes, with arrows from one group into another. */
+export async function layOutGroups({ boxes, arrows }: Outline): Promise<Layout> {
+  const order = (name: string): number => boxes.findIndex(({ state }) => state === name);
+  const isBackward = ({ from, to }: Arrow): boolean => order(from) > order(to);
+  const within = (parent: string | undefined): ElkNode[] =>
+    boxes
+      .filter((box) => box.parent === parent)
+      .map((box) => {
+        if (box.role !== "group") return nodeOf(box);
+        const layoutOptions = { ...LAYERED, "elk.padding": "[top=34,left=16,bottom=16,right=16]" };
+        return { id: box.state, children: within(box.state), layoutOptions };
+      });
+  const root: ElkNode = await elk.layout({
+    id: "root",
+    children: within(undefined),
+    edges: arrows.map((arrow) => edgeOf(arrow, isBackward(arrow))),
+    layoutOptions: {
+      ...LAYERED,
+      "elk.direction": "DOWN",
+      "elk.hierarchyHandling": "INCLUDE_CHILDREN",
+      "elk.json.edgeCoords": "ROOT",
+    },
+  });
+  return placesIn(root, new Set(arrows.filter(isBackward).map(nameOf)));
+}
+
+function placesIn(root: ElkNode, backward: ReadonlySet<string>): Layout {
   const placedBoxes: Record<string, Rectangle> = {};
   const placedArrows: Record<string, Layout["arrows"][string]> = {};
   const collect = (parent: ElkNode): void => {

@@ -86,8 +86,8 @@ export abstract class Chart<
     const { step } = this;
     this.#actor.send({ type });
     const hasMoved = !this.isNew && this.state !== from;
-    if (hasMoved) this.#announce(from, type, cause);
     if (this.#listeners && (hasMoved || this.step !== step)) this.#tell([...this.#listeners]);
+    if (hasMoved) this.#announce(from, type, cause);
     if (hasMoved && this.isOver) this.#ended();
     return true;
   }

@@ -28,8 +28,11 @@ export interface Transition {
 
 export interface Box {
   readonly state: string;
-  /** `passing` states end by themselves. */
-  readonly role: "start" | "settled" | "passing" | "final";
+  /** `passing` states end by themselves. A `group` is drawn around the boxes whose `parent` it is. */
+  readonly role: "start" | "settled" | "passing" | "final" | "group";
+  readonly parent?: string | undefined;
+  /** The states nested in it, where they have no boxes of their own. */
+  readonly steps: readonly string[];
   readonly framed: boolean;
   /** Requests that are legal here and leave the state as it is. */
   readonly allows: readonly string[];
@@ -59,8 +62,11 @@ interface Rule extends Omit<Transition, "to"> {
   readonly performs: boolean;
 }
 
+/** Nested states that say no more than the state around them. */
+const PLAIN = ["observed", "unexplained", "idle"];
+
 /** Requests that move a chart without anything being sent. */
-const LOCAL_REQUESTS = ["prepare", "recover", "disconnect", "reopen"];
+const LOCAL_REQUESTS = ["prepare", "recover", "recover.unsent", "disconnect", "reopen"];
 
 function rulesOf(node: AnyStateNode): Rule[] {
   const own = [...node.transitions.values()]
@@ -83,8 +89,11 @@ function boxOf(node: AnyStateNode, outside: readonly string[]): Box {
   let role: Box["role"] = rules.some(({ event }) => event === "lost") ? "passing" : "settled";
   if (node.key === "new") role = "start";
   if (node.tags.includes("over")) role = "final";
-  const allows = rules.filter(({ to, performs }) => !to && performs).map(({ event }) => event);
-  return { state: node.key, role, framed: !outside.includes(node.key), allows };
+  const isAllowed = ({ to, performs }: Rule): boolean => !to && performs && role !== "final";
+  const allows = rules.filter(isAllowed).map(({ event }) => event);
+  const steps =
+    role === "start" ? [] : Object.keys(node.states).filter((step) => !PLAIN.includes(step));
+  return { state: node.key, role, framed: !outside.includes(node.key), allows, steps };
 }
 
 /** One arrow for all the transitions that have the same two ends in the picture. */

@@ -1,6 +1,14 @@
 // Colours are attributes, which every viewer shows. Classes let a page restyle and light the parts.
 import type { Offer } from "../machines/offered.js";
-import { labelWidth, type Layout, nameOf, type Point, type Rectangle } from "./layout.js";
+import {
+  labelWidth,
+  type Layout,
+  nameOf,
+  type Point,
+  type Rectangle,
+  stepsIn,
+  titleOf,
+} from "./layout.js";
 import {
   allowedIn,
   type Arrow,
@@ -57,19 +65,27 @@ function placed<Place>(places: Readonly<Record<string, Place>>, name: string): P
   throw new Error(`The diagram's layout has no place for "${name}". Run: npm run diagrams`);
 }
 
-function shape({ state, role }: Box, place: Rectangle, allowed: string): string[] {
+function shape(box: Box, place: Rectangle, allowed: string): string[] {
+  const { state, role } = box;
+  const steps = stepsIn(box);
   const [x, y, width, height] = place;
   const [cx, cy] = [x + width / 2, y + height / 2];
   if (role === "start") return [tag("circle", { cx, cy, r: width / 2, fill: INK })];
   const colours = COLOURS[state] ?? PLAIN;
-  const outline = role === "passing" ? { rx: height / 2, "stroke-dasharray": "5 3" } : { rx: 8 };
+  if (role === "group") {
+    const heading = { fill: INK, "font-size": 14, "font-weight": 600, "text-anchor": "start" };
+    const tint = { rx: 14, fill: COLOURS[state]?.fill ?? FRAME_FILL, stroke: "#c9d3dd" };
+    return [rect(place, tint), text([x + 12, y + 20], state, heading)];
+  }
+  const outline = role === "passing" ? { rx: 20, "stroke-dasharray": "5 3" } : { rx: 8 };
   const inner: Rectangle = [x + 3, y + 3, width - 6, height - 6];
-  const nameAt: Point = [cx, allowed ? cy - 2 : cy + 5];
+  const nameAt: Point = [cx, allowed || steps ? cy - 2 : cy + 5];
   return [
     rect(place, { ...colours, ...outline, "stroke-width": 1.4 }),
     role === "final" ? rect(inner, { rx: 5, fill: "none", stroke: colours.stroke }) : "",
-    text(nameAt, state, { fill: INK, "font-size": 14, "font-weight": 600 }),
+    text(nameAt, titleOf(box), { fill: INK, "font-size": 14, "font-weight": 600 }),
     allowed ? text([cx, cy + 13], allowed, { class: "allows", fill: REQUEST }) : "",
+    steps ? text([cx, cy + 13], steps, { class: "steps", fill: MUTED, "font-size": 11 }) : "",
   ];
 }
 
@@ -103,7 +119,7 @@ function line(points: readonly Point[], isRequest: boolean): string {
 
 /** A label sits on its line, over a patch of whatever lies behind it. */
 function drawLabel({ label, isRequest }: Arrow, [x, y]: Point, layout: Layout): string {
-  const [, top, , height] = placed(layout.boxes, FRAME);
+  const [, top, , height] = layout.boxes[FRAME] ?? [0, 0, 0, 0];
   const patch =
     y < top + height
       ? { class: "patch framed", fill: FRAME_FILL }
@@ -142,9 +158,10 @@ function drawChart({ boxes, arrows }: Outline, layout: Layout, offer: Offer | un
       ...shape(box, placed(layout.boxes, box.state), allowedIn(offer, box)),
     );
   return [
-    rect(placed(layout.boxes, FRAME), frame),
+    ...(layout.boxes[FRAME] ? [rect(layout.boxes[FRAME], frame)] : []),
+    ...boxes.filter(({ role }) => role === "group").map(drawBox),
     ...arrows.map((arrow) => drawArrow(arrow, layout, offer)),
-    ...boxes.map(drawBox),
+    ...boxes.filter(({ role }) => role !== "group").map(drawBox),
   ].join("\n");
 }
 

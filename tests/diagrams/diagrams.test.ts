@@ -58,6 +58,16 @@ describe.each(KINDS)("the %s diagram", (kind) => {
   });
 });
 
+it("shows what happens after a lost reply in the operation's nested diagram", () => {
+  const text = diagramOf("operation", { nested: true, format: "mermaid" });
+  expect(text).toContain("sending --> outcome_unknown_reconciling: lost");
+  expect(text).toContain("reconciling --> outcome_unknown_resending: absent.repeatable");
+  expect(text).toContain("outcome_unknown_barring --> failed: barred");
+  expect(diagramOf("operation", { nested: true })).toContain(
+    'data-state="outcome-unknown.givenUp"',
+  );
+});
+
 describe("a provider's diagram", () => {
   it("fades the states it lacks in SVG", () => {
     const faded = diagramOf("sandbox", { adapter: acme }).matchAll(

@@ -321,9 +321,7 @@ it("a process ends with its sandbox: terminating succeeds, and waiting finds no 
     await doomed.processes.start(piped),
   ];
   await doomed.destroy();
-  await expect(awaited.wait()).rejects.toMatchObject({ code: "NOT_FOUND" });
-  const signal = AbortSignal.timeout(19_000);
-  await expect(awaited.wait({ signal })).rejects.toMatchObject({ code: "NO_EXIT_CODE" });
+  await expect(awaited.wait()).rejects.toMatchObject({ code: "NO_EXIT_CODE" });
   await ended.terminate();
   expect(await ended.status()).toEqual({ state: "failed", exitCode: null });
 });

@@ -1,0 +1,142 @@
+// What is sent again, and what one wrong answer from a provider cannot do.
+import type { ErrorCode } from "beachside";
+import { refused, unconfirmed } from "beachside/adapter";
+import { expect, onTestFinished, test, vi } from "vitest";
+import type { FakeProvider, Mutation } from "../../model-tests/fake/provider.js";
+import { failureOf, fake } from "./support.js";
+
+/** Answers the next mutations in these ways, and later ones as usual. */
+function answer(provider: FakeProvider, ...ways: ((mutation: Mutation) => void)[]) {
+  const usual = provider.onMutation;
+  provider.onMutation = (mutation) => (ways.shift() ?? usual)(mutation);
+}
+const lose = (mutation: Mutation) => mutation.lose();
+const refuse =
+  (code: ErrorCode, retryable = false) =>
+  (mutation: Mutation) =>
+    mutation.refuse(retryable, code);
+
+/** Runs the call to its end on a virtual clock, and gives how many seconds that took. */
+async function timed<Result>(call: () => Promise<Result>) {
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "performance"] });
+  onTestFinished(() => void vi.useRealTimers());
+  const began = performance.now();
+  const ending = call().then((result) => ({ result, seconds: (performance.now() - began) / 1000 }));
+  ending.catch(() => {});
+  await vi.advanceTimersByTimeAsync(600_000);
+  return ending;
+}
+
+test.for(["uniqueSubmissions", "idempotentCreates"])(
+  "a lost create is sent again where the adapter declares %s",
+  async (guarantee) => {
+    const { client, provider } = await fake({}, { [guarantee]: true });
+    answer(provider, lose, lose);
+    expect((await client.sandboxes.create()).state).toBe("running");
+    expect([provider.received.length, provider.live("sandbox").length]).toEqual([3, 1]);
+  },
+);
+
+test("a lost create or suspend is sent once where a repeat could take effect twice", async () => {
+  const { client, provider } = await fake();
+  const box = await client.sandboxes.create();
+  answer(provider, lose, lose);
+  const { result } = await timed(() =>
+    Promise.all([failureOf(client.sandboxes.create()), failureOf(box.suspend())]),
+  );
+  expect(result).toMatchObject([{ code: "OUTCOME_UNKNOWN" }, { code: "OUTCOME_UNKNOWN" }]);
+  expect(provider.received).toHaveLength(3);
+});
+
+test("a repeat that is refused because the first request has just arrived gives that one's result", async () => {
+  const { client, provider } = await fake({}, { uniqueSubmissions: true });
+  let late: Mutation | undefined;
+  answer(
+    provider,
+    (first) => (late = first).lose(),
+    (repeat) => (late?.apply(), repeat.refuse(false, "CONFLICT")),
+  );
+  const box = await client.sandboxes.create();
+  expect([provider.live("sandbox").map(({ id }) => id), provider.received.length]).toEqual([
+    [box.id],
+    2,
+  ]);
+});
+
+test("a repeat that meets a passing 401 is sent again, and a lasting one never proves no effect", async () => {
+  const { client, provider } = await fake();
+  const [first, second] = [await client.sandboxes.create(), await client.sandboxes.create()];
+  answer(provider, lose, refuse("UNAUTHENTICATED"));
+  expect(await first.destroy()).toMatchObject({ state: "deleted" });
+
+  provider.onMutation = refuse("UNAUTHENTICATED");
+  answer(provider, lose);
+  const { result } = await timed(() => failureOf(second.destroy()));
+  expect(result).toMatchObject({ code: "OUTCOME_UNKNOWN", effect: "unknown" });
+});
+
+test("a read that meets a passing 401 does not end the search for evidence", async () => {
+  const { client, provider } = await fake();
+  const box = await client.sandboxes.create();
+  answer(provider, (suspend) => {
+    let refusals = 2;
+    provider.onTell = () =>
+      refusals-- > 0 ? Promise.reject(refused("UNAUTHENTICATED", "No.")) : undefined;
+    suspend.apply();
+    suspend.lose();
+  });
+  expect((await box.suspend()).state).toBe("archived");
+});
+
+test("a create whose caller has left is not sent again", async () => {
+  const { client, provider } = await fake({}, { uniqueSubmissions: true });
+  const abort = new AbortController();
+  answer(provider, (create) => (abort.abort(), create.lose()));
+  const { reference } = await failureOf(client.sandboxes.create({}, { signal: abort.signal }));
+  const recovered = await client.recover(reference);
+  const { result } = await timed(() => failureOf(recovered.wait()));
+  expect([result.code, provider.received]).toEqual(["OUTCOME_UNKNOWN", ["sandbox.create"]]);
+});
+
+test("a request that never reached the provider is sent again for reconcileSeconds", async () => {
+  const { client, provider } = await fake({ reconcileSeconds: 20 });
+  const box = await client.sandboxes.create();
+  answer(provider, refuse("UNAVAILABLE", true), refuse("UNAVAILABLE", true));
+  expect((await box.suspend()).state).toBe("archived");
+
+  provider.onMutation = refuse("UNAVAILABLE", true);
+  const { result, seconds } = await timed(() => failureOf(box.resume()));
+  expect([result.effect, Math.floor(seconds / 10), box.state]).toEqual(["none", 2, "archived"]);
+});
+
+test("reads have one budget, also when they are made inside an operation's own search", async () => {
+  const { client, provider } = await fake({ reconcileSeconds: 20 });
+  const [read, moved] = [await client.sandboxes.create(), await client.sandboxes.create()];
+  const usual = provider.onTell;
+  const outage = () => void (provider.onTell = () => Promise.reject(unconfirmed("Reset.")));
+  outage();
+  const reading = await timed(() => failureOf(read.inspect()));
+  expect(reading).toMatchObject({ result: { code: "UNAVAILABLE", effect: "none" }, seconds: 20 });
+
+  provider.onTell = usual;
+  answer(provider, (suspend) => (outage(), suspend.lose()));
+  const moving = await timed(() => failureOf(moved.suspend()));
+  expect(moving).toMatchObject({ result: { code: "OUTCOME_UNKNOWN" }, seconds: 20 });
+});
+
+test("a sandbox that was wrongly said to be gone runs again, and is still destroyed", async () => {
+  const { client, provider } = await fake();
+  const [used, destroyed] = [await client.sandboxes.create(), await client.sandboxes.create()];
+  const entries = provider.live("sandbox");
+  for (const entry of entries) entry.nativeState = "deleted";
+  await Promise.all([used.inspect(), destroyed.inspect()]);
+  expect([used.state, destroyed.state]).toEqual(["deleted", "deleted"]);
+
+  for (const entry of entries) entry.nativeState = "running";
+  await used.exec(["true"]);
+  await destroyed[Symbol.asyncDispose]();
+  expect([used.state, provider.live("sandbox").map(({ id }) => id)]).toEqual([
+    "running",
+    [used.id],
+  ]);
+});
