@@ -19,24 +19,28 @@ export interface Update {
 
 /**
  * What one page is sent. Nothing is queued for a slow page: it is read from the history when the
- * page is ready. Starting over after `limit` entries keeps the page's memory bounded too.
+ * page is ready. Starting over after `limit` entries keeps the page's memory bounded too. Once the
+ * signal aborts, it gives what is left and ends.
  */
 export async function* feed(
   history: History,
   source: Source,
   signal: AbortSignal,
 ): AsyncGenerator<Update> {
-  for (;;) {
-    const start = history.count;
-    const entries = history.all();
-    yield { entries, reset: { ...source, dropped: start - entries.length } };
-    for (let sent = start; ;) {
-      await history.reaches(sent, signal);
-      await setTimeout(BATCH_MS, undefined, { signal });
-      if (history.count - start > history.limit) break;
-      const added = history.since(sent);
-      sent += added.length;
-      yield { entries: added };
+  let start = -Infinity;
+  let sent = -1;
+  while (sent < history.count) {
+    const from = sent;
+    sent = history.count;
+    if (sent - start > history.limit) {
+      start = sent;
+      const entries = history.all();
+      yield { entries, reset: { ...source, dropped: start - entries.length } };
+    } else {
+      yield { entries: history.since(from) };
     }
+    await setTimeout(BATCH_MS, undefined, { signal })
+      .then(() => history.reaches(sent, signal))
+      .catch(() => undefined);
   }
 }

@@ -22,8 +22,15 @@ const transitionSchema = z
     operation: z.enum(OPERATION_KINDS).optional(),
     resourceId: name.optional(),
     labels: z.record(z.string(), z.string()).optional(),
+    name: z.string().optional(),
+    program: z.string().optional(),
+    exitCode: z.int().nullish(),
+    signal: name.nullish(),
+    timedOut: z.boolean().optional(),
+    path: z.string().optional(),
     from: name.nullable(),
     to: name,
+    step: name.optional(),
     event: name,
     at: z.number().min(0).max(END_OF_TIME),
     previousId: name.optional(),
@@ -85,15 +92,9 @@ export async function readHistory(path: string, history: History): Promise<void>
   }
 }
 
-export function toJsonLines(history: History): string {
-  return history
-    .all()
-    .map(({ transition }) => `${JSON.stringify(transition)}\n`)
-    .join("");
-}
-
 export async function writeHistory(path: string, history: History): Promise<void> {
-  await writeFile(path, toJsonLines(history)).catch((error: unknown) => {
+  const lines = history.all().map(({ transition }) => `${JSON.stringify(transition)}\n`);
+  await writeFile(path, lines.join("")).catch((error: unknown) => {
     throw fileError("write", path, error);
   });
 }

@@ -12,6 +12,7 @@ import { createApp } from "./app.js";
 import type { Source } from "./feed.js";
 import { readHistory, writeHistory } from "./history-file.js";
 import { History } from "./history.js";
+import { feedPages } from "./sockets.js";
 
 /** Where the inspector listens, and how much history it keeps. */
 export interface InspectorOptions {
@@ -49,10 +50,11 @@ async function serve(
   stopRecording?: () => void,
 ): Promise<Inspector> {
   const token = randomBytes(16).toString("hex");
-  const { fetch } = createApp(history, source, token);
+  const { fetch } = createApp(token);
   // By default the listener swaps the global Request and Response, which are the application's.
   const listener = getRequestListener(fetch, { overrideGlobalObjects: false });
   const server = createServer((request, response) => void listener(request, response));
+  const stopFeeding = feedPages(server, history, source, token);
   await once(server.listen(port, "127.0.0.1"), "listening").catch(
     ({ code }: NodeJS.ErrnoException) => {
       stopRecording?.();
@@ -63,6 +65,7 @@ async function serve(
 
   const close = async (): Promise<void> => {
     stopRecording?.();
+    stopFeeding();
     await new Promise((closed) => server.close(closed).closeAllConnections());
   };
   return {

@@ -1,48 +1,14 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
-import type { TransitionEvent } from "beachside";
 import { openHistory } from "beachside/inspector";
-import { type Browser, chromium, type Page } from "playwright-core";
-import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest";
-import { inspected, jsonLines, temporaryFile, transition } from "./support.js";
+import type { Page } from "playwright-core";
+import { expect, it, onTestFinished } from "vitest";
+import { texts, useBrowser } from "./browser.js";
+import { inspected, transition } from "./support.js";
 
-const PATIENCE = { timeout: 60_000 };
-let browser: Browser;
-beforeAll(async () => {
-  browser = await chromium.launch({ executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium" });
-});
-afterAll(() => browser.close());
+const { visit, visitSaved } = useBrowser();
 
-/** Fails the test if the page throws, breaks its own policy, or asks any other server for anything. */
-async function visit(url: string) {
-  const page = await browser.newPage({
-    viewport: { width: 1440, height: 900 },
-    permissions: ["clipboard-read", "clipboard-write"],
-  });
-  const problems: string[] = [];
-  page.setDefaultTimeout(PATIENCE.timeout);
-  page.on("pageerror", (error) => problems.push(error.message));
-  page.on("console", (line) => /policy|trusted/i.test(line.text()) && problems.push(line.text()));
-  page.on("request", (sent) => sent.url().startsWith(url) || problems.push(sent.url()));
-  onTestFinished(async () => {
-    await page.close();
-    expect(problems).toEqual([]);
-  });
-  await page.goto(url);
-  return page;
-}
-
-async function visitSaved(transitions: readonly TransitionEvent[]) {
-  const inspector = await openHistory(await temporaryFile(jsonLines(transitions)));
-  onTestFinished(() => inspector.close());
-  const page = await visit(inspector.url);
-  await page.locator("#connection.saved").waitFor();
-  return page;
-}
-
-const texts = (page: Page, selector: string) =>
-  expect.poll(() => page.locator(selector).allTextContents(), PATIENCE);
 const lit = (page: Page, chart = "resource") =>
   texts(page, `#${chart}-chart .state.lit text:not(.allows)`);
 const litArrow = (page: Page) => texts(page, "#resource-chart .arrow.lit text");
@@ -77,7 +43,7 @@ it("follows a sandbox through create, a lost reply, recovery and destroy", async
   await (await client.recover(copied)).wait();
   await lit(page).toEqual(["archived"]);
   await lit(page, "operation").toEqual(["succeeded"]);
-  await texts(page, "#doubt:visible, #doubts:visible").toEqual([]);
+  await texts(page, ".doubt, #doubts:visible").toEqual([]);
 
   release = simulator.outside.hold();
   const destroying = box.destroy();
@@ -85,10 +51,10 @@ it("follows a sandbox through create, a lost reply, recovery and destroy", async
   release();
   await destroying;
   await lit(page).toEqual(["deleted"]);
-  await texts(page, "#totals").toEqual(["0 live · 1 ended"]);
+  await texts(page, "#totals").toEqual(["Sandboxes: 0 live · 1 ended"]);
 
   const download = page.waitForEvent("download");
-  await page.getByRole("link", { name: "Save history" }).click();
+  await page.getByRole("button", { name: "Save history" }).click();
   await using saved = await openHistory(await (await download).path());
   const live = await page.locator("#timeline .row").allTextContents();
   await inspector.close();
@@ -186,13 +152,14 @@ it("stays usable with 1,000 sandboxes", async () => {
       }),
     ]).flat(),
   );
-  await texts(page, "#totals").toEqual(["1,000 live · 0 ended"]);
+  await texts(page, "#totals").toEqual(["Sandboxes: 1,000 live · 0 ended"]);
   await texts(page, "#resources-0 .id").toEqual(["box-700"]);
   expect(await page.locator("#resources .row").count()).toBeLessThan(40);
 
   await page.locator("#resources").press("End");
   await texts(page, "#resources [aria-selected=true] .id").toEqual(["box-999"]);
   await page.getByRole("searchbox").fill(" TÂCHE-421 running".normalize("NFD"));
+  await page.keyboard.press("Enter");
   await texts(page, "#resources .id").toEqual(["box-421"]);
   await texts(page, "#heading > *").toEqual(["box-421", "task=tâche-421"]);
 });

@@ -2,8 +2,9 @@ import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { type IncomingMessage, request, type RequestOptions } from "node:http";
 import { text } from "node:stream/consumers";
-import { startInspector } from "beachside/inspector";
+import { type Inspector, startInspector } from "beachside/inspector";
 import { expect, it } from "vitest";
+import { WebSocket } from "ws";
 import { inspected, temporaryFile } from "./support.js";
 
 async function ask(url: string, options: RequestOptions = {}) {
@@ -11,6 +12,12 @@ async function ask(url: string, options: RequestOptions = {}) {
     IncomingMessage,
   ];
   return { status: response.statusCode, headers: response.headers, body: await text(response) };
+}
+
+async function savedBy(inspector: Inspector) {
+  const path = await temporaryFile();
+  await inspector.save(path);
+  return readFile(path, "utf8");
 }
 
 it("listens on loopback, under a token that is new each time", async () => {
@@ -23,9 +30,7 @@ it("listens on loopback, under a token that is new each time", async () => {
 it("answers nothing without the token", async () => {
   const { origin, pathname } = new URL((await inspected()).inspector.url);
   const wrong = ["/", `/${"0".repeat(32)}/`, `${pathname.slice(0, -2)}/`, `/${"é".repeat(32)}/`];
-  for (const path of wrong.flatMap((base) =>
-    ["", "events", "history.jsonl", "main.js"].map((file) => base + file),
-  )) {
+  for (const path of wrong.flatMap((base) => ["", "main.js"].map((file) => base + file))) {
     const { status, body } = await ask(origin + path);
     expect({ path, status, body }).toEqual({
       path,
@@ -43,6 +48,14 @@ it("answers only to a loopback Host, on any port", async () => {
   expect(await statusFor("example.test")).toBe(403);
   expect(await statusFor("127.0.0.1.example.test")).toBe(403);
   expect(await statusFor("notlocalhost")).toBe(403);
+});
+
+it("feeds no socket without the token, or under another Host", async () => {
+  const { url } = (await inspected()).inspector;
+  const refusalOf = async (socket: WebSocket) => (await once(socket, "error"))[0].message;
+  expect(await refusalOf(new WebSocket(new URL("/events", url)))).toContain("403");
+  const headers = { host: "example.test" };
+  expect(await refusalOf(new WebSocket(`${url}events`, { headers }))).toContain("403");
 });
 
 it("is read-only, and lets the page load only its own files", async () => {
@@ -71,7 +84,7 @@ it("holds no key, variable or command, even when the provider echoes them", asyn
   const command = { kind: "argv", argv: ["echo", "argument-secret"] } as const;
   await expect(box.exec({ command, env: { OTHER: "command-secret" } })).rejects.toThrow();
 
-  const { body } = await ask(`${inspector.url}history.jsonl`);
+  const body = await savedBy(inspector);
   expect(body).toContain("echo [redacted] [redacted]");
   expect(body).toContain('"reference":');
   expect(body).not.toContain(simulator.apiKey);
@@ -83,7 +96,7 @@ it("starts from what the client already holds, and sends the provider nothing", 
   const box = await client.sandboxes.create({ labels: { team: "a" } });
   simulator.clearRecords();
   await using late = await startInspector(client);
-  const { body } = await ask(`${late.url}history.jsonl`);
+  const body = await savedBy(late);
   expect(JSON.parse(body)).toMatchObject({ id: box.id, to: "running", labels: { team: "a" } });
   expect(simulator.requests).toEqual([]);
 });
@@ -91,11 +104,9 @@ it("starts from what the client already holds, and sends the provider nothing", 
 it("closes with a page attached, stops recording, and can still save", async () => {
   const { client, inspector } = await inspected();
   const box = await client.sandboxes.create();
-  const [stream] = (await once(request(`${inspector.url}events`).end(), "response")) as [
-    IncomingMessage,
-  ];
-  await once(stream, "data");
-  await Promise.all([inspector.close(), inspector.close(), expect(text(stream)).rejects.toThrow()]);
+  const page = new WebSocket(`${inspector.url}events`);
+  await once(page, "message");
+  await Promise.all([once(page, "close"), inspector.close(), inspector.close()]);
   await box.destroy();
 
   const path = await temporaryFile();

@@ -2,6 +2,11 @@
 /** @import { TransitionEvent } from "../../contract/events.js" */
 import { badge, byId, element } from "./dom.js";
 
+/** @param {string} templateId */
+function copyOf(templateId) {
+  return document.importNode(/** @type {HTMLTemplateElement} */ (byId(templateId)).content, true);
+}
+
 /**
  * @param {SVGSVGElement} svg
  * @param {string} state
@@ -41,28 +46,60 @@ function light(svg, { from, to }) {
   else drawDetour(svg, left, entered);
 }
 
-/** @type {WeakMap<HTMLElement, TransitionEvent>} */
-const shown = new WeakMap();
+const ZOOM_STEP = 1.25;
 
-/**
- * @param {HTMLElement} figure
- * @param {string} kind
- * @param {TransitionEvent | undefined} transition Nothing is lit without one.
- */
-export function showChart(figure, kind, transition) {
-  if (transition && shown.get(figure) === transition) return;
-  const template = /** @type {HTMLTemplateElement} */ (byId(`chart-${kind}`));
-  const svg = /** @type {SVGSVGElement} */ (document.importNode(template.content, true).firstChild);
-  const caption = element(
-    "figcaption",
-    "",
-    element("b", "", transition?.operation ? `${transition.operation} operation` : kind),
-  );
-  figure.replaceChildren(caption, svg);
-  shown.delete(figure);
-  if (!transition) return;
-  const { from, to, event } = transition;
-  caption.append(...(from ? [badge(from), "→"] : []), badge(to), "on", element("code", "", event));
-  light(svg, transition);
-  shown.set(figure, transition);
+/** One statechart on the page, which folds and zooms. */
+export class ChartView {
+  #caption;
+  #canvas;
+  /** @type {TransitionEvent | undefined} */
+  #shown;
+
+  /** @param {HTMLElement} root */
+  constructor(root) {
+    root.append(copyOf("chart-frame"));
+    this.#caption = /** @type {HTMLElement} */ (root.querySelector(".caption"));
+    this.#canvas = /** @type {HTMLElement} */ (root.querySelector(".canvas"));
+    for (const button of root.querySelectorAll("button"))
+      button.addEventListener("click", () => this.#zoom(button.dataset.zoom));
+    new ResizeObserver(() => this.#revealLit()).observe(this.#canvas);
+  }
+
+  /**
+   * @param {string} kind
+   * @param {TransitionEvent | undefined} transition Nothing is lit without one.
+   */
+  show(kind, transition) {
+    if (transition && this.#shown === transition) return;
+    this.#shown = transition;
+    const svg = /** @type {SVGSVGElement} */ (copyOf(`chart-${kind}`).firstChild);
+    svg.style.setProperty("--natural", `${svg.width.baseVal.value}px`);
+    this.#canvas.replaceChildren(svg);
+    const title = transition?.operation ? `${transition.operation} operation` : kind;
+    this.#caption.replaceChildren(element("b", "", title));
+    if (!transition) return;
+    const { from, to, step, event } = transition;
+    const entered = badge(to, step ? `${to}: ${step}` : to);
+    const left = from ? [badge(from), "→"] : [];
+    this.#caption.append(...left, entered, "on", element("code", "", event));
+    light(svg, transition);
+    this.#revealLit();
+  }
+
+  /** @param {string | undefined} direction */
+  #zoom(direction) {
+    const width = this.#canvas.firstElementChild?.getBoundingClientRect().width ?? 0;
+    const factor = direction === "in" ? ZOOM_STEP : 1 / ZOOM_STEP;
+    this.#canvas.style.setProperty(
+      "--zoomed",
+      direction === "fit" ? "100%" : `${width * factor}px`,
+    );
+    this.#revealLit();
+  }
+
+  #revealLit() {
+    const lit = this.#canvas.querySelector(".state.lit")?.getBoundingClientRect();
+    const view = this.#canvas.getBoundingClientRect();
+    if (lit) this.#canvas.scrollLeft += (lit.left + lit.right - view.left - view.right) / 2;
+  }
 }

@@ -1,18 +1,51 @@
-// The middle of the page: one resource, as it was at one step.
-/** @import { Resource, Step } from "./model.js" */
-import { showChart } from "./chart.js";
-import { byId, element, setChildren, setText } from "./dom.js";
+// The middle of the page: one item, as it was at one step.
+/** @import { Item, Step } from "./item.js" */
+import { ChartView } from "./chart.js";
+import { byId, element, setChildren } from "./dom.js";
 import { pairs } from "./format.js";
+import { timeTaken, verdictBadge } from "./rows.js";
 
-/** @param {Step | undefined} doubt */
-function showDoubt(doubt) {
-  const { reference, error } = doubt?.transition ?? {};
-  byId("doubt").hidden = !reference;
-  const text = reference ? JSON.stringify(reference) : "";
-  if (text !== byId("reference").textContent) setText("copy", "Copy reference");
-  setText("reference", text);
-  setText("doubt-cause", error?.message ?? "");
-  setText("doubt-title", `The outcome of this ${reference?.operation} is unknown.`);
+const resourceChart = new ChartView(byId("resource-chart"));
+const operationChart = new ChartView(byId("operation-chart"));
+
+/** Kept for each step, so that a redraw leaves "Copied" and a selection alone. @type {WeakMap<Step, HTMLElement>} */
+const cards = new WeakMap();
+
+/**
+ * @param {HTMLElement} reference
+ * @param {HTMLElement} button
+ */
+async function copy(reference, button) {
+  try {
+    await navigator.clipboard.writeText(reference.textContent);
+    button.textContent = "Copied";
+  } catch {
+    getSelection()?.selectAllChildren(reference);
+    button.textContent = "Selected: copy it";
+  }
+}
+
+/** @param {Step} doubt */
+function doubtCard(doubt) {
+  const known = cards.get(doubt);
+  if (known) return known;
+  const { reference, error, program, path } = doubt.transition;
+  const what = [reference?.operation, program ?? path].filter(Boolean).join(" of ");
+  const text = element("code", "reference", JSON.stringify(reference));
+  const button = element("button", "copy", "Copy reference");
+  button.addEventListener("click", () => void copy(text, button));
+  const title = element("strong", "", `The outcome of this ${what} is unknown.`);
+  const card = element(
+    "section",
+    "doubt",
+    element("p", "", title, " Pass this to ", element("code", "", "client.recover()"), "."),
+    element("p", "small", error?.message),
+    text,
+    button,
+  );
+  card.ariaLabel = "Unknown outcome";
+  cards.set(doubt, card);
+  return card;
 }
 
 /** @param {Step | undefined} step */
@@ -28,30 +61,37 @@ function showError(step) {
   );
 }
 
-/**
- * @param {Resource} resource
- * @param {number} index
- */
-export function showDetails(resource, index) {
-  const { own, operation, doubt } = resource.asOf(index);
-  const chips = pairs(resource.labels).map((pair) => element("span", "chip", pair));
-  setChildren(byId("heading"), element("h2", "", resource.id), ...chips);
-  showDoubt(doubt);
-  const step = resource.steps[index];
-  showError(step === doubt ? undefined : step);
-  showChart(byId("resource-chart"), resource.kind, own?.transition);
-  byId("operation-chart").hidden = !operation;
-  if (operation) showChart(byId("operation-chart"), "operation", operation.transition);
+/** @param {Item} item */
+function showHeading(item) {
+  const { title, id, last, sandbox, labels } = item;
+  const ending = last && timeTaken(item) ? [verdictBadge(last.transition)] : [];
+  const facts = [timeTaken(item), title === id ? "" : id, sandbox ? `in ${sandbox.id}` : ""];
+  setChildren(
+    byId("heading"),
+    element("h2", "", title),
+    ...ending,
+    ...facts.filter(Boolean).map((fact) => element("span", "small", fact)),
+    ...pairs(labels).map((pair) => element("span", "chip", pair)),
+  );
 }
 
-export async function copyReference() {
-  const reference = byId("reference");
-  if (!reference.textContent) return;
-  try {
-    await navigator.clipboard.writeText(reference.textContent);
-    setText("copy", "Copied");
-  } catch {
-    getSelection()?.selectAllChildren(reference);
-    setText("copy", "Selected: copy it");
-  }
+/**
+ * @param {Item} item
+ * @param {number} index
+ */
+export function showDetails(item, index) {
+  const { own, operation, doubts } = item.asOf(index);
+  showHeading(item);
+  setChildren(byId("doubt-list"), ...doubts.map(doubtCard));
+  const step = item.steps[index];
+  showError(step?.transition.reference ? undefined : step);
+  const isOperation = item.last?.transition.kind === "operation";
+  byId("resource-chart").hidden = isOperation;
+  if (!isOperation) resourceChart.show(item.kind, own?.transition);
+  byId("operation-chart").hidden = !operation;
+  if (operation) operationChart.show("operation", operation.transition);
+}
+
+export function copyFirstReference() {
+  byId("doubt-list").querySelector("button")?.click();
 }

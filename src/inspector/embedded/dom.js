@@ -37,9 +37,12 @@ export function setChildren(parent, ...children) {
   if (!isSame) parent.replaceChildren(...children);
 }
 
-/** @param {string} state */
-export function badge(state) {
-  const made = element("span", "badge", state);
+/**
+ * @param {string} state Gives the colour.
+ * @param {string} text
+ */
+export function badge(state, text = state) {
+  const made = element("span", "badge", text);
   made.dataset.state = state;
   return made;
 }

@@ -21,6 +21,14 @@ export function duration(ms) {
   return `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }
 
+/**
+ * @param {number} count
+ * @param {string} words
+ */
+export function counted(count, words) {
+  return `${count.toLocaleString()} ${words}`;
+}
+
 /** @param {Readonly<Record<string, string>>} labels */
 export function pairs(labels) {
   return Object.entries(labels).map(([key, value]) => `${key}=${value}`);

@@ -1,25 +1,27 @@
 /** @import { Update } from "../feed.js" */
-/** @import { Resource, Step } from "./model.js" */
-import { copyReference, showDetails } from "./details.js";
+/** @import { Item, Step } from "./item.js" */
+import { connect, saveHistory } from "./connection.js";
+import { copyFirstReference, showDetails } from "./details.js";
 import { byId, setText } from "./dom.js";
-import { pairs } from "./format.js";
+import { FAILED, IN_DOUBT, matching, toggled } from "./filter.js";
+import { counted } from "./format.js";
 import { Listbox } from "./listbox.js";
 import { Model } from "./model.js";
-import { resourceRow, stepRow } from "./rows.js";
+import { itemRow, stepRow } from "./rows.js";
 
 const filter = /** @type {HTMLInputElement} */ (byId("filter"));
-const resources = new Listbox(byId("resources"), resourceRow, chooseResource);
+const list = new Listbox(byId("resources"), itemRow, chooseItem);
 const timeline = new Listbox(byId("timeline"), stepRow, chooseStep);
 
 let model = new Model();
-/** @type {Resource | undefined} */
+/** @type {Item | undefined} */
 let chosen;
 /** The `sequence` of the step on show. Undefined follows the latest. @type {number | undefined} */
 let pinned;
 
-/** @param {Resource} resource */
-function chooseResource(resource) {
-  chosen = resource;
+/** @param {Item} item */
+function chooseItem(item) {
+  chosen = item;
   pinned = undefined;
   draw();
 }
@@ -30,48 +32,44 @@ function chooseStep(step) {
   draw();
 }
 
-/** Unknown outcomes come first, and what has ended last. @param {Resource} resource */
-function rank({ doubts, isOver }) {
-  if (doubts.size > 0) return 0;
-  return isOver ? 2 : 1;
+/** Unknown outcomes come first, then failures, and what has ended last. @param {Item} item */
+function rank(item) {
+  if (item.doubts.size > 0) return 0;
+  if (item.failure) return 1;
+  return item.isOver ? 3 : 2;
 }
 
-/** @param {Resource[]} all */
-function matching(all) {
-  const words = filter.value.normalize().toLowerCase().match(/\S+/g);
-  if (!words) return all;
-  return all.filter(({ kind, id, state, labels, sandboxId, doubts }) => {
-    const terms = [
-      kind,
-      id,
-      state,
-      sandboxId,
-      ...pairs(labels),
-      doubts.size > 0 ? "outcome-unknown" : "",
-    ];
-    const text = terms.join(" ").normalize().toLowerCase();
-    return words.every((word) => text.includes(word));
-  });
+/**
+ * @param {string} id
+ * @param {number} count
+ * @param {string} words
+ */
+function showCount(id, count, words) {
+  setText(id, counted(count, words));
+  byId(id).hidden = count === 0;
 }
 
-/** @param {Resource[]} all */
+/** @param {Item[]} all */
 function showTotals(all) {
-  const ended = all.filter(({ isOver }) => isOver).length;
-  const inDoubt = all.filter(({ doubts }) => doubts.size > 0).length;
-  setText(
-    "totals",
-    `${(all.length - ended).toLocaleString()} live · ${ended.toLocaleString()} ended`,
+  const sandboxes = all.filter(({ kind }) => kind === "sandbox");
+  const ended = sandboxes.filter(({ isOver }) => isOver).length;
+  const live = sandboxes.length - ended;
+  setText("totals", `Sandboxes: ${counted(live, "live")} · ${counted(ended, "ended")}`);
+  // One doubt can show on a command and on its sandbox.
+  const doubts = all.flatMap(({ doubts, id }) =>
+    [...doubts].map(({ transition }) => transition.reference?.submission ?? id),
   );
-  setText("doubts", `${inDoubt.toLocaleString()} unknown`);
-  byId("doubts").hidden = inDoubt === 0;
+  showCount("doubts", new Set(doubts).size, "unknown");
+  showCount("failures", all.filter(({ failure }) => failure).length, "failed");
 }
 
 function draw() {
-  const all = [...model.resources].sort((a, b) => rank(a) - rank(b));
-  const listed = matching(all);
+  const all = [...model.items].sort((a, b) => rank(a) - rank(b));
+  const listed = matching(all, filter.value);
   chosen ??= listed[0];
   showTotals(all);
-  resources.show(listed, chosen ? listed.indexOf(chosen) : -1);
+  list.show(listed, chosen ? listed.indexOf(chosen) : -1);
+  byId("no-match").hidden = listed.length > 0 || all.length === 0;
 
   const steps = chosen?.steps ?? [];
   const index = Math.max(
@@ -80,78 +78,64 @@ function draw() {
   );
   timeline.show(steps, index);
   byId("latest").ariaPressed = String(pinned === undefined);
-  byId("empty").hidden = chosen !== undefined;
+  byId("empty").hidden = all.length > 0;
   byId("chosen").hidden = chosen === undefined;
   if (chosen) showDetails(chosen, index);
 }
 
 /** @param {Update} update */
 function apply({ entries, reset }) {
-  if (reset) {
-    model = new Model();
-    setText("source", reset.name);
-    showConnection(reset.isLive ? "live" : "saved");
-    setText(
-      "dropped",
-      reset.dropped > 0 ? `${reset.dropped.toLocaleString()} older transitions were dropped` : "",
-    );
-  }
+  if (reset) model = new Model();
   for (const entry of entries) model.add(entry);
-  if (chosen && !model.resources.has(chosen)) chosen = model.find(chosen.kind, chosen.id);
+  if (chosen && !model.items.has(chosen)) chosen = model.find(chosen.kind, chosen.id);
   draw();
 }
 
-/** @param {"live" | "saved" | "disconnected"} connection */
-function showConnection(connection) {
-  setText("connection", connection);
-  byId("connection").className = connection;
+/** Moves to the list, and to its first row unless it holds the chosen one. */
+function leaveFilter() {
+  byId("resources").focus();
+  if (!chosen || matching([chosen], filter.value).length === 0) list.move(0);
 }
 
-/** @param {string} text */
-function search(text) {
-  filter.value = text;
-  const [first] = matching([...model.resources]);
-  if (first) chooseResource(first);
-  else draw();
+/** @param {string} word */
+function toggleFilter(word) {
+  filter.value = toggled(filter.value, word);
+  draw();
+  leaveFilter();
 }
 
 /** @type {Readonly<Record<string, () => unknown>>} */
 const SHORTCUTS = {
-  j: () => resources.move(1),
-  k: () => resources.move(-1),
+  j: () => list.move(1),
+  k: () => list.move(-1),
   ArrowLeft: () => timeline.move(-1),
   ArrowRight: () => timeline.move(1),
   l: () => chooseStep(undefined),
   "/": () => filter.focus(),
-  c: copyReference,
+  f: () => toggleFilter(FAILED),
+  c: copyFirstReference,
 };
+
+/** @type {Readonly<Record<string, () => unknown>>} */
+const FILTER_KEYS = { Enter: leaveFilter, ArrowDown: leaveFilter };
 
 /** @param {KeyboardEvent} event */
 function onKey(event) {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
-  const leaveFilter = ["Enter", "ArrowDown"].includes(event.key)
-    ? () => byId("resources").focus()
-    : undefined;
-  const action = event.target === filter ? leaveFilter : SHORTCUTS[event.key];
+  // The arrow keys scroll a chart that has the focus.
+  if (event.key.startsWith("Arrow") && document.activeElement?.matches(".canvas")) return;
+  const action = (event.target === filter ? FILTER_KEYS : SHORTCUTS)[event.key];
   if (!action) return;
   event.preventDefault();
   action();
 }
 
 document.addEventListener("keydown", onKey);
-filter.addEventListener("input", () => search(filter.value));
-byId("doubts").addEventListener("click", () =>
-  search(filter.value === "outcome-unknown" ? "" : "outcome-unknown"),
-);
+filter.addEventListener("input", draw);
+byId("doubts").addEventListener("click", () => toggleFilter(IN_DOUBT));
+byId("failures").addEventListener("click", () => toggleFilter(FAILED));
+byId("save").addEventListener("click", saveHistory);
 byId("previous").addEventListener("click", () => timeline.move(-1));
 byId("next").addEventListener("click", () => timeline.move(1));
 byId("latest").addEventListener("click", () => chooseStep(undefined));
-byId("copy").addEventListener("click", () => void copyReference());
-
-const events = new EventSource("events");
-events.addEventListener("message", (/** @type {MessageEvent<string>} */ { data }) => {
-  /** @type {unknown} */
-  const update = JSON.parse(data);
-  apply(/** @type {Update} */ (update));
-});
-events.addEventListener("error", () => showConnection("disconnected"));
+connect(apply);

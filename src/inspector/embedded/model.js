@@ -1,81 +1,27 @@
-// Sorts a stream of transitions into resources, each with a timeline that includes its operations.
-/** @import { TransitionEvent } from "../../contract/events.js" */
+// Sorts a stream of transitions into the list's items: resources, commands and file changes.
 /** @import { Entry } from "../history.js" */
-
-/**
- * @typedef {object} Step
- * @property {number} sequence
- * @property {TransitionEvent} transition
- * @property {number} began When its actor was first heard of.
- * @property {Step} [next] The same actor's next step.
- */
+/** @import { Step } from "./item.js" */
+import { Item } from "./item.js";
+import { isEnd } from "./outcome.js";
 
 /** Snapshots, volumes and images name their operations after themselves; the rest are a sandbox's. */
 const STORED = /^(snapshot|volume|image)(?=\.)/;
-const ENDS = new Set(["deleted", "exited", "succeeded"]);
 
-/** @param {TransitionEvent} transition */
-export function isEnd({ kind, to }) {
-  return ENDS.has(to) || (to === "failed" && (kind === "operation" || kind === "process"));
-}
+/** The operations that get a row of their own, and what it calls them. */
+const LISTED = new Map([
+  ["exec", "command"],
+  ["file", "file"],
+]);
 
 /** @param {Step | undefined} step */
 function unended(step) {
   return step && isEnd(step.transition) ? undefined : step;
 }
 
-export class Resource {
-  /** @type {Step[]} */
-  steps = [];
-  /** The last step of its own chart. There is none while only an operation has named it. @type {Step | undefined} */
-  last;
-  /** Steps into `outcome-unknown` that nothing has followed. @type {Set<Step>} */
-  doubts = new Set();
-  /** @type {Readonly<Record<string, string>>} */
-  labels = {};
-  /** @type {string | undefined} */
-  sandboxId;
-
-  /**
-   * @param {string} kind
-   * @param {string} id
-   */
-  constructor(kind, id) {
-    this.kind = kind;
-    this.id = id;
-  }
-
-  get state() {
-    return this.last?.transition.to ?? "not seen";
-  }
-
-  /** An operation that ended without the resource ever being seen leaves nothing alive. */
-  get isOver() {
-    const step = this.last ?? this.steps.at(-1);
-    return step !== undefined && isEnd(step.transition);
-  }
-
-  /**
-   * What was true just after the step at `index`.
-   * @param {number} index
-   */
-  asOf(index) {
-    const past = this.steps.slice(0, index + 1);
-    const now = past.at(-1)?.sequence ?? 0;
-    return {
-      own: past.findLast(({ transition }) => transition.kind !== "operation"),
-      operation: past.findLast(({ transition }) => transition.kind === "operation"),
-      doubt: past.findLast(
-        ({ transition, next }) => transition.reference && (next?.sequence ?? Infinity) > now,
-      ),
-    };
-  }
-}
-
 export class Model {
-  /** In order of appearance. @type {Set<Resource>} */
-  resources = new Set();
-  /** By every id that a resource has had. @type {Map<string, Resource>} */
+  /** In order of appearance. @type {Set<Item>} */
+  items = new Set();
+  /** By every id that a resource has had. @type {Map<string, Item>} */
   #names = new Map();
   /** Each operation's last step. @type {Map<string, Step>} */
   #operations = new Map();
@@ -108,19 +54,23 @@ export class Model {
 
     /** @type {Step} */
     const step = { sequence, transition, began: before?.began ?? transition.at };
-    if (before) {
-      before.next = step;
-      resource.doubts.delete(before);
+    if (before) before.next = step;
+    resource.add(step, before);
+    if (!isOperation) {
+      resource.takeAsOwn(step);
+      if (transition.resourceId) resource.sandbox = this.find("sandbox", transition.resourceId);
+      return;
     }
-    resource.steps.push(step);
-    if (transition.to === "outcome-unknown") resource.doubts.add(step);
-    if (isOperation) {
-      this.#operations.set(`${operation}:${id}`, step);
-    } else {
-      resource.last = step;
-      resource.labels = transition.labels ?? resource.labels;
-      resource.sandboxId = transition.resourceId;
-    }
+    this.#operations.set(`${operation}:${id}`, step);
+    const listedAs = LISTED.get(operation);
+    if (!listedAs) return resource.takeAsRequest(step);
+    // A keyed command has the same id each time it is called.
+    const call = (before && this.find(listedAs, id)) ?? new Item(listedAs, id);
+    this.#names.set(`${listedAs}:${id}`, call);
+    this.items.add(call);
+    call.sandbox = resource;
+    call.add(step, before);
+    call.takeAsOwn(step);
   }
 
   /**
@@ -130,24 +80,24 @@ export class Model {
   #resource({ kind, id, formerId }) {
     const former = formerId === undefined ? undefined : this.find(kind, formerId);
     const isRenamed = former !== undefined && former.id === formerId && formerId !== id;
-    const resource = this.find(kind, id) ?? (isRenamed ? former : new Resource(kind, id));
+    const resource = this.find(kind, id) ?? (isRenamed ? former : new Item(kind, id));
     if (isRenamed && resource === former) resource.id = id;
     else if (isRenamed) this.#merge(former, resource);
     this.#names.set(`${kind}:${id}`, resource);
-    this.resources.add(resource);
+    this.items.add(resource);
     return resource;
   }
 
   /**
    * The client had opened it by reference before it learnt what its own create had made.
-   * @param {Resource} unnamed
-   * @param {Resource} named
+   * @param {Item} unnamed
+   * @param {Item} named
    */
   #merge(unnamed, named) {
     named.steps = [...unnamed.steps, ...named.steps].sort((a, b) => a.sequence - b.sequence);
     for (const doubt of unnamed.doubts) if (doubt !== unnamed.last) named.doubts.add(doubt);
     if (unnamed.last) unnamed.last.next = named.steps.at(-1);
-    this.resources.delete(unnamed);
+    this.items.delete(unnamed);
     this.#names.set(`${unnamed.kind}:${unnamed.id}`, named);
   }
 }
