@@ -243,6 +243,23 @@ describe.concurrent("sandboxes that stay", () => {
     expect(fs.readdirSync(me.cwd).sort()).toEqual(["alias", "back", "my app", "old", "through"]);
   });
 
+  test("cp takes stdin and stdout, and leaves out what is excluded", async () => {
+    const me = user();
+    await using client = await Beachside.connect(me.setup);
+    await using box = await client.sandboxes.create();
+    const bytes = randomBytes(300_000);
+    const sending = me.start("cp", "-", `${box.id}:app/data`);
+    sending.child.stdin.end(bytes);
+    expect(await sending.ended).toMatchObject({ code: 0, stderr: "" });
+    await box.exec(["touch", "app/a.log", "app/b.tmp"]);
+
+    const fetching = me.start("cp", `${box.id}:app/data`, "-");
+    await me.ok("cp", "--exclude", "*.log", "--exclude", "*.tmp", `${box.id}:app`, "back");
+    expect(await fetching.ended).toMatchObject({ code: 0, stderr: "" });
+    expect(fetching.bytes().equals(bytes)).toBe(true);
+    expect(fs.readdirSync(join(me.cwd, "back"))).toEqual(["data"]);
+  });
+
   test("reap takes only what matches, rm goes on past a missing id, and ls defuses labels", async () => {
     const me = user();
     await using client = await Beachside.connect(me.setup);

@@ -238,3 +238,15 @@ describe("files", () => {
     await expect(session.readTextFile({ path, encoding: "morse" })).rejects.toThrow(/latin1/);
   });
 });
+
+it("starts commands and relative paths at its cwd", async () => {
+  await box.makeDirectory("project/inner", { recursive: true });
+  const placed = sandboxSession(box, { cwd: "project" });
+  await placed.writeTextFile({ path: "inner/a", content: "here" });
+  const outputs = await Promise.all([
+    placed.run({ command: "cat inner/a" }),
+    placed.run({ command: "cat a", workingDirectory: "inner" }),
+  ]);
+  expect(outputs.map(({ stdout }) => stdout)).toEqual(["here", "here"]);
+  expect(await placed.readTextFile({ path: "/home/user/project/inner/a" })).toBe("here");
+});

@@ -127,6 +127,17 @@ it("finds each match in the home once, and none in the commands' records", async
 it("throws when the sandbox is gone, rather than calling a file missing", async () => {
   const gone = await client.sandboxes.create();
   const orphan = await sandboxBackend(gone);
+  expect(orphan.isRunning).toBe(true);
   await gone.destroy();
+  expect(orphan.isRunning).toBe(false);
   await expect(orphan.downloadFiles(["x"])).rejects.toThrow(/deleted/);
+});
+
+it("starts commands, relative paths and searches at its cwd", async () => {
+  await box.makeDirectory("project");
+  const placed = await sandboxBackend(box, { cwd: "project" });
+  await placed.write("a.txt", "answer=42\n");
+  expect((await placed.execute("cat a.txt")).output).toBe("answer=42\n");
+  expect(pathsOf((await placed.grep("answer=42")).matches)).toEqual([`${HOME}/project/a.txt`]);
+  await expect(sandboxBackend(box, { cwd: "absent" })).rejects.toThrow("absent");
 });

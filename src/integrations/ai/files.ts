@@ -3,7 +3,7 @@ import * as z from "zod";
 import type { SandboxHandle } from "../../api/sandbox/handle.js";
 import { BeachsideError } from "../../contract/errors.js";
 import { parse } from "../../contract/parse.js";
-import { readWhole, REPLACE, writeWhole } from "../whole-files.js";
+import { REPLACE, within } from "../files.js";
 import { abortable, asAbortReason } from "./abort.js";
 
 const encodingName = z
@@ -65,36 +65,44 @@ async function openStream(
   });
 }
 
-export function fileMethods(box: SandboxHandle): Omit<Session, "description" | "run" | "spawn"> {
+export function fileMethods(
+  box: SandboxHandle,
+  cwd: string | undefined,
+): Omit<Session, "description" | "run" | "spawn"> {
+  const at = (path: string): string => within(cwd, path);
+  const read = (path: string, signal: AbortSignal | undefined): Promise<Uint8Array | null> =>
+    orNull(box.readFile(at(path), { signal }));
+  const write = (path: string, bytes: Uint8Array, signal: AbortSignal | undefined): Promise<void> =>
+    box.writeFile(at(path), bytes, { ...REPLACE, signal });
   return {
-    readFile: abortable(({ path, abortSignal }) => orNull(openStream(box, path, abortSignal))),
-    readBinaryFile: abortable(({ path, abortSignal }) => orNull(readWhole(box, path, abortSignal))),
+    readFile: abortable(({ path, abortSignal }) => orNull(openStream(box, at(path), abortSignal))),
+    readBinaryFile: abortable(({ path, abortSignal }) => read(path, abortSignal)),
     readTextFile: abortable(async ({ path, abortSignal, ...options }) => {
       const { encoding, startLine, endLine } = parse(textOptions, options, "options");
-      const bytes = await orNull(readWhole(box, path, abortSignal));
+      const bytes = await read(path, abortSignal);
       return bytes && lineRange(Buffer.from(bytes).toString(encoding), startLine, endLine);
     }),
 
     writeFile: abortable(async ({ path, content, abortSignal: signal }) => {
-      await box.writeFileStream(path, content, { ...REPLACE, signal });
+      await box.writeFileStream(at(path), content, { ...REPLACE, signal });
     }),
     writeBinaryFile: abortable(({ path, content, abortSignal }) =>
-      writeWhole(box, path, content, abortSignal),
+      write(path, content, abortSignal),
     ),
     writeTextFile: abortable(({ path, content, encoding, abortSignal }) => {
       const bytes = Buffer.from(content, parse(encodingName, encoding, "encoding"));
-      return writeWhole(box, path, bytes, abortSignal);
+      return write(path, bytes, abortSignal);
     }),
 
     stat: abortable(async ({ path, abortSignal: signal }) => {
-      const stat = await orNull(box.statFile(path, { followSymlinks: true, signal }));
+      const stat = await orNull(box.statFile(at(path), { followSymlinks: true, signal }));
       return stat && { type: stat.type === "symlink" ? "other" : stat.type, size: stat.size };
     }),
     listDirectory: abortable(({ path, abortSignal: signal }) =>
-      orNull(box.listFiles(path, { signal }), ["ENOENT"]),
+      orNull(box.listFiles(at(path), { signal }), ["ENOENT"]),
     ),
     deleteFile: abortable(async ({ path, abortSignal: signal }) => {
-      const stat = await orNull(box.statFile(path, { signal }));
+      const stat = await orNull(box.statFile(at(path), { signal }));
       if (stat?.type === "directory") {
         throw new BeachsideError(
           "INVALID_ARGUMENT",
@@ -102,7 +110,7 @@ export function fileMethods(box: SandboxHandle): Omit<Session, "description" | "
           { effect: "none", reason: "EISDIR" },
         );
       }
-      if (stat) await box.removeFile(path, { signal });
+      if (stat) await box.removeFile(at(path), { signal });
       return stat !== null;
     }),
   };

@@ -17,18 +17,20 @@ import { BeachsideError } from "../../contract/errors.js";
 import type { ExecOutput } from "../../contract/output.js";
 import { parse } from "../../contract/parse.js";
 import { importPeer, requireVersion } from "../../contract/peers.js";
+import { cwd, REPLACE } from "../files.js";
 import { deadlineSeconds, MOST_OUTPUT_BYTES, shellCommand } from "../shell.js";
-import { readWhole, writeWhole } from "../whole-files.js";
 import { grep } from "./grep.js";
 import { Paths } from "./paths.js";
 
 /** The options of `sandboxBackend()`. */
 export interface SandboxBackendOptions {
+  /** Where commands, relative paths and searches start. It must exist. Default: the home. */
+  cwd?: string | undefined;
   /** A command is killed after this long, and the model is told so. Default 300. */
   deadlineSeconds?: number | undefined;
 }
 
-const backendOptions = z.strictObject({ deadlineSeconds });
+const backendOptions = z.strictObject({ cwd, deadlineSeconds });
 
 /** What `timeout(1)` exits with. */
 const TIMED_OUT = 124;
@@ -77,23 +79,31 @@ function response(result: ExecOutput): ExecuteResponse {
 export async function sandboxBackend(
   box: SandboxHandle,
   options: SandboxBackendOptions = {},
-): Promise<BaseSandbox> {
-  const { deadlineSeconds } = parse(backendOptions, options, "options");
+): Promise<BaseSandbox & { readonly isRunning: boolean }> {
+  const { cwd, deadlineSeconds } = parse(backendOptions, options, "options");
   await requireVersion(
     "deepagents@latest",
     "1.16.2",
     () => import("deepagents/package.json", { with: { type: "json" } }),
   );
   const deepagents = await importPeer("deepagents", () => import("deepagents"));
-  const paths = new Paths((await box.exec(["pwd"])).stdoutText().replace(/\n$/, ""));
+  const resolve = async (cwd: string | undefined): Promise<string> =>
+    (await box.exec({ command: ["pwd"], cwd })).stdoutText().replace(/\n$/, "");
+  const home = await resolve(undefined);
+  const paths = new Paths(home, cwd === undefined ? home : await resolve(cwd));
 
   // Declared here because its base class is an optional peer, loaded only now.
   class BeachsideSandbox extends deepagents.BaseSandbox {
     readonly id = box.id;
 
+    /** As last seen. Reading it sends no request. */
+    get isRunning(): boolean {
+      return box.state === "running";
+    }
+
     async execute(line: string): Promise<ExecuteResponse> {
       const command = shellCommand(line, { mergeStderr: true });
-      const input = { command, deadlineSeconds, maxOutputBytes: MOST_OUTPUT_BYTES };
+      const input = { command, cwd, deadlineSeconds, maxOutputBytes: MOST_OUTPUT_BYTES };
       try {
         return response(await box.exec(input, { check: false }));
       } catch (error) {
@@ -105,7 +115,7 @@ export async function sandboxBackend(
 
     uploadFiles(files: [string, Uint8Array][]): Promise<FileUploadResponse[]> {
       return transferEach(files, ([path, bytes]) =>
-        writeWhole(box, paths.locate(path), bytes).then(
+        box.writeFile(paths.locate(path), bytes, REPLACE).then(
           () => ({ path, error: null }),
           (error: unknown) => ({ path, error: fileError(error) }),
         ),
@@ -114,7 +124,7 @@ export async function sandboxBackend(
 
     downloadFiles(wanted: string[]): Promise<FileDownloadResponse[]> {
       return transferEach(wanted, (path) =>
-        readWhole(box, paths.locate(path)).then(
+        box.readFile(paths.locate(path)).then(
           (content) => ({ path, content, error: null }),
           (error: unknown) => ({ path, content: null, error: fileError(error) }),
         ),

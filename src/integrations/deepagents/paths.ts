@@ -8,8 +8,10 @@ export class Paths {
   /** Where Beachside records commands and their output. */
   readonly records: string;
   readonly #home: string;
+  readonly #cwd: string;
 
-  constructor(home: string) {
+  constructor(home: string, cwd: string) {
+    this.#cwd = cwd;
     this.#home = home;
     this.records = `${home}/.beachside`;
   }
@@ -17,12 +19,12 @@ export class Paths {
   locate(path: string): string {
     if (OFFLOADED.test(path)) return `${this.#home}/.deepagents${path}`;
     // Absolute, or `find` and `awk` would read a leading `-` as an option.
-    return path === "" || posix.isAbsolute(path) ? path : posix.resolve(this.#home, path);
+    return path === "" || posix.isAbsolute(path) ? path : posix.resolve(this.#cwd, path);
   }
 
   /** A search with no path arrives as `/`, and would spend its limits on the system's files. */
   searchRoot(path: string): string {
-    return path === "/" ? this.#home : posix.resolve(this.#home, this.locate(path));
+    return path === "/" ? this.#cwd : posix.resolve(this.#cwd, this.locate(path));
   }
 
   withoutRecords<Entry extends { path: string }>(entries: readonly Entry[], root: string): Entry[] {

@@ -64,20 +64,15 @@ export async function filePage(
   { path, offset, encoding }: { path: string; offset: number; encoding: "utf8" | "base64" },
   signal: AbortSignal,
 ): Promise<CallToolResult> {
-  const end = offset + (encoding === "base64" ? (REPLY_BYTES / 4) * 3 : REPLY_BYTES);
-  const pieces: Uint8Array[] = [];
-  let seen = 0;
-  for await (const chunk of box.readFileStream(path, { signal })) {
-    if (seen + chunk.length > offset)
-      pieces.push(chunk.subarray(Math.max(0, offset - seen), end - seen));
-    seen += chunk.length;
-    if (seen > end) break;
-  }
-  if (seen <= offset) return say(`[Nothing to read: the file has ${seen} bytes.]`);
+  const size = encoding === "base64" ? (REPLY_BYTES / 4) * 3 : REPLY_BYTES;
+  // One more byte shows whether the file goes on.
+  const read = await box.readFile(path, { offset, length: size + 1, signal });
+  if (read.length === 0)
+    return say(`[Nothing to read: the file ends at or before byte ${offset}.]`);
 
-  const bytes = Buffer.concat(pieces);
-  const text = encoding === "base64" ? bytes.toString("base64") : textOf(bytes, seen > end);
-  if (seen <= end) return say(text);
+  const [bytes, isCut] = [Buffer.from(read.subarray(0, size)), read.length > size];
+  const text = encoding === "base64" ? bytes.toString("base64") : textOf(bytes, isCut);
+  if (!isCut) return say(text);
   const next = offset + Buffer.byteLength(text, encoding);
   return say(text, `[Cut: the file goes on. Call read_file with offset ${next} for more.]`);
 }

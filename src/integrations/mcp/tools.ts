@@ -1,8 +1,8 @@
 import type { CallToolResult, McpServer, ServerContext } from "@modelcontextprotocol/server";
 import * as z from "zod";
 import { parse } from "../../contract/parse.js";
+import { REPLACE } from "../files.js";
 import { deadlineSeconds, shellCommand } from "../shell.js";
-import { writeWhole } from "../whole-files.js";
 import { MOST_SANDBOXES, type OwnSandboxes } from "./own-sandboxes.js";
 import { failure, filePage, listing, REPLY_BYTES, say, streamsOf } from "./replies.js";
 
@@ -102,7 +102,7 @@ export function registerTools(server: McpServer, sandboxes: OwnSandboxes): void 
     handler(async ({ sandbox, path, content, encoding }, signal) => {
       const text = encoding === "base64" ? parse(base64, content, "content") : content;
       const bytes = Buffer.from(text, encoding);
-      await writeWhole(sandboxes.get(sandbox), path, bytes, signal);
+      await sandboxes.get(sandbox).writeFile(path, bytes, { ...REPLACE, signal });
       return say(`Wrote ${bytes.length} bytes to ${path}`);
     }),
   );
