@@ -14,7 +14,7 @@ import type { Context } from "../context.js";
 import { freshSubmission } from "../operation/begun.js";
 import { signalOptions } from "../schemas.js";
 import { checkRestoreInput, orderCreate, type RestoreInput } from "./create.js";
-import { scrap, scrapOutcome, scrapStored } from "./scrap.js";
+import { scrap, scrapOutcome, scrapStored, withoutOutcome } from "./scrap.js";
 
 /** How many forks to make, and their settings. None is inherited from the source. */
 export interface ForkInput extends RestoreInput {
@@ -43,7 +43,7 @@ async function forkAll(
   const { runtime } = context;
   const undo = async (error: unknown): Promise<never> => {
     await scrapOutcome(context, error);
-    throw error instanceof BeachsideError ? restate(error, { outcome: undefined }) : error;
+    throw withoutOutcome(error);
   };
   const capture = await submitCapture(runtime, source, { preserve }, freshSubmission(), signal);
   const { snapshot, ...report } = await source.lease.during(capture.wait()).catch(undo);

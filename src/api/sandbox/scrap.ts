@@ -1,4 +1,5 @@
 // Removing what Beachside made for its own purposes. It works while the client is closing.
+import { restate } from "../../actors/failures.js";
 import { submitDestroy } from "../../actors/operations/destroy.js";
 import { submitDelete } from "../../actors/operations/stored.js";
 import { SandboxActor } from "../../actors/sandbox.js";
@@ -49,4 +50,11 @@ export function scrapCreation(
     ({ sandbox }) => scrap(context, sandbox),
     (error: unknown) => scrapOutcome(context, error),
   );
+}
+
+/** The error once what it left behind is being removed, so that it points at nothing. */
+export function withoutOutcome(error: unknown): unknown {
+  if (!(error instanceof BeachsideError && error.outcome)) return error;
+  const message = error.message.replace(/ Reopen error\.outcome\.sandbox [^.]*\./, "");
+  return restate(error, { message, outcome: undefined });
 }

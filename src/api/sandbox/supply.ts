@@ -7,7 +7,7 @@ import { BeachsideError } from "../../contract/errors.js";
 import type { Context } from "../context.js";
 import { type CreateCall, orderCreate } from "./create.js";
 import { dispose } from "./dispose.js";
-import { scrap, scrapCreation, scrapOutcome } from "./scrap.js";
+import { scrap, scrapCreation, scrapOutcome, withoutOutcome } from "./scrap.js";
 
 /** How many sandboxes in a row may fail to start before the one who asked hears of it. */
 export const STARTS = 5;
@@ -95,7 +95,7 @@ export class Supply {
       void this.#track(
         mayYetAppear ? scrapCreation(context, creation) : scrapOutcome(context, error),
       );
-      throw error;
+      throw withoutOutcome(error);
     }
   }
 
