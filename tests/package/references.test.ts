@@ -22,7 +22,7 @@ const SAVED: Record<string, Record<string, Json>> = JSON.parse(
 
 /** The fields whose values differ on every run. */
 const VARIES =
-  /^(id|submission|sandboxId|sandbox|snapshot|volume|image|receipt|before|organization|root|(fact\.)?snapshotId)$/;
+  /^(id|submission|sandboxId|sandbox|snapshot|volume|image|receipt|before|at|fingerprint|organization|root|(fact\.)?snapshotId)$/;
 
 /** A saved reference, with nothing changed but that it names the resources of this run. */
 function retarget(saved: Json, current: Json | undefined): Json {
@@ -110,6 +110,11 @@ async function openEverything(provider: string, setup: BoundAdapter) {
     ),
   ];
   expect(exits).toMatchObject([{ exitCode: 3 }, { exitCode: 3 }]);
+
+  await box.makeDirectory("made");
+  await open("file at change", checkpoints.at(-1)!, async (later, saved) =>
+    (await later.recover(saved)).wait(),
+  );
 
   await run(box.submitRenew({ forSeconds: 3600 }));
   await run(box.submitSuspend());

@@ -12,6 +12,9 @@ const HOLD_SECONDS = 20;
 /** A copy or a removal takes as long as its files need. Its record shows whether it still runs. */
 const BUDGET_SECONDS = 86_400;
 
+/** A sandbox keeps a record for a day. After that, its absence proves nothing. */
+const RECORD_MS = 23 * 3_600_000;
+
 function judge(status: ClaimStatus | null): Evidence {
   if (!status) return "absent";
   if (status.state === "failed") return { failed: status.error };
@@ -62,6 +65,7 @@ export function planFileChange(
             ),
         observe: (signal, _accepted, holds) => observe(signal, holds ? HOLD_SECONDS : 0),
         bar: async (signal) =>
+          Date.now() - Number(token.at) < RECORD_MS &&
           (await sandbox.readGuest(({ claims }, call) => claims.bar(identity, call), { signal }))
             ? "barred"
             : observe(signal, 0),
@@ -83,7 +87,7 @@ export async function changeFile(
   const submission = randomSubmission();
   // Not of the contents, which a saved reference would then let anyone guess at.
   const fingerprint = fingerprintOf(submission, [change.kind, change.path]);
-  const token = { sandbox: sandbox.id, change: change.kind, fingerprint };
+  const token = { sandbox: sandbox.id, change: change.kind, fingerprint, at: Date.now() };
   const plan = planFileChange(sandbox, submission, token, change);
   await new Operation(runtime, plan).begin().wait({ signal });
 }
