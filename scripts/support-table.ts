@@ -44,7 +44,12 @@ const ROWS: Record<string, Row> = {
     mountSubpaths: "subpath",
     mountsAtRestore: "at restore",
   }),
-  Images: those({ preparedImages: "prepared", ociImages: "OCI", imageManagement: "builds" }),
+  Images: those({
+    preparedImages: "prepared",
+    ociImages: "OCI",
+    imageManagement: "builds",
+    dockerfiles: "Dockerfiles",
+  }),
   Networks: ({ networks }) => networks.toSorted(),
   "Allow lists": those({ allowLists: "yes" }),
   Previews: ({ previews }) => previews,

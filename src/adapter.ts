@@ -58,6 +58,7 @@ export type {
   BuildRequest,
   CapturePlan,
   CreateRequest,
+  Dockerfile,
   ImagePort,
   ImageRecord,
   Lease,

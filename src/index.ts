@@ -16,12 +16,8 @@ export type {
   WriteOptions,
   WriteStreamOptions,
 } from "./api/files/options.js";
-export type {
-  ImageBuildInput,
-  ImageBuildResult,
-  ImageHandle,
-  ImageManager,
-} from "./api/image/manager.js";
+export type { ImageHandle, ImageManager } from "./api/image/manager.js";
+export type { BuildOptions, ImageBuildInput, ImageBuildResult } from "./api/image/build.js";
 export type { BareOperation, OperationHandle, SubmittedOperation } from "./api/operation/handle.js";
 export type { OperationManager, PreparedAttempt } from "./api/operation/manager.js";
 export type { RecoveredOperation } from "./api/operation/recover.js";
@@ -127,6 +123,7 @@ export {
   type DirectoryEntry,
   type FileStat,
   type FileType,
+  type DockerfileSource,
   Image,
   type ImageSource,
   type MountAccess,

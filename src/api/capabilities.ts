@@ -22,6 +22,7 @@ export type Feature =
   | "durableVolumes"
   | "preparedImages"
   | "ociImages"
+  | "dockerfiles"
   | "imageManagement";
 
 /** What a connection offers. Commands and files work everywhere. Later releases may add members. */
@@ -84,6 +85,7 @@ export function capabilitiesOf(
       durableVolumes: volumes?.durable ?? false,
       preparedImages: images?.prepared ?? false,
       ociImages: images?.oci !== undefined,
+      dockerfiles: images?.dockerfiles ?? false,
       imageManagement: images?.states !== undefined,
     },
     networks: [...declares.networks],

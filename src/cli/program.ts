@@ -1,4 +1,5 @@
 import { Command, Help, type HelpConfiguration } from "commander";
+import { addBuild } from "./commands/build.js";
 import { addCopy } from "./commands/copy.js";
 import { addDoctor } from "./commands/doctor.js";
 import { addFork } from "./commands/fork.js";
@@ -63,6 +64,7 @@ export function program(): Command {
   addSandboxes(root.commandsGroup("Keep sandboxes:"));
   addLifecycle(root);
   addSnapshot(root);
+  addBuild(root);
   addFork(root);
   addRemove(root);
   addPictures(root.commandsGroup("Tools:"));

@@ -5,6 +5,12 @@ const FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 const FRAME_MS = 100;
 const CLEAR_LINE = "\r\x1b[K";
 
+/** Writes to stderr, in place of the line that `progress` is showing, which then comes back below. */
+export function writeAbove(text: string): void {
+  const { stderr } = process;
+  stderr.write(stderr.isTTY && process.env.TERM !== "dumb" ? CLEAR_LINE + text : text);
+}
+
 /** Shows a line on a terminal's stderr while `work` is under way, and leaves no trace of it. */
 export async function progress<T>(
   doing: string,

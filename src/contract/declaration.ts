@@ -70,6 +70,8 @@ export interface Declaration {
     readonly uniqueSubmissions?: boolean;
     /** How a create treats `Image.oci`: boots it as it is, or builds an image that then remains. */
     readonly oci?: "direct" | "built";
+    /** A build accepts `Image.dockerfile`. */
+    readonly dockerfiles?: boolean;
     /** Present when images can be built, listed and deleted. Needs the session's `images`. */
     readonly states?: StateMap<StoredState>;
   };

@@ -246,11 +246,22 @@ export interface ImageRecord extends StoredRecord {
   readonly dependencies?: readonly string[] | undefined;
 }
 
+/** A Dockerfile, read from this machine. */
+export interface Dockerfile {
+  readonly text: string;
+  /** A tar archive of the files that it copies, if it copies any. */
+  readonly context?: Uint8Array | undefined;
+  /** The same for an equal text and context. */
+  readonly digest: string;
+}
+
 /** An image to build. */
 export interface BuildRequest {
   readonly submission: string;
-  /** An OCI reference. */
+  /** An OCI reference, unless there is a `dockerfile`. */
   readonly source: string;
+  /** Equal builds share a submission, so return the image that it has already, if there is one. */
+  readonly dockerfile?: Dockerfile | undefined;
   readonly resources?: Resources | undefined;
 }
 
@@ -258,4 +269,6 @@ export interface BuildRequest {
 export interface ImagePort<Built extends ImageRecord = ImageRecord> extends StoredPort<Built> {
   /** Starts the build. `get` is then polled. */
   build(request: BuildRequest, call: Call): Promise<Built>;
+  /** The whole log of its build so far. */
+  readLog?(image: Built, call: Call): Promise<Uint8Array | undefined>;
 }

@@ -80,7 +80,10 @@ export const imageSourceSchema = z.discriminatedUnion(
     }),
     z.strictObject({ kind: z.literal("oci"), value: imageName }),
   ],
-  { error: "expected Image.prepared(name) or Image.oci(reference)" },
+  {
+    error:
+      "expected Image.prepared(name) or Image.oci(reference); a Dockerfile goes to images.build() first",
+  },
 ) as z.ZodType<ImageSource, ImageSource>;
 
 /** An adapter's `image` setting. A bare string means the `kind` that is native to the provider. */

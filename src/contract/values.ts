@@ -19,6 +19,13 @@ export type ImageSource =
   | { readonly kind: "prepared"; readonly value: string; readonly reference?: ImageReference }
   | { readonly kind: "oci"; readonly value: string };
 
+/** A Dockerfile on this machine, for `images.build()`. Make one with {@link Image}. */
+export interface DockerfileSource {
+  readonly kind: "dockerfile";
+  readonly value: string;
+  readonly context?: string | undefined;
+}
+
 /** Describes what a sandbox boots from. */
 export const Image = {
   /** An image the provider already has: its id or name, or the `prepared` result of a build. */
@@ -28,6 +35,12 @@ export const Image = {
       : { kind: "prepared", value: image },
   /** An OCI image reference, such as `python:3.12-slim`. */
   oci: (reference: string): ImageSource => ({ kind: "oci", value: reference }),
+  /** A Dockerfile to build, or a directory that holds one. It copies from `context`, by default its own directory. */
+  dockerfile: (path: string, options?: { context?: string | undefined }): DockerfileSource => ({
+    ...options,
+    kind: "dockerfile",
+    value: path,
+  }),
 };
 
 /** Each element of `argv` is literal. A `script` runs under `/bin/sh`. */

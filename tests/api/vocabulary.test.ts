@@ -74,7 +74,7 @@ test("the client and its managers have every call", () => {
   >();
   expectTypeOf<keyof Client["operations"]>().toEqualTypeOf<"inventory" | "prepare" | "observe">();
   expectTypeOf<Client["close"]>().parameter(0).toEqualTypeOf<B.CloseOptions | undefined>();
-  expectTypeOf<keyof typeof B.Image>().toEqualTypeOf<"prepared" | "oci">();
+  expectTypeOf<keyof typeof B.Image>().toEqualTypeOf<"prepared" | "oci" | "dockerfile">();
   expectTypeOf<typeof B.Beachside.connect>().returns.resolves.toEqualTypeOf<B.BeachsideClient>();
 });
 

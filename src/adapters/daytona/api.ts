@@ -40,8 +40,8 @@ export class Api {
     this.#headers = { authorization: `Bearer ${apiKey}`, "user-agent": "beachside" };
   }
 
-  /** The caller vouches for the address. */
-  sendTo(request: Omit<HttpRequest, "headers">, call: Call): Promise<HttpReply> {
+  /** The caller vouches for the address. With `headers` of its own, the key is not sent. */
+  sendTo(request: HttpRequest, call: Call): Promise<HttpReply> {
     return this.#http.send({ headers: this.#headers, ...request }, call);
   }
 

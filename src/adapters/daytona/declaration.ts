@@ -73,7 +73,13 @@ export const declaration: Declaration = {
   previews: ["protected"],
   snapshots: { states: snapshotStates, preserve: ANY_PRESERVE, from: ["running", "archived"] },
   volumes,
-  images: { prepared: true, oci: "built", states: snapshotStates, uniqueSubmissions: true },
+  images: {
+    prepared: true,
+    oci: "built",
+    dockerfiles: true,
+    states: snapshotStates,
+    uniqueSubmissions: true,
+  },
   // The lowest tier allows 10,000 requests a minute, which other calls share.
   pollsPerMinute: 8000,
 };

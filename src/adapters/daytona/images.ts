@@ -1,8 +1,11 @@
 import {
+  type BuildRequest,
   type Call,
   type ImagePort,
   type ImageRecord,
+  isOk,
   pageOf,
+  path,
   readJson,
   refused,
   type Resources,
@@ -17,7 +20,9 @@ import {
   isCapture,
   poolsUsing,
 } from "./catalog.js";
+import { pushContext } from "./contexts.js";
 import type { Config } from "./settings.js";
+import { trustedToolbox } from "./toolbox.js";
 import { replies, type WireSnapshot, type WireWarmPool } from "./wire.js";
 
 interface BuiltImage extends ImageRecord, CatalogRecord {}
@@ -78,29 +83,54 @@ export function imagePort(
   const poolsIfReadable = (call: Call): Promise<WireWarmPool[] | undefined> =>
     catalog.warmPools(call).catch(() => undefined);
 
-  /** A keyed create names its image after the key, so an earlier one may have built it already. */
-  async function reuse(name: string, source: string, size: Size, call: Call): Promise<BuiltImage> {
-    const earlier = await catalog.get(name, call);
-    if (!earlier) throw unconfirmed(`Daytona says that "${name}" exists, but does not show it.`);
-    if (earlier.imageName === source && !shortfallOf(earlier, size)) return imageRecord(earlier);
+  /** A key or a Dockerfile's digest names its image, so an earlier call may have built it already. */
+  function reuse(
+    earlier: WireSnapshot,
+    { source, dockerfile, resources }: BuildRequest,
+  ): BuiltImage {
+    const isSame = dockerfile !== undefined || earlier.imageName === source;
+    if (isSame && !shortfallOf(earlier, sizeFor(config, resources))) return imageRecord(earlier);
     throw refused(
       "CONFLICT",
-      `This key has already built image ${earlier.id} from other input. Use another key, or delete that image.`,
+      dockerfile
+        ? `This Dockerfile has already built the smaller image ${earlier.id}. Name resources in the build, or delete that image.`
+        : `This key has already built image ${earlier.id} from other input. Use another key, or delete that image.`,
     );
   }
 
-  return {
-    async build({ submission, source, resources }, call) {
+  async function recipeFor({ source, dockerfile }: BuildRequest, call: Call): Promise<object> {
+    if (!dockerfile) {
       checkOciReference(source);
-      const name = nameFor(submission);
-      const size = sizeFor(config, resources);
-      const json = { name, imageName: source, regionId: region.id, ...size };
+      return { imageName: source };
+    }
+    const { text, context } = dockerfile;
+    const contextHashes = context ? [await pushContext(api, context, call)] : [];
+    return { buildInfo: { dockerfileContent: text, contextHashes } };
+  }
+
+  return {
+    async build(request, call) {
+      const name = nameFor(request.submission);
+      const built = request.dockerfile && (await catalog.get(name, call));
+      if (built) return reuse(built, request);
+      const recipe = await recipeFor(request, call);
+      const json = { name, regionId: region.id, ...recipe, ...sizeFor(config, request.resources) };
       const reply = await api
         .send({ method: "POST", path: "/snapshots", json }, call)
         .catch(nullOn("CONFLICT"));
-      return reply
-        ? imageRecord(readJson(reply, replies.snapshot))
-        : reuse(name, source, size, call);
+      if (reply) return imageRecord(readJson(reply, replies.snapshot));
+      const earlier = await catalog.get(name, call);
+      if (earlier) return reuse(earlier, request);
+      throw unconfirmed(`Daytona says that "${name}" exists, but does not show it.`);
+    },
+
+    // Not the stream that follows a build, which never ends if the build fails.
+    async readLog({ id, native }, call) {
+      if (!native.buildInfo) return undefined;
+      const address = await api.read(path`/snapshots/${id}/build-logs-url`, replies.address, call);
+      const url = trustedToolbox(address.url, config);
+      const reply = await api.sendTo({ what: "Daytona's build log", method: "GET", url }, call);
+      return isOk(reply) ? reply.body : undefined;
     },
 
     async find(submission, call) {

@@ -1,5 +1,6 @@
 // Daytona's replies, as far as the adapter reads them. Unknown members and states pass.
 import * as z from "zod";
+import { endpointSchema } from "../../adapter.js";
 
 const id = z.string().min(1);
 const text = z.string().nullish();
@@ -67,6 +68,19 @@ export const replies = {
   preview: z.object({ url: z.url(), token: id }),
   snapshot,
   snapshots: z.object({ items: z.array(snapshot), totalPages: z.number() }),
+  address: z.object({ url: z.url() }),
+  storage: z.object({
+    storageUrl: z
+      .string()
+      .transform((url) => (url.includes("://") ? url : `https://${url}`))
+      .pipe(endpointSchema),
+    bucket: id,
+    region: z.string().catch("us-east-1"),
+    accessKey: id,
+    secret: id,
+    sessionToken: id,
+    organizationId: id,
+  }),
   warmPools: z.array(warmPool),
   volume,
   volumes: z.array(volume),

@@ -18,7 +18,7 @@ import type { OperationKind, SandboxState } from "../../contract/states.js";
 import type { StoragePolicy } from "../../contract/values.js";
 import { beginExec, type ExecInput } from "../command/exec.js";
 import type { Context } from "../context.js";
-import { beginBuild, type ImageBuildInput } from "../image/manager.js";
+import { beginBuild, type ImageBuildInput } from "../image/build.js";
 import type { ListOptions, SignalOptions } from "../options.js";
 import { beginCreate, type CreateInput, type RestoreInput } from "../sandbox/create.js";
 import { presentCapture, presentSandbox } from "../sandbox/handle.js";

@@ -9,7 +9,7 @@ import type {
 import type { OperationKind } from "../../contract/states.js";
 import { presentOutput } from "../command/exec.js";
 import type { Context } from "../context.js";
-import { type ImageBuildResult, presentBuild } from "../image/manager.js";
+import { type ImageBuildResult, presentBuild } from "../image/build.js";
 import type { ProcessHandle, TerminalHandle } from "../process/handle.js";
 import { presentProcess } from "../process/start.js";
 import {

@@ -7,6 +7,8 @@ export interface Snapshot {
   readonly record: SnapshotRecord;
   /** For a capture: where its disk is, and the variables that it kept. */
   readonly contents?: { readonly disk: string; readonly env: Readonly<Record<string, string>> };
+  /** For a Dockerfile: what its build prints, and why it fails if it does. */
+  readonly build?: { readonly lines: readonly string[]; readonly failure?: string } | undefined;
   /** Settles when no sandbox is copying the disk. */
   readers?: Promise<void>;
   deactivatedAt?: number;

@@ -1,3 +1,7 @@
+import { randomUUID } from "node:crypto";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import type { ListOptions } from "../../api/options.js";
 import type { Listing } from "../../contract/reports.js";
 import { Image } from "../../contract/values.js";
@@ -102,6 +106,26 @@ export const storage: readonly Check[] = [
       const copy = await rig.own(snapshot.restore(rig.input({ mounts: [volume.at(MOUNT)] })));
       expect((await copy.statFile(MOUNT)).type).toBe("directory");
       await rig.release(copy);
+    },
+  },
+  {
+    title: "builds a Dockerfile once, however often it is asked to",
+    needs: ["imageManagement", "dockerfiles"],
+    async run(rig) {
+      const directory = await mkdtemp(join(tmpdir(), "beachside-suite-"));
+      try {
+        await writeFile(join(directory, "mark"), randomUUID());
+        await writeFile(join(directory, "Dockerfile"), `FROM ${rig.ociImage}\nCOPY mark /mark\n`);
+        const source = Image.dockerfile(directory);
+        const { prepared } = await rig.own(rig.client.images.build({ source }));
+        const again = await (await rig.otherClient()).images.build({ source });
+        expect(again.prepared.id).toBe(prepared.id);
+        const box = await rig.create({ environment: Image.prepared(prepared) });
+        expect((await box.exec(["echo", "up"])).stdoutText()).toBe("up\n");
+        await rig.release(box);
+      } finally {
+        await rm(directory, { recursive: true });
+      }
     },
   },
   {

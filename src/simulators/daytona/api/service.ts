@@ -1,5 +1,6 @@
 import { type HttpServer, Refusal } from "../../kit/http.js";
 import { RateWindow } from "../../kit/rate-limit.js";
+import { Builds } from "../builds.js";
 import type { Cloud } from "../cloud.js";
 import { apiError } from "../errors.js";
 import { accessRoutes } from "./access.js";
@@ -35,7 +36,9 @@ export function serveApi(http: HttpServer, cloud: Cloud): void {
   lifecycleRoutes(route, cloud);
   settingsRoutes(route, cloud);
   accessRoutes(route, cloud);
-  snapshotRoutes(route, cloud);
+  const builds = new Builds(account);
+  builds.serve(http, route, cloud.snapshots);
+  snapshotRoutes(route, cloud, builds);
   warmPoolRoutes(route, cloud);
   volumeRoutes(route, cloud);
 }

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { Refusal, type Route } from "../../kit/http.js";
+import type { Builds } from "../builds.js";
 import type { Cloud } from "../cloud.js";
 import { bodyOf, checked } from "../errors.js";
 import { buildInfoOf, compareText, type SnapshotRecord } from "../records.js";
@@ -18,7 +19,9 @@ const buildSchema = z
         'needs a digest, or a tag other than "latest"',
       )
       .optional(),
-    buildInfo: z.object({ dockerfileContent: z.string() }).optional(),
+    buildInfo: z
+      .object({ dockerfileContent: z.string(), contextHashes: z.array(z.string()).default([]) })
+      .optional(),
     regionId: z.string().optional(),
     sandboxClass: z.enum(["container", "linux-vm"]).default("container"),
     cpu: z.int().positive().default(1),
@@ -38,7 +41,11 @@ const listSchema = z.object({
 });
 
 /** One resource stands for both built images and captures. */
-export function snapshotRoutes(route: Route, { kit, account, snapshots }: Cloud): void {
+export function snapshotRoutes(
+  route: Route,
+  { kit, account, snapshots }: Cloud,
+  builds: Builds,
+): void {
   const ownById = (id = ""): Snapshot => {
     const snapshot = snapshots.own.get(id);
     if (snapshot) return snapshot;
@@ -59,13 +66,14 @@ export function snapshotRoutes(route: Route, { kit, account, snapshots }: Cloud)
     if (snapshots.ownNamed(body.name)) {
       throw new Refusal(409, `Snapshot with name "${body.name}" already exists`);
     }
-    const snapshot = { record };
-    const fails = account.fails("build");
+    const build = buildInfo && builds.plan(buildInfo.dockerfileContent, buildInfo.contextHashes);
+    const snapshot = { record, build };
+    const failure = account.fails("build") ? "Image not found" : build?.failure;
     snapshots.own.set(record.id, snapshot);
     kit.effect("image.build", record.id);
     snapshots.move(snapshot, ["pending", buildInfo ? "building" : "pulling"], () => {
-      if (!fails) snapshots.setState(snapshot, "active");
-      else snapshots.setState(snapshot, buildInfo ? "build_failed" : "error", "Image not found");
+      if (!failure) snapshots.setState(snapshot, "active");
+      else snapshots.setState(snapshot, buildInfo ? "build_failed" : "error", failure);
     });
     return c.json(record);
   });
