@@ -11,6 +11,8 @@ export const Label = {
   input: "beachside.input",
   /** The image that was built for this sandbox and outlives it, or `-`. */
   image: "beachside.image",
+  /** The last capture that stopped it and restarted it. */
+  restarted: "beachside.restarted",
   /** `1` if it was made with an `onCreate`, which must have finished before anyone gets it. */
   gated: "beachside.gated",
 } as const;

@@ -149,6 +149,8 @@ export interface SandboxPort<
   renew?(sandbox: Sandbox, seconds: number, call: Call): Promise<Sandbox | void>;
   /** Restarts a running sandbox's lease, as `resume` must too. Safe to repeat, and wakes nothing. */
   extendLease?(sandbox: Sandbox, lease: Lease, call: Call): Promise<Sandbox | void>;
+  /** Replaces its labels. Only a provider whose captures restart their source needs it. */
+  relabel?(sandbox: Sandbox, labels: Labels, call: Call): Promise<void>;
   /** Refuse with `retryable` during a transition. May return a receipt for `isDestroyed`. */
   destroy(sandbox: Sandbox, call: Call): Promise<string | void>;
   /**

@@ -5,25 +5,28 @@ import { connected, failure, VM } from "./support.js";
 const MEMORY = "filesystem+memory";
 const source = Image.oci("python:3.12-slim");
 
-test("recovering an old reference does not overwrite the one that saved the restart", async () => {
+test("no checkpoint of a finished capture restarts a source that was suspended since", async () => {
   const { sim } = await connected();
   const saved: RecoveryReference[] = [];
-  const options = { onReference: (it: RecoveryReference) => saved.push(it), reconcileSeconds: 0 };
-  await using client = await Beachside.connect(sim.adapter(), options);
-  await using other = await Beachside.connect(sim.adapter(), options);
+  const onReference = (it: RecoveryReference) => it.operation === "capture" && saved.push(it);
+  await using client = await Beachside.connect(sim.adapter(), { onReference });
   const box = await client.sandboxes.create();
-  await box.snapshot();
+  const { snapshot } = await box.snapshot();
   await box.suspend();
-  const ofCapture = () => saved.filter(({ operation }) => operation === "capture");
+  sim.clearRecords();
 
-  const recovered = await other.recover(ofCapture()[0]!);
-  await expect(recovered.wait()).rejects.toMatchObject({ effect: "partial" });
-  expect(ofCapture().at(-1)).toMatchObject({ stage: "restart", sent: true });
+  expect(new Set(saved.map(({ stage }) => stage))).toEqual(new Set(["stop", "capture", "restart"]));
+  for (const reference of saved) {
+    await using other = await Beachside.connect(sim.adapter());
+    const result = await (await (await other.recover(reference)).continue()).wait();
+    expect(result).toMatchObject({ snapshot: { id: snapshot.id }, source: { state: "archived" } });
+  }
+  expect(sim.effects).toEqual([]);
 });
 
 describe.each(["older", "newer"] as const)("a capture on the %s server", (server) => {
   test.each([
-    [{}, ["suspend", "capture", "resume"], { state: "running", restarted: true }],
+    [{}, ["suspend", "capture", "resume", "other"], { state: "running", restarted: true }],
     [{ restartAfterCapture: false }, ["suspend", "capture"], { state: "archived" }],
   ])("with %j takes the steps %j", async (snapshots, steps, after) => {
     const { sim, client } = await connected({ snapshots }, { server });

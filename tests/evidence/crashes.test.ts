@@ -38,7 +38,7 @@ const STAGES: Record<string, SimulatorAction> = {
   capture: "capture",
   restart: "resume",
 };
-const ONCE_EACH = { create: 1, renew: 1, suspend: 1, capture: 1, resume: 1 };
+const ONCE_EACH = { create: 1, renew: 1, suspend: 1, capture: 1, resume: 1, other: 1 };
 
 /** A checkpoint, or the number of a mutating request whose reply the client dies waiting for. */
 type Moment = NonNullable<Crash["dies"]> | { readonly request: number };

@@ -207,7 +207,7 @@ export const MUTATIONS = {
     },
   },
   capture: {
-    makes: ["suspend", "capture", "resume"],
+    makes: ["suspend", "capture", "resume", "other"],
     async arrange(simulator, witness) {
       const box = await witness.sandboxes.create(labelled);
       return {

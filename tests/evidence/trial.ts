@@ -93,7 +93,10 @@ export async function trial(target: Target, mutation: Mutation, strike?: Strike)
     violations.push(`it was carried out, but the last word is: ${String(last.error)}`);
 
   const { calls, results, errors, references, events } = transcript;
-  const once = Object.fromEntries(mutation.makes.map((action) => [action, 1]));
+  // `other` is a label, which is the same however often it is written.
+  const once = Object.fromEntries(
+    mutation.makes.map((action) => [action, action === "other" ? 2 : 1]),
+  );
   violations.push(
     ...nothingTwice(simulator.effects, once),
     ...noCommandTwice(marks),

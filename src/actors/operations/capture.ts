@@ -1,14 +1,16 @@
 import * as z from "zod";
 import { BeachsideError } from "../../contract/errors.js";
+import { Label } from "../../contract/labels.js";
 import type { CaptureReport } from "../../contract/reports.js";
 import type { CapturePlan } from "../../contract/session.js";
 import type { SandboxState } from "../../contract/states.js";
 import { type Labels, Preserve } from "../../contract/values.js";
 import { refusal } from "../failures.js";
+import { ignore } from "../notify.js";
 import { Operation } from "../operation.js";
 import type { Evidence, Plan, Stage, Submission, Subject, Token } from "../plan.js";
 import type { Runtime } from "../runtime.js";
-import type { SandboxActor } from "../sandbox.js";
+import { type SandboxActor, sandboxStateOf } from "../sandbox.js";
 import type { StoredActor } from "../stored.js";
 import { allocated, makingStage, neverSent } from "./stored.js";
 import { readToken, storedFrom } from "./token.js";
@@ -17,6 +19,8 @@ import { RESUME, SUSPEND, transitionStage } from "./transition.js";
 export interface Captured extends CaptureReport {
   readonly snapshot: StoredActor<"snapshot">;
 }
+
+const lastRestartOf = ({ record }: SandboxActor): string => record?.labels[Label.restarted] ?? "-";
 
 /** Stops the source if the provider needs that, captures it, and restarts it even if that failed. */
 export function planCapture(
@@ -45,6 +49,10 @@ export function planCapture(
     if (source.queue.current) source.report({ state: "capturing", stamp }, submission);
   };
 
+  /** The source has been restarted since this began, so whoever stopped it since meant to. */
+  const isLongOver = (): boolean =>
+    !sends && token.lastRestart !== undefined && token.lastRestart !== lastRestartOf(source);
+
   const stopping = transitionStage(
     runtime,
     source,
@@ -60,7 +68,7 @@ export function planCapture(
       const evidence = await stopping.observe(signal, accepted, holds);
       // A recovered operation may be far behind: the source can be capturing, or running again.
       if (sends || evidence !== "absent") return evidence;
-      return sourceState === "capturing" || (await snapshot.poll(signal)).record
+      return sourceState === "capturing" || isLongOver() || (await snapshot.poll(signal)).record
         ? "done"
         : "absent";
     },
@@ -83,6 +91,10 @@ export function planCapture(
     async observe(signal, accepted, holds) {
       const sighting = await source.poll(signal);
       const evidence = await making.observe(signal, accepted, holds);
+      if (evidence === "absent" && isLongOver())
+        return {
+          failed: refusal("NOT_FOUND", "The capture is over, and its snapshot is not there."),
+        };
       if (evidence !== "absent" || sighting.state === "capturing") showProgress(sighting);
       return sighting.state === "capturing" ? "pending" : evidence;
     },
@@ -102,14 +114,36 @@ export function planCapture(
     },
   };
 
+  const restarting = transitionStage(
+    runtime,
+    source,
+    RESUME,
+    (record, call) => sandboxes.resume?.(record, call),
+    showProgress,
+  );
+  let hasRestarted = false;
+  /** The note keeps an old reference from restarting the source again. The capture needs none. */
+  const noting = async (evidence: Evidence): Promise<Evidence> => {
+    const { record } = source;
+    if (evidence !== "done" || !hasRestarted || !record) return evidence;
+    const noted = { ...record.labels, [Label.restarted]: submission };
+    await runtime.caller
+      .read((call) => sandboxes.relabel?.(record, noted, call), { patienceSeconds: 0 })
+      .catch(ignore);
+    return evidence;
+  };
   const restartStage: Stage = {
-    ...transitionStage(
-      runtime,
-      source,
-      RESUME,
-      (record, call) => sandboxes.resume?.(record, call),
-      showProgress,
-    ),
+    ...restarting,
+    send(signal) {
+      hasRestarted = true;
+      return restarting.send(signal).then(noting);
+    },
+    async observe(signal, accepted, holds) {
+      const evidence = await restarting.observe(signal, accepted, holds);
+      if (evidence !== "absent" || !isLongOver()) return noting(evidence);
+      sourceState = sandboxStateOf(runtime, source.record ?? neverSent());
+      return "done";
+    },
     name: "restart",
     undoable: false,
     insists: true,
@@ -212,6 +246,7 @@ export function submitCapture(
       preserve,
       stop: stopSource,
       restart: stopSource && restartSource,
+      ...(stopSource && { lastRestart: lastRestartOf(source) }),
     };
     return planCapture(runtime, source, submission, token, true, labels);
   });

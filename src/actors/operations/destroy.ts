@@ -40,7 +40,7 @@ export function planDestroy(
   const stage = removalStage(sandbox, {
     name: "destroy",
     submission,
-    remove: sends ? remove : undefined,
+    remove: token.joined ? undefined : remove,
     isTornDown,
     hearsGone: async (signal) =>
       "awaitDestroyed" in session.sandboxes &&
@@ -113,7 +113,7 @@ export function submitDestroy(
         `Sandbox ${sandbox.id} has volumes mounted, and ${runtime.origin.provider} does not confirm that writes to them are durable. ${Advice.allowUnconfirmed}`,
       );
     }
-    const token: Token = { sandbox: sandbox.id };
+    const token: Token = { sandbox: sandbox.id, ...(!sends && { joined: true }) };
     for (const [index, id] of [...new Set(mounts.map(({ volumeId }) => volumeId))].entries())
       token[VOLUME + index] = id;
     const image = sandbox.record?.labels[Label.image];

@@ -91,7 +91,11 @@ export function planDelete(
     submission,
     token,
     stages: [
-      removalStage(actor, { name: "delete", submission, remove: sends ? remove : undefined }),
+      removalStage(actor, {
+        name: "delete",
+        submission,
+        remove: token.joined ? undefined : remove,
+      }),
     ],
     subject: actor.subject(submission, sends ? "delete" : undefined),
     resourceId: () => actor.id,
@@ -113,9 +117,10 @@ export function submitDelete(
     signal,
     async (preparing) => {
       if (!actor.isOver) await actor.settle(preparing);
-      const token: Token = { deletes: true };
+      const sends = actor.allows("delete");
+      const token: Token = { deletes: true, ...(!sends && { joined: true }) };
       noteStored(token, actor);
-      return planDelete(runtime, actor, submission, token, actor.allows("delete"));
+      return planDelete(runtime, actor, submission, token, sends);
     },
   );
 }

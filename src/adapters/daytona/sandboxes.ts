@@ -95,6 +95,10 @@ export function sandboxPort(account: Account, catalog: Catalog): SandboxPort<San
       return hasLeaseDeadline(sandbox) ? moveDeadline(account, sandbox, call) : undefined;
     },
 
+    async relabel({ id }, labels, call) {
+      await api.send({ method: "PUT", path: path`/sandbox/${id}/labels`, json: { labels } }, call);
+    },
+
     destroy: (sandbox, call) => deletions.send(sandbox, call),
     awaitDestroyed: (id) => deletions.hearsComplete(id),
     isDestroyed: (id, receipt, call) => deletions.isComplete(id, receipt, call),

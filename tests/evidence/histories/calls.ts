@@ -102,7 +102,11 @@ export class Turn {
           box.renew({ forSeconds: LIFETIME_SECONDS * (1 + step.pick) }, options),
         ).result;
       case "snapshot": {
-        const permits: Permit[] = [...may("suspend", "resume"), { action: "capture" }];
+        const permits: Permit[] = [
+          ...may("suspend", "resume"),
+          { action: "capture" },
+          { action: "other", id, repeats: true },
+        ];
         const taken = await this.#call(id, permits, (options) => box.snapshot({}, options)).result;
         return taken && world.snapshots.set(taken.snapshot.id, taken.snapshot.reference);
       }
