@@ -138,7 +138,8 @@ export class Caller {
     options: ReadOptions,
   ): Promise<T> {
     const { signal, patienceSeconds = this.timeouts.reconcileSeconds } = options;
-    let budget = signal && this.#budgets.get(signal);
+    const shared = signal && this.#budgets.get(signal);
+    let budget = shared;
     let tolerance: Deadline | undefined;
     for (let attempt = 0; ; attempt += 1) {
       try {
@@ -146,8 +147,10 @@ export class Caller {
       } catch (thrown) {
         const error = sanitize(thrown, this.secrets(options.secrets));
         if (error.effect === "none" && !isRetryable(error)) throw error;
-        budget ??= new Deadline(patienceSeconds);
         tolerance ??= new Deadline(this.timeouts.rateLimitSeconds);
+        // A rate limit that is being waited out is an answer, and uses up no patience for outages.
+        if (error.code === "RATE_LIMIT" && !tolerance.passed) budget = shared;
+        budget ??= new Deadline(patienceSeconds);
         const leftMs = Math.max(
           attempt + 1 < LEAST_ATTEMPTS ? Infinity : budget.remainingMs,
           error.code === "RATE_LIMIT" ? tolerance.remainingMs : 0,

@@ -118,6 +118,7 @@ export interface SetUpRequest {
   readonly env: Variables;
   /** What the create asked for. Unknown when it was recovered from a reference. */
   readonly labels?: Labels | undefined;
+  readonly allow?: AllowList | undefined;
 }
 
 /** A provider's calls for sandboxes. The optional ones go with what the adapter declares. */

@@ -1,6 +1,6 @@
 import { Image, Preserve } from "beachside";
 import { expect, test } from "vitest";
-import { connected, failure, refusal, sh, simulate, until } from "./support.js";
+import { connected, failure, refusal, sh, simulate } from "./support.js";
 
 const CREATE = "POST /sandboxes";
 const many = (count: number) =>
@@ -112,7 +112,7 @@ test.for([
   expect(sent(CREATE)).toHaveLength(1);
 });
 
-test("a create whose reply is lost is found by its label, even in a list that lags", async () => {
+test("a create whose reply is lost is repeated under its key, when the list lags", async () => {
   const { sim, client, sent } = await connected(
     { listLagMs: 600_000 },
     {},
@@ -120,10 +120,9 @@ test("a create whose reply is lost is found by its label, even in a list that la
   );
   sim.inject({ kind: "drop-after", action: "create" });
   const creating = client.sandboxes.create();
-  await until(() => expect(sent("GET /sandboxes").length).toBeGreaterThan(1));
-  await sim.clock.advance(600);
+  await creating;
   expect(sim.effects).toEqual([{ action: "create", id: (await creating).id }]);
-  expect(sent(CREATE)).toHaveLength(1);
+  expect(sent(CREATE)).toHaveLength(2);
 });
 
 test("a create that ends in error names a sandbox that can be destroyed", async () => {

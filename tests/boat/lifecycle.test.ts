@@ -14,6 +14,40 @@ test("a suspension keeps the home and the env, but not /tmp", async () => {
   expect(output.stdoutText()).toBe("home\nenv\n");
 });
 
+test("a stop whose save fails rejects at once, leaves it usable, and a resume cancels it", async () => {
+  const { sim, client, bodies } = await connected({ savesFail: true });
+  const box = await client.sandboxes.create({ lifecycle: { lifetimeSeconds: 5000 } });
+  await box.writeTextFile("work", "unsaved");
+  const error = await failure(box.suspend());
+  expect(error).toMatchObject({ code: "UNAVAILABLE", effect: "partial" });
+  expect(error.message).toMatch(/could not be saved.*resume|resume.*could not be saved/s);
+  expect(await box.inspect()).toMatchObject({ state: "running", nativeState: "stop-failing" });
+  expect(await box.readTextFile("work")).toBe("unsaved");
+
+  await box.resume();
+  sim.configure({ savesFail: false });
+  await sim.clock.advance(120);
+  expect(await box.inspect()).toMatchObject({ state: "running", nativeState: "idle" });
+  expect(bodies(STOP)).toEqual([{}]);
+});
+
+test.for([
+  ["restarted while it has its machine", 0, ["recover"]],
+  ["resumed once it has none", 4 * 86_400, ["recover", "resume"]],
+] as const)("a failed sandbox is %s", async ([, seconds, routes]) => {
+  const { sim, client } = await connected();
+  const box = await client.sandboxes.create();
+  await box.writeTextFile("work", "kept");
+  await sim.outside.fail(box.id);
+  await sim.clock.advance(seconds);
+  expect(await box.resume()).toEqual({ state: "running", execution: "fresh" });
+  expect(await box.readTextFile("work")).toBe("kept");
+  const asked = sim.requests.filter(({ action }) => action === "resume");
+  expect(asked.map(({ operation }) => operation.split("/").at(-1))).toEqual(routes);
+  await sim.clock.advance(1000);
+  expect(sim.resources().sandboxes).toMatchObject([{ phase: "stopped" }]);
+});
+
 test("a suspend that finds the sandbox stopped a moment earlier succeeds", async () => {
   const { sim, client, connect, sent } = await connected();
   const { id } = await client.sandboxes.create();

@@ -146,7 +146,6 @@ describe("a refused create allocates nothing", () => {
 describe("a create that fails after allocation", () => {
   it.each([
     "SetDeleteAfter",
-    "SetBotProtection",
     "SetProxyPort",
     "SetAutoHibernateTimeout",
     "Exec",

@@ -13,7 +13,7 @@ it.each([
     const { sim, sent } = await simulate();
     sim.inject({ kind: "drop-after", action: "create" });
     sim.inject({ kind: "drop-after", action: "exec" });
-    sim.inject({ kind: "hang", operation: "FsList" });
+    sim.inject({ kind: "hang", operation: "ListDisks" });
     sim.inject({ kind: "hang", operation: "ListSnapshots" });
     const child = spawn(runtime, [...flags, "tests/boxd/program.ts", sim.url, sim.apiKey], {
       stdio: ["pipe", "pipe", "inherit"],
@@ -21,7 +21,7 @@ it.each([
     onTestFinished(() => void child.kill());
     const ended = Promise.all([text(child.stdout), once(child, "exit")]);
 
-    await until(() => expect([...sent("FsList"), ...sent("ListSnapshots")]).toHaveLength(2));
+    await until(() => expect([...sent("ListDisks"), ...sent("ListSnapshots")]).toHaveLength(2));
     child.stdin.end();
     expect(await ended).toEqual(["x\nCLIENT_CLOSED,CLIENT_CLOSED\n", [0, null]]);
     expect(sent("CreateVm")).toHaveLength(1);

@@ -16,7 +16,7 @@ it("lets nobody reach a server until a preview of its port is asked for", async 
     return Promise.all(routes.map(async ({ domain }) => (await fetch(`http://${domain}`)).text()));
   };
   expect(await visitAll()).toEqual([""]);
-  expect(await sdk.machines.get(box.id)).toMatchObject({ ssh: false, botProtectionMode: "on" });
+  expect(await sdk.machines.get(box.id)).toMatchObject({ ssh: false });
 
   const preview = await box.preview(3000);
   expect(await box.preview(3000)).toEqual({ access: "public", url: preview.url });
@@ -54,4 +54,23 @@ it("blocks egress, also when another connection finishes the create", async () =
   heal();
   const box = await (await connect()).sandboxes.getOrCreate("a");
   expect((await sdk.machines.get(box.id)).egressAllow).toEqual(["none"]);
+});
+
+it("gives boxd an allow list, and refuses one that boxd could not keep", async () => {
+  const { sim, sdk, client } = await connected({}, { network: "blocked" });
+  const listOf = async (allow: string[]) =>
+    (await sdk.machines.get((await client.sandboxes.create({ network: { allow } })).id))
+      .egressAllow;
+  const lists = [["*.b.invalid", "192.0.2.7"], [], ["internet"]];
+  expect(await Promise.all(lists.map(listOf))).toEqual([
+    ["*.b.invalid", "192.0.2.7/32"],
+    ["none"],
+    [],
+  ]);
+
+  const many = Array.from({ length: 257 }, (_, n) => `h${n}.invalid`);
+  await refused(listOf(many), "UNSUPPORTED", /at most 256/);
+  for (const range of ["10.1.0.0/16", "2001:db8::/32"])
+    await refused(listOf(["internet", range]), "UNSUPPORTED", /public IPv4/);
+  expect(sim.resources().sandboxes).toHaveLength(3);
 });

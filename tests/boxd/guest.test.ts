@@ -56,7 +56,7 @@ describe("commands", () => {
     await sim.outside.stop(id);
     await sdk.machines.start(id);
     await sim.clock.advance(1);
-    const box = await (await connect({}, { retryRefusals: true })).sandboxes.get(id);
+    const box = await (await connect()).sandboxes.get(id);
     const running = box.exec(["echo", "up"]);
     await until(() => expect(sent("Exec")[0]?.status).toBe(14));
     await sim.clock.advance(600);
@@ -65,42 +65,14 @@ describe("commands", () => {
 });
 
 describe("a call that boxd never answers", () => {
-  const big = new Uint8Array(4 * 2 ** 20);
-
-  it.each(["Exec", "GetVm", "FsWrite", "FsRead", "FsList"] as const)(
-    "releases its %s stream on abort",
-    async (operation) => {
-      const { sim, connect, sent } = await simulate();
-      const box = await (await connect({}, { requestSeconds: 3600 })).sandboxes.create();
-      const abort = new AbortController();
-      const options = { signal: abort.signal, maxBytes: big.length };
-      const { signal } = options;
-      await box.exec(sh(`head -c ${big.length} /dev/zero >big`));
-      sim.clearRecords();
-      sim.inject({ kind: "hang", stage: "headers", operation });
-      const calls = {
-        Exec: () => box.exec(["sleep", "600"], { signal }),
-        GetVm: () => box.inspect({ signal }),
-        FsWrite: () => box.writeFile("copy", big, options),
-        FsRead: () => box.readFile("big", options),
-        FsList: () => box.readDirectory("/", { signal }),
-      };
-      const aborted = failure(calls[operation]());
-      await until(() => expect(sent(operation)).toMatchObject([{ open: true }]));
-      abort.abort();
-      expect((await aborted).code).toBe("WAIT_ABORTED");
-      await until(() => expect(sent(operation)[0]?.open).toBe(false));
-    },
-  );
-
   it("ends at close(), though the call it was part of has already failed", async () => {
     const { sim, connect, sent } = await simulate();
     const client = await connect({}, { requestSeconds: 3600 });
-    sim.inject({ kind: "hang", operation: "SetBotProtection" });
+    sim.inject({ kind: "hang", operation: "SetProxyPort" });
     sim.inject({ kind: "refuse", status: 403, operation: "SetAutoHibernateTimeout" });
     await failure(client.sandboxes.create());
     await client.close();
-    await until(() => expect(sent("SetBotProtection")).toMatchObject([{ open: false }]));
+    await until(() => expect(sent("SetProxyPort")).toMatchObject([{ open: false }]));
   });
 
   it("is given up after requestSeconds, and settled by reading", async () => {

@@ -142,6 +142,15 @@ describe.each(["drop-after", "garble"] as const)("after a reply is lost to %s", 
   });
 });
 
+it("ends a lease although the reply to the renewal's first request is lost", async () => {
+  const { sim, client } = await connected();
+  const box = await client.sandboxes.create();
+  sim.inject({ kind: "drop-after", operation: "SetDeleteAfter" });
+  await box.renew({ forSeconds: 5000 });
+  await sim.clock.advance(4000);
+  expect(sim.resources().sandboxes).toMatchObject([{ phase: "running" }]);
+});
+
 it("does not take an oversized reply for a rate limit", async () => {
   const { sim, client } = await connected();
   sim.inject({ kind: "garble", as: "oversized", action: "create" });

@@ -1,51 +1,38 @@
 // The adapter's own connections, with no actors to retry or reconcile for it.
 import { once } from "node:events";
-import { type AddressInfo, connect, createServer, type Socket } from "node:net";
 import { text } from "node:stream/consumers";
 import { expect, it, onTestFinished } from "vitest";
 import { Api } from "../../src/adapters/boxd/api.js";
 import { getMachine } from "../../src/adapters/boxd/machines.js";
 import { resolveSettings } from "../../src/adapters/boxd/settings.js";
 import { transportTo } from "../../src/adapters/boxd/transport.js";
+import { startRelay } from "../support/relay.js";
 import { call, connected, failure, refused, sessionOn, until } from "./support.js";
 
-/** A session behind a relay that can reset every connection, or leave the open ones silent. */
 async function relayed() {
   const { sim, client, sent } = await connected();
   const { id } = await client.sandboxes.create();
-  const sockets = new Set<Socket>();
-  const network = { isUp: true };
-  const relay = createServer((from) => {
-    if (!network.isUp) return void from.resetAndDestroy();
-    const to = connect(Number(new URL(sim.url).port), "127.0.0.1");
-    for (const each of [from, to]) sockets.add(each.on("error", () => {}));
-    from.pipe(to).pipe(from);
-  });
-  await once(relay.listen(0, "127.0.0.1"), "listening");
-  const cut = () => sockets.forEach((socket) => socket.destroy());
-  const silence = () => sockets.forEach((socket) => socket.unpipe());
-  onTestFinished(() => void (cut(), relay.close()));
-  const endpoint = `http://127.0.0.1:${(relay.address() as AddressInfo).port}`;
-  const { sandboxes } = await sessionOn(sim.adapter({ endpoint }));
-  return { sandboxes, record: (await sandboxes.get(id, call))!, network, cut, silence, sent };
+  const relay = await startRelay(sim.url);
+  onTestFinished(relay[Symbol.dispose]);
+  const { sandboxes } = await sessionOn(sim.adapter({ endpoint: relay.url }));
+  return { sandboxes, record: (await sandboxes.get(id, call))!, relay, sent };
 }
 
 it("knows that a call in an outage was never sent, and works as soon as it ends", async () => {
-  const { sandboxes, record, network, cut, sent } = await relayed();
-  network.isUp = false;
-  cut();
+  const { sandboxes, record, relay, sent } = await relayed();
+  const end = relay.outage();
   // The first may still meet the old connection.
   await failure(sandboxes.get(record.id, call));
   for (let attempt = 0; attempt < 3; attempt++)
     await refused(sandboxes.destroy(record, call), "UNAVAILABLE", /was not sent/);
-  network.isUp = true;
+  end();
   await sandboxes.destroy(record, call);
   expect(sent("DestroyVm")).toHaveLength(1);
 });
 
 it("leaves a connection that has gone silent for a new one", async () => {
-  const { sandboxes, record, silence } = await relayed();
-  silence();
+  const { sandboxes, record, relay } = await relayed();
+  relay.silence();
   const lost = await failure(sandboxes.get(record.id, { ...call, requestSeconds: 0.2 }));
   expect(lost.effect).toBe("unknown");
   expect(await sandboxes.get(record.id, call)).toMatchObject({ id: record.id });
@@ -58,10 +45,29 @@ async function channels() {
   onTestFinished(() => api.close());
   const settings = resolveSettings({ org: "my-org", network: "internet" });
   const connection = { api, org: "org_1", settings };
-  const { channel } = transportTo(connection, (await getMachine(connection, box.id, call))!);
+  const transport = transportTo(connection, (await getMachine(connection, box.id, call))!);
+  const { channel } = transport;
   if (channel?.over !== "stdio") expect.unreachable();
-  return { ...rig, box, channel };
+  return { ...rig, box, channel, transport };
 }
+
+it("releases each kind of stream when its call is aborted", async () => {
+  const { sim, sent, transport } = await channels();
+  const abort = new AbortController();
+  const aborting = { ...call, signal: abort.signal };
+  const operations = ["Exec", "FsWrite", "FsRead"];
+  for (const operation of operations) sim.inject({ kind: "hang", operation });
+  const calls = Promise.allSettled([
+    transport.run("true", 600, aborting),
+    transport.upload("/tmp/a", new Uint8Array(4e6), aborting),
+    transport.download("/tmp/a", aborting),
+  ]);
+  const areOpen = () => operations.map((operation) => sent(operation)[0]?.open);
+  await until(() => expect(areOpen()).toEqual([true, true, true]));
+  abort.abort("enough");
+  expect(await calls).toEqual(Array(3).fill({ status: "rejected", reason: "enough" }));
+  await until(() => expect(areOpen()).toEqual([false, false, false]));
+});
 
 it("carries exact bytes over a channel, past the signal that opened it", async () => {
   const { channel } = await channels();

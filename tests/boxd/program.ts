@@ -11,7 +11,7 @@ const client = await Beachside.connect(
 const box = await client.sandboxes.create();
 console.log((await box.exec(["/bin/sh", "-c", "echo x >>count; cat count"])).stdoutText().trim());
 
-const unanswered = [box.readDirectory("/"), client.snapshots.list()];
+const unanswered = [client.volumes.list(), client.snapshots.list()];
 const codes = unanswered.map((call) =>
   call.then(
     () => "answered",

@@ -123,7 +123,7 @@ it("close() rejects the creates that wait their turn, and the program exits", as
 });
 
 // Boat's rate limit makes its run take minutes. `FLEET=daytona,boat,boxd` chooses others.
-const fleets = (process.env.FLEET?.split(",") ?? ["daytona"]) as CloudName[];
+const fleets = (process.env.FLEET?.split(",") ?? ["daytona", "boxd"]) as CloudName[];
 
 it.concurrent.each(fleets)(
   "1,000 creates survive rate limits and lost replies on %s, and reap removes just those",
@@ -137,16 +137,9 @@ it.concurrent.each(fleets)(
       await rig.sim.outside.create(),
       (await rig.client.sandboxes.create()).id,
     ].sort();
-    // boxd's calls share a connection, whose loss takes requests with it. There only replies go missing.
-    const loss =
-      name === "boxd"
-        ? ({ kind: "hang", stage: "after" } as const)
-        : ({ kind: "drop-after" } as const);
-    const pace = name === "boxd" ? { requestSeconds: 20, limits: { concurrentCreates: 100 } } : {};
-    const order = { input: { labels }, options: { retryRefusals: true, ...pace } };
-    // The longer runs also meet requests that time out before they arrive, which only a key mends.
-    const job = name === "daytona" ? "launch" : "launchKeyed";
-    const launcher = await replica(rig.setup, { ...order, job, count: 1000 });
+    const loss = { kind: "drop-after" } as const;
+    const order = { input: { labels }, options: { retryRefusals: true } };
+    const launcher = await replica(rig.setup, { ...order, job: "launch", count: 1000 });
     const reaper = await replica(rig.setup, { ...order, job: "reap" });
     rig.sim.clearRecords();
     // However slow the machine, some requests are refused.

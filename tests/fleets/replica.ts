@@ -41,12 +41,6 @@ const JOBS = {
     void sleep(3_600_000);
     return Promise.all(repeat(() => sandboxes.create(input)));
   },
-  /** Like `launch`, but gives each create a key, and calls it once more if it fails. */
-  launchKeyed() {
-    void sleep(3_600_000);
-    const create = (index: number) => sandboxes.create(input, { idempotencyKey: `task-${index}` });
-    return Promise.all(repeat((index) => create(index).catch(() => create(index))));
-  },
   /** Closes as soon as one create has ended. */
   async closeEarly() {
     const creates = repeat(() => sandboxes.create(input));

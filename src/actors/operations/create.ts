@@ -127,7 +127,7 @@ export function planCreate(
         );
       }
       const record = sandbox.record ?? neverSent();
-      const wanted = { env: request?.env ?? {}, labels: request?.labels };
+      const wanted = { env: request?.env ?? {}, labels: request?.labels, allow: request?.allow };
       // Safe to repeat by contract, so it is retried like a read.
       await caller
         .read((call) => session.sandboxes.setUp?.(record, wanted, call), {

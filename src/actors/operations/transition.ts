@@ -53,7 +53,13 @@ export function transitionStage(
     );
   let hasMoved = false;
   const judge = (sighting: Seen): Evidence => {
-    const { state } = sighting;
+    const { state, record } = sighting;
+    if (record?.stalledSuspend) {
+      if (to.includes("running")) return "absent";
+      show(sighting);
+      const message = `Sandbox ${sandbox.id} could not be suspended, and still runs.${sandbox.because} The provider keeps trying until you call resume().`;
+      return { failed: new BeachsideError("UNAVAILABLE", message, { effect: "partial" }) };
+    }
     if (from.includes(state) && !(hasMoved && state === "failed")) return "absent";
     hasMoved = true;
     show(sighting);
@@ -94,12 +100,14 @@ function planTransition<Result>(
 ): Plan<Result> {
   // Another client's equal call got there first, and this one shares its result.
   const joined = token.joined === true;
+  // Calling off a stalled suspension leaves the sandbox running throughout.
+  const request = token.repairs ? "repair" : token.cancels ? undefined : kind;
   return {
     kind,
     submission,
     token,
     stages: [joined ? { ...stage, send: () => Promise.resolve("done") } : stage],
-    subject: sandbox.subject(submission, joined ? undefined : token.repairs ? "repair" : kind),
+    subject: sandbox.subject(submission, joined ? undefined : request),
     resourceId: () => sandbox.id,
     result,
   };
@@ -209,9 +217,17 @@ export function submitResume(
       const joined =
         RESUME.via.includes(await sandbox.settle(preparing)) && sandbox.state === "running";
       const repairs = runtime.declares.resumesFailed === true && sandbox.allows("repair");
-      if (!joined && !repairs) sandbox.recordFor("resume");
-      const execution = joined ? "unknown" : sandbox.state === "paused" ? "resumed" : "fresh";
-      const token = { sandbox: sandbox.id, execution, joined, ...(repairs && { repairs }) };
+      const cancels = sandbox.state === "running" && sandbox.record?.stalledSuspend === true;
+      if (!joined && !repairs && !cancels) sandbox.recordFor("resume");
+      const kept = sandbox.state === "paused" ? "resumed" : "fresh";
+      const execution = joined || cancels ? "unknown" : kept;
+      const token = {
+        sandbox: sandbox.id,
+        execution,
+        joined,
+        ...(repairs && { repairs }),
+        ...(cancels && { cancels }),
+      };
       return planResume(runtime, sandbox, submission, token);
     },
   );

@@ -30,6 +30,7 @@ export const declaration: Declaration = {
   lease: { keeps: Preserve.FILESYSTEM, deletes: false },
   resumesFailed: true,
   labels: true,
+  idempotentCreates: true,
   env: true,
   processes: true,
   previews: ["protected", "public"],

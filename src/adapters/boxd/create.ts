@@ -1,8 +1,9 @@
 import type * as Sdk from "@boxd-sh/sdk";
 import { type Call, type CreateRequest, type Labels, refused } from "../../adapter.js";
 import { type Connection, nameFor } from "./connection.js";
+import { egressEntries } from "./egress.js";
 import { isRefusal } from "./errors.js";
-import { checkLabels, SET_UP_LABEL, writeSetUp } from "./labels.js";
+import { checkLabels, type Egress, SET_UP_LABEL, writeSetUp } from "./labels.js";
 import { findMachine, type MachineRecord, toRecord } from "./machines.js";
 import { clampLifetime } from "./settings.js";
 import { MiB, vcpusFor } from "./sizes.js";
@@ -17,9 +18,17 @@ function deleteAfter({ lease, lifetimeSeconds }: Request): number {
   return clampLifetime(lease?.keepSeconds ?? lifetimeSeconds);
 }
 
+function egressOf({ allow, network }: Request): Egress | undefined {
+  if (allow) return allow.internet ? undefined : "listed";
+  return network === "blocked" ? "blocked" : undefined;
+}
+
 function labelsFor(request: Request): Labels {
-  const blocked = request.network === "blocked";
-  const setUp = writeSetUp({ done: false, seconds: deleteAfter(request), blocked });
+  const setUp = writeSetUp({
+    done: false,
+    seconds: deleteAfter(request),
+    egress: egressOf(request),
+  });
   return { ...request.labels, [SET_UP_LABEL]: setUp };
 }
 
@@ -37,6 +46,7 @@ export async function checkCreate(
   }
   checkLabels(labelsFor(request));
   vcpusFor(resources);
+  if (request.allow) egressEntries(request.allow);
   if (snapshot && snapshot.os !== "linux")
     throw refused("UNSUPPORTED", `Snapshot ${snapshot.id} is not of a Linux machine.`);
   const { vcpus = 0, memoryMiB = 0 } = resources;

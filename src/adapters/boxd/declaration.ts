@@ -14,6 +14,7 @@ export const declaration: Declaration = {
     destroyed: "deleted",
   },
   networks: ["internet", "blocked"],
+  allowLists: true,
   suspension: [Preserve.FILESYSTEM_AND_MEMORY],
   expiry: "deleted",
   lease: { keeps: Preserve.FILESYSTEM_AND_MEMORY, deletes: true },

@@ -3,22 +3,30 @@ import { type Labels, refused, RESERVED_PREFIX } from "../../adapter.js";
 /** Holds a {@link SetUp}. It lives on the machine so that any client can finish a half-made one. */
 export const SET_UP_LABEL = `${RESERVED_PREFIX}set-up`;
 
+const EGRESS = ["blocked", "listed"] as const;
+export type Egress = (typeof EGRESS)[number];
+
 export interface SetUp {
   readonly done: boolean;
   /** What the deletion timer is set to. Once done, it is kept only for a lease. */
   readonly seconds?: number | undefined;
-  readonly blocked?: boolean;
+  /** Until done: it is to reach nothing, or only what the create listed. */
+  readonly egress?: Egress | undefined;
 }
 
-export function writeSetUp({ done, seconds, blocked }: SetUp): string {
-  return [done && "done", seconds, blocked && "blocked"].filter(Boolean).join(" ");
+export function writeSetUp({ done, seconds, egress }: SetUp): string {
+  return [done && "done", seconds, egress].filter(Boolean).join(" ");
 }
 
 /** A machine that Beachside did not make has nothing to finish. */
 export function readSetUp(labels: Labels): SetUp {
   const words = (labels[SET_UP_LABEL] ?? "done").split(" ");
   const seconds = words.map(Number).find((number) => number > 0);
-  return { done: words.includes("done"), seconds, blocked: words.includes("blocked") };
+  return {
+    done: words.includes("done"),
+    seconds,
+    egress: EGRESS.find((word) => words.includes(word)),
+  };
 }
 
 const MOST_LABELS = 64;

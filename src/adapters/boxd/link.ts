@@ -10,7 +10,7 @@ import { dial } from "../../adapter.js";
 import { MiB } from "./sizes.js";
 
 /** A dropped connection fails every call on it, so few share one. */
-const CALLS_PER_LINK = 8;
+const CALLS_PER_LINK = 4;
 /** How much of one stream may be on its way, or waiting for a slow reader. */
 const WINDOW_BYTES = 2 * MiB;
 

@@ -1,7 +1,6 @@
 import { type Call, type Preview, refused, unconfirmed } from "../../adapter.js";
 import type { Connection } from "./connection.js";
 import { isRefusal, nullIfMissing } from "./errors.js";
-import type { MachineRecord } from "./machines.js";
 import { type Route, routesSchema } from "./wire.js";
 
 /** The default route cannot be removed, and left alone it follows whatever listens. */
@@ -15,22 +14,17 @@ async function namedRoutes({ api }: Connection, id: string, call: Call): Promise
   return routes.filter(({ name }) => name !== "");
 }
 
-/** Leaves a new machine with no port that can be reached from outside. */
-export async function closePorts(
-  connection: Connection,
-  { id, restored }: MachineRecord,
-  call: Call,
-): Promise<void> {
+/** Leaves the default route leading nowhere. */
+export function pinDefaultRoute({ api }: Connection, id: string, call: Call): Promise<void> {
+  return api.send(`pin the default route of ${id}`, call, ({ machines }) =>
+    machines.proxies.setPort(id, UNUSED_PORT),
+  );
+}
+
+/** A restored machine may have its source's. */
+export async function removeRoutes(connection: Connection, id: string, call: Call): Promise<void> {
   const { api } = connection;
-  await Promise.all([
-    api.send(`pin the default route of ${id}`, call, ({ machines }) =>
-      machines.proxies.setPort(id, UNUSED_PORT),
-    ),
-    api.send(`turn browser protection on for ${id}`, call, ({ machines }) =>
-      machines.setBotProtection(id, "on"),
-    ),
-  ]);
-  const inherited = restored ? await namedRoutes(connection, id, call) : [];
+  const inherited = await namedRoutes(connection, id, call);
   const remove = ({ name }: Route): Promise<void | null> =>
     api
       .send(`remove a route of ${id}`, call, ({ machines }) => machines.proxies.delete(id, name))

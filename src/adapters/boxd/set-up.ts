@@ -1,5 +1,4 @@
 // What a create cannot ask for. Every step is safe to repeat, and the last marks the machine done.
-import { setTimeout as sleep } from "node:timers/promises";
 import {
   type Call,
   type GuestTransport,
@@ -12,55 +11,71 @@ import {
 import { literal } from "../../guest/quote.js";
 import { BRIEF_SECONDS, runScript } from "../../guest/script.js";
 import type { Connection } from "./connection.js";
+import { limitEgress, NOTHING } from "./egress.js";
 import { readSetUp, SET_UP_LABEL, writeSetUp } from "./labels.js";
 import type { MachineRecord } from "./machines.js";
-import { closePorts } from "./previews.js";
+import { pinDefaultRoute, removeRoutes } from "./previews.js";
 import { deleteAfter, HIBERNATE_SECONDS } from "./timers.js";
 import { ENV_FILE, transportTo } from "./transport.js";
 
-/** boxd takes about this long to put an egress list in force. */
-const EGRESS_MS = 1500;
+/** The steps that earlier attempts finished, so that on a lossy network each need succeed only once. */
+const finished = new WeakMap<MachineRecord, Map<string, unknown>>();
+
+function stepsOf(
+  machine: MachineRecord,
+): <Result>(name: string, step: () => Promise<Result>) => Promise<Result> {
+  const results = finished.get(machine) ?? new Map<string, unknown>();
+  finished.set(machine, results);
+  return async <Result>(name: string, step: () => Promise<Result>) => {
+    if (!results.has(name)) results.set(name, await step());
+    return results.get(name) as Result;
+  };
+}
 
 export async function setUpMachine(
   connection: Connection,
   machine: MachineRecord,
-  { env, labels }: SetUpRequest,
+  { env, labels, allow }: SetUpRequest,
   call: Call,
 ): Promise<void> {
   const { api, settings } = connection;
-  const { id, lease } = machine;
-  const { seconds = settings.lifetimeSeconds, blocked } = readSetUp(machine.labels);
-  if (machine.expiresAt === undefined) await deleteAfter(connection, id, seconds, call);
+  const { id, lease, restored } = machine;
+  const step = stepsOf(machine);
+  const { seconds = settings.lifetimeSeconds, egress } = readSetUp(machine.labels);
+  if (machine.expiresAt === undefined)
+    await step("expiry", () => deleteAfter(connection, id, seconds, call));
   if (!machine.isolated)
     throw refused("UNSUPPORTED", `boxd did not isolate machine ${id} from its peers.`);
 
   // A restored machine has its source's file, which even no variables must replace.
   const needsEnvFile = Object.keys(env).length > 0 || machine.restored;
   await Promise.all([
-    closePorts(connection, machine, call),
-    blocked && blockEgress(connection, id, call),
-    api.send(`set the hibernation of ${id}`, call, (sdk) =>
-      sdk.machines.setAutoHibernateTimeout(id, lease ? HIBERNATE_SECONDS : 0),
+    step("default route", () => pinDefaultRoute(connection, id, call)),
+    restored && step("routes", () => removeRoutes(connection, id, call)),
+    egress &&
+      step("egress", () =>
+        limitEgress(connection, id, (egress === "listed" && allow) || NOTHING, call),
+      ),
+    step("hibernation", () =>
+      api.send(`set the hibernation of ${id}`, call, (sdk) =>
+        sdk.machines.setAutoHibernateTimeout(id, lease ? HIBERNATE_SECONDS : 0),
+      ),
     ),
     // Either way the machine's agent must answer, which `running` does not prove.
-    needsEnvFile
-      ? storeVariables(connection, machine, env, call)
-      : api.send("check readiness", call, ({ machines }) => machines.fs.realpath(id, "/")),
+    step("agent", async () => {
+      await (needsEnvFile
+        ? storeVariables(connection, machine, env, call)
+        : api.send("check readiness", call, ({ machines }) => machines.fs.realpath(id, "/")));
+    }),
   ]);
+  if (egress === "listed" && !allow)
+    throw refused("UNSUPPORTED", "Its allow list was never set, and references do not hold one.");
   await api.send(`label ${id}`, call, (sdk) =>
     sdk.machines.updateLabels(id, {
       set: { [SET_UP_LABEL]: writeSetUp({ done: true, seconds: lease?.keepSeconds }) },
       remove: machine.restored && labels ? inheritedKeys(machine.labels, labels) : [],
     }),
   );
-}
-
-async function blockEgress({ api }: Connection, id: string, call: Call): Promise<void> {
-  // An empty list would allow everything.
-  await api.send(`block the network of ${id}`, call, ({ machines }) =>
-    machines.setEgressAllow(id, ["none"]),
-  );
-  await sleep(EGRESS_MS, undefined, { signal: call.signal });
 }
 
 /** Without a final slash. File calls start at `/home/boxd`, which another image may not have. */

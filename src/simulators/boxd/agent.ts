@@ -4,6 +4,7 @@ import { text } from "node:stream/consumers";
 import type { GuestProcess, Machine } from "../../host/index.js";
 import { embedded } from "./embedded.generated.js";
 import { type Code, type ReplyOf, Status } from "./protocol.js";
+import { HOME } from "./vm.js";
 
 const REASONS: readonly (readonly [RegExp, string, keyof typeof Code])[] = [
   [/No such file|nonexistent/, "not_found", "NOT_FOUND"],
@@ -37,6 +38,9 @@ export function pathIn({ home }: Machine, bytes: Uint8Array): string {
   const path = Buffer.from(bytes).toString();
   if (path === "" || path.includes("\0"))
     throw new Status("INVALID_ARGUMENT", "invalid path", "invalid_path");
+  // A guest without isolation has no /var/tmp of its own.
+  if (home !== HOME && path.startsWith("/var/tmp/"))
+    return posix.join(home, "..", path.slice("/var".length));
   return path.startsWith("/") ? path : `${home}/${path}`;
 }
 

@@ -7,6 +7,7 @@ import type { Labels } from "./labels.js";
 import { type ReplyOf, Status } from "./protocol.js";
 
 export const GiB = 2 ** 30;
+export const HOME = "/home/boxd";
 
 const PHASES = {
   pending: "changing",
@@ -74,7 +75,7 @@ export class Vm {
     this.#agentLagMs = agentLagMs;
     this.#onGone = onGone;
     this.#createdAt = kit.clock.now();
-    this.guest = kit.guests.create({ home: "/home/boxd", mounts: spec.mounts });
+    this.guest = kit.guests.create({ home: HOME, mounts: spec.mounts });
   }
 
   get isAsleep(): boolean {
