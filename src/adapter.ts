@@ -21,6 +21,7 @@ export { Advice } from "./contract/advice.js";
 export type { AllowList } from "./contract/allow-list.js";
 export type { Call } from "./contract/call.js";
 export type { Declaration } from "./contract/declaration.js";
+export type { CapturedOutput } from "./contract/output.js";
 export { AdapterError, type AdapterErrorDetails, type ErrorCode } from "./contract/errors.js";
 export type {
   Contents,
@@ -39,12 +40,16 @@ export type {
   ClaimPort,
   ClaimStatus,
   CommandPort,
+  CommandQuery,
   CommandRequest,
   CommandStatus,
+  EndCause,
   Guest,
   Identity,
+  LaunchIdentity,
   LogPage,
   LogPosition,
+  ProcessControl,
   ProcessPort,
   ProcessRequest,
   ProcessStatus,

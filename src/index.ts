@@ -28,6 +28,7 @@ export type {
   ProcessInfo,
   TerminalHandle,
 } from "./api/process/handle.js";
+export type { ProcessManager, ReopenOptions, TerminalManager } from "./api/process/manager.js";
 export type { ProcessInput, TerminalInput } from "./api/process/start.js";
 export type { CreateInput, CreateOptions, RestoreInput } from "./api/sandbox/create.js";
 export type { ForkInput } from "./api/sandbox/fork.js";
@@ -131,6 +132,7 @@ export {
   type PreparedImage,
   Preserve,
   type Preview,
+  type SignalName,
   type StoragePolicy,
   type TerminalSize,
   type WalkEntry,

@@ -196,7 +196,7 @@ export class FakeProvider {
     const status = (entry: Entry | null): ProcessStatus | null => {
       const state = entry?.nativeState as ProcessStatus["state"];
       const exitCode = state === "exited" ? 0 : null;
-      return entry && { state, exitCode, timedOut: false, start: 0, end: 0 };
+      return entry && { state, exitCode, signal: null, timedOut: false, start: 0, end: 0 };
     };
     const nothing = new Uint8Array();
     const commands: Partial<Guest["commands"]> = {
@@ -206,17 +206,24 @@ export class FakeProvider {
           throw refused("UNAVAILABLE", "No agent answers.");
         }
         await this.#move(box, "use", {});
-        const output = { stdout: nothing, stderr: nothing, exitCode: 0, truncated: false };
-        return { state: "ended", timedOut: false, ...output };
+        const output = {
+          stdout: nothing,
+          stderr: nothing,
+          exitCode: 0,
+          signal: null,
+          truncated: false,
+        };
+        return { state: "ended", cause: "exit", ...output };
       },
     };
     const processes: Partial<Guest["processes"]> = {
       start: async ({ id }) => status(await this.#make("process", "start", "running", { id }))!,
-      status: async (id) => status(await this.#read("process", (entry) => entry.id === id)),
+      status: async ({ id }) => status(await this.#read("process", (entry) => entry.id === id)),
       attach: async () => {},
       release: async () => {},
-      write: (id) => this.#move({ id }, "control", {}),
-      signal: (id, name) => this.#move({ id }, name === "SIGTERM" ? "terminate" : "kill", {}),
+      control: (id) => this.#move({ id }, "control", {}).then(() => true),
+      terminate: (id) =>
+        this.#move({ id }, "terminate", {}).then(() => status(this.entries.get(id)!)!),
     };
     return { commands, processes } as Guest;
   }

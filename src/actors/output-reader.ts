@@ -1,15 +1,48 @@
 import { StringDecoder } from "node:string_decoder";
-import type { LogPosition } from "../contract/guest.js";
+import type { Call } from "../contract/call.js";
+import type { LogPosition, ProcessPort } from "../contract/guest.js";
 import { plainBytes } from "../contract/output.js";
 import type { ByteChunk, TextChunk } from "../contract/reports.js";
 import type { OutputStream } from "../contract/values.js";
 import { Deadline } from "./backoff.js";
 import { randomSubmission } from "./identity.js";
+import { ignore } from "./notify.js";
 import type { ProcessActor } from "./process.js";
 import type { Runtime } from "./runtime.js";
+import type { SandboxActor } from "./sandbox.js";
 
 /** Well inside the 30 seconds for which the guest counts a reader as attached. */
 const HEARTBEAT_MS = 10_000;
+
+/** Tells the guest about a reader. It wakes no sandbox, and may fail: readers expire anyway. */
+async function advise(
+  sandbox: SandboxActor,
+  work: (port: ProcessPort, call: Call) => Promise<void>,
+): Promise<void> {
+  if (!sandbox.allows("use")) return;
+  await sandbox
+    .readGuest(async ({ processes }, call) => processes && work(processes, call), {
+      patienceSeconds: 0,
+    })
+    .catch(ignore);
+}
+
+/** A slow consumer sends no reads, and must still count as attached. Returns what stops this. */
+export function keepAttached(
+  { timers }: Runtime,
+  sandbox: SandboxActor,
+  id: string,
+  position: () => LogPosition,
+): () => void {
+  const attach = (): void =>
+    void advise(sandbox, (port, call) => port.attach(id, position(), call));
+  const heartbeat = setInterval(attach, HEARTBEAT_MS).unref();
+  timers.add(heartbeat);
+  return () => {
+    clearInterval(heartbeat);
+    timers.delete(heartbeat);
+  };
+}
 
 /** One consumer's place in a process's log. It fetches a page only when the last one is used up. */
 export class OutputReader {
@@ -29,16 +62,9 @@ export class OutputReader {
 
   /** Ends when the process has ended and all its output has been taken. */
   async *chunks(signal: AbortSignal | undefined): AsyncGenerator<ByteChunk> {
-    const { caller, timers } = this.#runtime;
-    // A slow consumer sends no reads, and must still count as attached.
-    const attach = (): Promise<void> =>
-      this.#process.advise((port, call) => port.attach(this.#process.id, this.#position, call));
-    const heartbeat = setInterval(() => void attach(), HEARTBEAT_MS).unref();
-    const stopHeartbeat = (): void => {
-      clearInterval(heartbeat);
-      timers.delete(heartbeat);
-    };
-    timers.add(heartbeat);
+    const { caller } = this.#runtime;
+    const { sandbox, id } = this.#process;
+    const stopHeartbeat = keepAttached(this.#runtime, sandbox, id, () => this.#position);
     // A consumer that has been aborted may never resume this generator.
     signal?.addEventListener("abort", stopHeartbeat);
     try {
@@ -62,10 +88,11 @@ export class OutputReader {
   }
 
   /** Stops the writer from waiting for this reader, until it reads again. */
-  release(): Promise<void> {
+  async release(): Promise<void> {
     const name = this.#name;
     this.#name = randomSubmission();
-    return this.#process.advise((port, call) => port.release(this.#process.id, name, call));
+    const { sandbox, id, isOver } = this.#process;
+    if (!isOver) await advise(sandbox, (port, call) => port.release(id, name, call));
   }
 
   get #position(): LogPosition {

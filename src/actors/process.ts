@@ -1,13 +1,21 @@
 import type { Call } from "../contract/call.js";
 import { BeachsideError, NoExitCodeError } from "../contract/errors.js";
 import type { ActorSummary } from "../contract/events.js";
-import type { LogPage, LogPosition, ProcessPort, ProcessStatus } from "../contract/guest.js";
+import type {
+  LaunchIdentity,
+  LogPage,
+  LogPosition,
+  ProcessControl,
+  ProcessPort,
+  ProcessStatus,
+} from "../contract/guest.js";
 import type { ProcessState } from "../contract/states.js";
 import type { ResourceEvent } from "../machines/resource.js";
 import { Deadline } from "./backoff.js";
 import { Chart } from "./chart.js";
 import { hasCode, refusal, restate } from "./failures.js";
 import { ignore } from "./notify.js";
+import { sendControl } from "./operations/control.js";
 import type { Runtime } from "./runtime.js";
 import type { SandboxActor } from "./sandbox.js";
 import { waitForState } from "./wait-for.js";
@@ -15,8 +23,6 @@ import { waitForState } from "./wait-for.js";
 const HOLD_SECONDS = 20;
 /** How long following a process rides out a network outage. */
 const PATIENCE_SECONDS = 60;
-/** How long `terminate()` lets a process handle SIGTERM. */
-const GRACE_SECONDS = 5;
 /** A process may rightly run for days, so this only keeps a forgotten wait finite. */
 const WAIT_SECONDS = 7 * 86_400;
 
@@ -35,9 +41,12 @@ export class ProcessActor extends Chart<ProcessState, ResourceEvent> {
   readonly id: string;
   /** The newest status. A final one is never replaced. */
   last: ProcessStatus | undefined;
+  /** Known if this client started it. */
+  program: string | undefined;
   /** Handles that have not disconnected. Undefined until the first is made. */
   #connections: number | undefined;
   #watch: AbortController | undefined;
+  #releaseLease: (() => void) | undefined;
   #termination: Promise<void> | undefined;
 
   /** The client's one actor for this process. */
@@ -56,7 +65,16 @@ export class ProcessActor extends Chart<ProcessState, ResourceEvent> {
   }
 
   summary(): ActorSummary {
-    return { kind: "process", id: this.id, resourceId: this.sandbox.id };
+    const { exitCode, signal, timedOut } = this.last ?? {};
+    const ending = this.last?.state === "exited" && { exitCode, signal, timedOut };
+    const { id, program } = this;
+    return {
+      kind: "process",
+      id,
+      resourceId: this.sandbox.id,
+      ...(program && { program }),
+      ...ending,
+    };
   }
 
   report(status: ProcessStatus): ProcessStatus {
@@ -70,6 +88,7 @@ export class ProcessActor extends Chart<ProcessState, ResourceEvent> {
     if (this.isNew) return;
     if (this.last?.state === "running") this.last = { ...this.last, state: "lost" };
     this.send("seen.failed");
+    this.#followHandles();
   }
 
   /** While someone listens, one request stays open for the exit. */
@@ -90,9 +109,13 @@ export class ProcessActor extends Chart<ProcessState, ResourceEvent> {
   }
 
   /** Null when the guest has no such process. */
-  async find(holdSeconds: number, signal: AbortSignal | undefined): Promise<ProcessStatus | null> {
+  async find(
+    holdSeconds: number,
+    signal: AbortSignal | undefined,
+    identity: LaunchIdentity = { id: this.id },
+  ): Promise<ProcessStatus | null> {
     const status = await this.#read(
-      (port, call, attempt) => port.status(this.id, holdFor(attempt, holdSeconds), call),
+      (port, call, attempt) => port.status(identity, holdFor(attempt, holdSeconds), call),
       signal,
       holdSeconds > 0 ? PATIENCE_SECONDS : 0,
     );
@@ -119,12 +142,6 @@ export class ProcessActor extends Chart<ProcessState, ResourceEvent> {
     return page;
   }
 
-  /** Tells the guest about a reader. It wakes no sandbox, and may fail: readers expire anyway. */
-  async advise(work: (port: ProcessPort, call: Call) => Promise<void>): Promise<void> {
-    if (this.isOver || !this.sandbox.allows("use")) return;
-    await this.#read(work, undefined, 0).catch(ignore);
-  }
-
   /** The final status, which has an exit code. */
   async exit(signal: AbortSignal | undefined): Promise<ProcessStatus & { exitCode: number }> {
     const { exitCode, ...status } = await this.#outlast(WAIT_SECONDS, signal);
@@ -142,11 +159,11 @@ export class ProcessActor extends Chart<ProcessState, ResourceEvent> {
 
   async control(
     verb: string,
-    work: (port: ProcessPort, call: Call) => Promise<void>,
+    control: ProcessControl,
     signal: AbortSignal | undefined,
   ): Promise<void> {
     if (!this.send("control")) throw this.refuse(verb);
-    await this.mutate(work, signal);
+    await sendControl(this.runtime, this, control, signal);
   }
 
   refuse(verb: string, state = this.state): BeachsideError {
@@ -160,7 +177,13 @@ export class ProcessActor extends Chart<ProcessState, ResourceEvent> {
     caller.throwIfInterrupted(signal);
     if (this.state === "outcome-unknown") await this.status(0, signal);
     if (this.send("terminate")) this.#termination = this.#terminate();
-    else if (this.isOver) this.#termination = this.#killLeftovers();
+    // One that has exited may have left children behind, unless its sandbox has stopped since.
+    else if (
+      this.state === "exited" &&
+      (this.sandbox.allows("use") || this.sandbox.state === "paused")
+    )
+      this.#termination = this.#terminate();
+    else if (this.isOver) return;
     await caller
       .scoped(signal, () => this.#termination)
       .catch((error: unknown) => {
@@ -190,21 +213,11 @@ export class ProcessActor extends Chart<ProcessState, ResourceEvent> {
   }
 
   async #terminate(): Promise<void> {
-    let signalled = false;
     try {
-      await this.mutate((port, call) => port.signal(this.id, "SIGTERM", call), undefined);
-      signalled = true;
-      await this.#outlast(GRACE_SECONDS, undefined);
-      // Also after an exit: a child that ignored SIGTERM may have outlived its parent.
-      await this.mutate((port, call) => port.signal(this.id, "SIGKILL", call), undefined);
-      const { state } = await this.#outlast(this.runtime.caller.timeouts.waitSeconds, undefined);
-      if (state === "running")
-        throw refusal("TIMEOUT", `Process ${this.id} is still running after SIGKILL.`);
+      await sendControl(this.runtime, this, { kind: "terminate" }, undefined);
     } catch (thrown) {
-      if (this.isOver) return;
-      const error = signalled
-        ? restate(thrown as BeachsideError, { effect: "unknown" })
-        : (thrown as BeachsideError);
+      if (this.sandbox.isOver) return;
+      const error = thrown as BeachsideError;
       this.send(error.effect === "none" ? "refused" : "lost", { error });
       this.#followHandles();
       throw error;
@@ -223,14 +236,10 @@ export class ProcessActor extends Chart<ProcessState, ResourceEvent> {
   /** Handles may have come or gone while the chart was busy with something else. */
   #followHandles(): void {
     if (this.#connections !== undefined) this.send(this.#connections > 0 ? "reopen" : "disconnect");
-  }
-
-  /** A process that has exited may have left children behind. */
-  async #killLeftovers(): Promise<void> {
-    if (this.state !== "exited" || !this.sandbox.allows("use")) return;
-    await this.mutate((port, call) => port.signal(this.id, "SIGKILL", call), undefined).catch(
-      ignore,
-    );
+    // The recheck lets go of the lease after an exit that nobody was waiting for.
+    if (this.#connections && !this.isOver)
+      this.#releaseLease ??= this.sandbox.lease.hold(() => this.status(0, undefined));
+    else this.#releaseLease = void this.#releaseLease?.();
   }
 
   /** Waits for the end, and gives the last status even if that has not come. */

@@ -12,6 +12,7 @@ export interface Member {
   adopt(child: Member): void;
   adoptedBy(parent: Member, disown: () => void): void;
   orphaned(): void;
+  letGo?(): void;
 }
 
 /** Finds a client's one actor for a resource, without keeping alive those that nobody holds. */

@@ -81,6 +81,7 @@ export class Runtime {
       await this.caller.scoped(signal, () => Promise.all(this.#cleanUps)).catch(ignore);
     }
     this.caller.close();
+    for (const actor of this.actors.live()) actor.letGo?.();
     this.limits.close();
     try {
       await this.session.close?.();

@@ -113,6 +113,27 @@ export class SandboxActor extends ResourceActor<SandboxState, SandboxRecord> {
       .catch((error: unknown) => this.#doubt(error, options.signal));
   }
 
+  /** Tells the guest that a command's output has been delivered. */
+  release(command: string): void {
+    this.#guest?.commands.release?.(command);
+  }
+
+  /** Keeps delivered output out of a snapshot. It is called from within the line, and may fail. */
+  async flush(signal: AbortSignal): Promise<void> {
+    const { record, runtime } = this;
+    if (this.state !== "running" || !record) return;
+    const guest = (this.#guest ??= runtime.session.sandboxes.guest(record));
+    await runtime.caller
+      .read((call) => guest.flush?.(call), { signal, patienceSeconds: 0 })
+      .catch(ignore);
+  }
+
+  /** Closes the guest's channel, which must not outlast a suspension or the client. */
+  letGo(): void {
+    this.#guest?.close?.();
+    this.#guest = undefined;
+  }
+
   refuse(request: Request): BeachsideError {
     const cannot = `Cannot ${VERBS[request] ?? request} sandbox ${this.id}`;
     const { state } = this;
@@ -166,7 +187,7 @@ export class SandboxActor extends ResourceActor<SandboxState, SandboxRecord> {
     if (event.to === "restoring") this.#startingAs = "restoring";
     if (["running", "paused", "archived"].includes(event.to)) this.#startingAs = "resuming";
     if (event.event === "resume" || event.event === "repair") this.lease.restarting();
-    this.#guest = undefined;
+    this.letGo();
     this.keepAlive?.follow(event);
   }
 

@@ -109,10 +109,14 @@ export class NonzeroExitError extends BeachsideError {
   override readonly name = "NonzeroExitError";
   declare readonly output: ExecOutput;
 
-  constructor(output: ExecOutput) {
+  constructor(output: ExecOutput, ranOutOfMemory = false) {
+    const how = output.signal
+      ? `was killed by ${output.signal}`
+      : `exited with code ${output.exitCode}`;
+    const why = ranOutOfMemory ? ", because the sandbox ran out of memory" : "";
     super(
       "NONZERO_EXIT",
-      `The command exited with code ${output.exitCode}. Read error.output, or pass { check: false } to get the result instead.`,
+      `The command ${how}${why}. Read error.output, or pass { check: false } to get the result instead.`,
       { effect: "applied", output },
     );
   }

@@ -4,7 +4,7 @@ import type { GatePort } from "./gate.js";
 import type { FilePort } from "./files.js";
 import type { Identity } from "./identity.js";
 import type { CapturedOutput } from "./output.js";
-import type { Command, OutputStream, TerminalSize, Variables } from "./values.js";
+import type { Command, OutputStream, SignalName, TerminalSize, Variables } from "./values.js";
 
 export type { Identity };
 
@@ -21,6 +21,8 @@ export interface Guest {
   isListening(port: number, holdSeconds: number, call: Call): Promise<boolean>;
   /** Gets ready, so that the next call is as quick as later ones. */
   warm?(call: Call): Promise<void>;
+  /** Keeps an idle channel open, until the function that it returns is called. */
+  stayWarm?(): () => void;
   /** Removes output that has been delivered, so that a snapshot does not hold it. */
   flush?(call: Call): Promise<void>;
   /** What `getOrCreate` needs for `onCreate`. */
@@ -43,43 +45,66 @@ export interface ClaimPort {
   bar(identity: Identity, call: Call): Promise<boolean>;
 }
 
-export interface Launch {
-  /** 24 hex digits. However often a launch with this id arrives, it runs once. */
-  readonly id: string;
-  /** Set for a keyed launch, whose output is kept. The same id with another one is `CONFLICT`. */
-  readonly fingerprint?: string | undefined;
+/** Names a command or process. */
+export interface LaunchIdentity extends Identity {
+  /** What Beachside 0.1 may have stored as the fingerprint of the same input. */
+  readonly formerFingerprints?: readonly string[] | undefined;
+}
+
+/** What commands and processes have in common. */
+export interface Launch extends LaunchIdentity {
   readonly command: Command;
   /** One that does not exist is refused with `effect: "none"`. */
   readonly cwd?: string | undefined;
   readonly env: Variables;
 }
 
-/** A command that runs to its end and keeps bounded output. */
-export interface CommandRequest extends Launch {
-  readonly stdin?: Uint8Array | undefined;
-  readonly deadlineSeconds: number;
+/** Which command to ask about, and what to bring of its output. */
+export interface CommandQuery extends LaunchIdentity {
   /** Both streams together. */
   readonly maxOutputBytes: number;
   readonly keep: "start" | "end";
+  /** Also brings output as it is written. A command that was started without this has none. */
+  readonly from?: LogPosition | undefined;
 }
 
-/** `exitCode` is null when the deadline killed it, or when it vanished without leaving one. */
-export type CommandStatus =
+/** A command that runs to its end and keeps bounded output. */
+export interface CommandRequest extends Launch, CommandQuery {
+  readonly stdin?: Uint8Array | undefined;
+  /** Time for which the sandbox is suspended does not count. */
+  readonly deadlineSeconds: number;
+  /** Its output need not outlive a stop or a snapshot, and goes when it is released. */
+  readonly discardsOutput?: boolean | undefined;
+}
+
+/** Why a command or process ended. `lost`: it vanished and left no exit code, as at a stop. */
+export type EndCause = "exit" | "timeout" | "cancel" | "memory" | "lost";
+
+/** How far a command has got. It is `running` until a reader has had all of its live output. */
+export type CommandStatus = { readonly page?: Omit<LogPage, "status"> | undefined } & (
   | { readonly state: "running" }
-  | ({ readonly state: "ended"; readonly timedOut: boolean } & CapturedOutput)
+  | ({ readonly state: "ended"; readonly cause: EndCause } & CapturedOutput)
   /** It never ran and never will. `start` throws the error instead. */
   | { readonly state: "refused"; readonly error: BeachsideError }
   /** It ran, and its output has since been delivered and removed. */
-  | { readonly state: "collected"; readonly exitCode: number | null };
+  | { readonly state: "collected"; readonly exitCode: number | null }
+);
 
-/** Methods that take `holdSeconds` wait up to that long for news, and may come back sooner. */
+/**
+ * All methods are safe to repeat. Those that take `holdSeconds` wait up to that long for news, and
+ * may come back sooner.
+ */
 export interface CommandPort {
-  /** Sent once. With `holdSeconds: 0` it returns as soon as the command is launched. */
+  /** With `holdSeconds: 0` it returns as soon as the command is launched. */
   start(request: CommandRequest, holdSeconds: number, call: Call): Promise<CommandStatus>;
-  /** Null when no such command has arrived. Safe to repeat. */
-  observe(id: string, holdSeconds: number, call: Call): Promise<CommandStatus | null>;
-  /** Kills its process group, or bars it from starting if it has not arrived. Safe to repeat. */
+  /** Null when no such command has arrived. */
+  observe(query: CommandQuery, holdSeconds: number, call: Call): Promise<CommandStatus | null>;
+  /** Ends it and all that it started, and confirms that. One that has not arrived is barred. */
   cancel(id: string, call: Call): Promise<void>;
+  /** Says that its output has been delivered, so that a later call can remove it. */
+  release?(id: string): void;
+  /** Ends every command and process in the sandbox, and all that they started. */
+  endAll?(call: Call): Promise<void>;
 }
 
 /** A process or terminal to start. */
@@ -89,8 +114,6 @@ export interface ProcessRequest extends Launch {
   /** Runs it on a PTY of this size, with all output on `stdout`. */
   readonly terminal?: TerminalSize | undefined;
   readonly deadlineSeconds?: number | undefined;
-  /** Its log may be removed soon after it has been read to the end. */
-  readonly discardOutput?: boolean | undefined;
 }
 
 /** Whether a process still runs, and which output its log holds. */
@@ -99,6 +122,8 @@ export interface ProcessStatus {
   readonly state: "running" | "exited" | "lost";
   /** 128 plus the signal's number if one killed it. Null unless `exited`. */
   readonly exitCode: number | null;
+  /** The signal that killed it, such as `SIGKILL`. */
+  readonly signal: string | null;
   readonly timedOut: boolean;
   /** The oldest cursor still in the log. A cursor counts output bytes of both streams together. */
   readonly start: number;
@@ -122,28 +147,33 @@ export interface LogPage {
   readonly status: ProcessStatus;
 }
 
+/** Something done to a running process. */
+export type ProcessControl =
+  /** Done once the bytes are queued, in bounded space. At most 4 MiB. */
+  | { readonly kind: "write"; readonly bytes: Uint8Array }
+  /** Ends its input after what is already queued. */
+  | { readonly kind: "closeStdin" }
+  /** Reaches all that it started. That it has ended is no failure. */
+  | { readonly kind: "signal"; readonly signal: SignalName }
+  | { readonly kind: "resize"; readonly size: TerminalSize };
+
 /**
  * Processes outlive their client. A reader is attached for 5 seconds after `start` and 30 after each
  * `read` or `attach`; while it is, a full log slows the writer instead of dropping unread output.
- * Controls take effect at most once and settle a lost reply themselves.
+ * All methods are safe to repeat.
  */
 export interface ProcessPort {
-  /** Sent once. */
   start(request: ProcessRequest, call: Call): Promise<ProcessStatus>;
   /** Waits for the exit. Null when no such process has arrived. */
-  status(id: string, holdSeconds: number, call: Call): Promise<ProcessStatus | null>;
+  status(process: LaunchIdentity, holdSeconds: number, call: Call): Promise<ProcessStatus | null>;
   /** A few MiB at most. Waits for output or the exit. Lets the log drop what precedes the cursor. */
   read(id: string, from: LogPosition, holdSeconds: number, call: Call): Promise<LogPage>;
-  /** Keeps a reader attached. */
+  /** Keeps a reader attached, of a process or of a command's live output. */
   attach(id: string, at: LogPosition, call: Call): Promise<void>;
   /** Lets a reader go, so that the writer no longer waits for it. */
   release(id: string, reader: string, call: Call): Promise<void>;
-  /** Resolves once the bytes are queued, in bounded space, for the process. */
-  write(id: string, bytes: Uint8Array, call: Call): Promise<void>;
-  /** Ends its input after what is already queued. */
-  closeStdin(id: string, call: Call): Promise<void>;
-  /** Signals the whole group, or bars it from starting if it has not arrived. Ended is a success. */
-  signal(id: string, signal: "SIGTERM" | "SIGKILL", call: Call): Promise<void>;
-  /** Sets a terminal's size. */
-  resize(id: string, size: TerminalSize, call: Call): Promise<void>;
+  /** False if the input queue stayed full for a while. Nothing was then done, so ask again. */
+  control(id: string, identity: Identity, control: ProcessControl, call: Call): Promise<boolean>;
+  /** SIGTERM, then SIGKILL, for all that it started, and confirms that. Bars one yet to arrive. */
+  terminate(id: string, call: Call): Promise<ProcessStatus>;
 }

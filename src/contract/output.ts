@@ -18,6 +18,8 @@ export interface ExecOutput<ExitCode extends number | null = number> {
   readonly stderr: Uint8Array;
   /** Null only in the partial output of an error. */
   readonly exitCode: ExitCode;
+  /** The signal that killed it, such as `SIGKILL`. Null if it exited, even with code 137. */
+  readonly signal: string | null;
   /** True when the command wrote more than `maxOutputBytes`. */
   readonly truncated: boolean;
   /** Standard output as UTF-8. */
@@ -33,7 +35,11 @@ export interface ExecOutput<ExitCode extends number | null = number> {
 /** What a command had written when its call failed. */
 export type PartialOutput = ExecOutput<number | null>;
 
-export type CapturedOutput = Pick<PartialOutput, "stdout" | "stderr" | "exitCode" | "truncated">;
+/** A command's output as an adapter gives it. */
+export type CapturedOutput = Pick<
+  PartialOutput,
+  "stdout" | "stderr" | "exitCode" | "signal" | "truncated"
+>;
 
 const textLimit = z.union([z.int().nonnegative(), z.strictObject({ full: z.literal(true) })], {
   error: "expected a whole number of bytes, or { full: true }",
@@ -56,11 +62,13 @@ export function plainBytes(bytes: Uint8Array): Uint8Array {
   return new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length);
 }
 
-export function execOutput({ stdout, stderr, exitCode, truncated }: CapturedOutput): PartialOutput {
+export function execOutput(captured: CapturedOutput): PartialOutput {
+  const { stdout, stderr, exitCode, signal, truncated } = captured;
   return {
     stdout: plainBytes(stdout),
     stderr: plainBytes(stderr),
     exitCode,
+    signal,
     truncated,
     stdoutText: (limit) => outputText(stdout, limit),
     stderrText: (limit) => outputText(stderr, limit),

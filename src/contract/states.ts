@@ -64,6 +64,7 @@ export const OPERATION_KINDS = [
   "exec",
   "process.start",
   "file",
+  "process.control",
   "snapshot.delete",
   "volume.create",
   "volume.delete",

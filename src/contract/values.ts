@@ -127,3 +127,16 @@ export interface TerminalSize {
   readonly columns: number;
   readonly rows: number;
 }
+
+export const SIGNAL_NAMES = [
+  "SIGHUP",
+  "SIGINT",
+  "SIGQUIT",
+  "SIGKILL",
+  "SIGTERM",
+  "SIGUSR1",
+  "SIGUSR2",
+] as const;
+
+/** A signal that can be sent to a process. */
+export type SignalName = (typeof SIGNAL_NAMES)[number];

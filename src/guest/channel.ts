@@ -1,5 +1,6 @@
 // Many calls on one open stream.
 import type { Call } from "../contract/call.js";
+import { BeachsideError } from "../contract/errors.js";
 import { unconfirmed } from "../contract/results.js";
 import { encodeFrame, type Frame, FrameReader } from "./frames.js";
 import type { ChannelStream } from "./transport.js";
@@ -16,6 +17,9 @@ export interface Message {
   readonly body?: Uint8Array | undefined;
 }
 
+/** The stream refused a call whole, so it can go another way. */
+export class UnsentError extends Error {}
+
 interface Waiter {
   resolve(frame: Frame): void;
   reject(error: unknown): void;
@@ -23,6 +27,7 @@ interface Waiter {
 
 export class Channel {
   isOpen = true;
+  isHeld = (): boolean => false;
   readonly #stream: ChannelStream;
   readonly #reader = new FrameReader();
   readonly #waiters = new Map<number, Waiter>();
@@ -71,7 +76,7 @@ export class Channel {
     try {
       return await new Promise<Frame>((resolve, reject) => {
         this.#waiters.set(id, { resolve, reject });
-        this.tell(message, id);
+        this.#send(message, id);
       });
     } finally {
       signal.removeEventListener("abort", abort);
@@ -81,12 +86,15 @@ export class Channel {
     }
   }
 
-  /** Sends a call whose reply nobody waits for. */
-  tell({ head, body }: Message, id = 0): void {
-    const isLong = (body?.length ?? 0) >= LONG_BODY_BYTES;
+  #send({ head, body }: Message, id = 0): void {
     const parts = encodeFrame(id, head, body);
-    if (!isLong) return void this.#stream.write(Buffer.concat(parts));
-    for (const part of parts) this.#stream.write(part, () => (this.#silentSeconds = 0));
+    const isLong = (body?.length ?? 0) >= LONG_BODY_BYTES;
+    const [first = Buffer.alloc(0), rest] = isLong ? parts : [Buffer.concat(parts)];
+    this.#stream.write(first, (error) => {
+      if (error instanceof BeachsideError && error.effect === "none")
+        this.#waiters.get(id)?.reject(new UnsentError());
+    });
+    if (rest) this.#stream.write(rest, () => (this.#silentSeconds = 0));
   }
 
   /** Calls that are open get their replies first. */
@@ -102,7 +110,8 @@ export class Channel {
 
   #tick(): void {
     if (this.#waiters.size === 0) {
-      if ((this.#idleSeconds += this.#tickSeconds) >= IDLE_SECONDS) this.close();
+      this.#idleSeconds += this.#tickSeconds;
+      if (this.#idleSeconds >= IDLE_SECONDS && !this.isHeld()) this.close();
       return;
     }
     if (this.#silentSeconds === 0) this.#hasPinged = false;
@@ -112,7 +121,7 @@ export class Channel {
     const pingAfter = Math.min(this.#requestSeconds / 4, LONGEST_PING_SECONDS);
     if (this.#hasPinged || this.#silentSeconds < pingAfter) return;
     this.#hasPinged = true;
-    this.tell({ head: { name: "ping" } });
+    this.#send({ head: { name: "ping" } });
   }
 
   #end(error: unknown): void {

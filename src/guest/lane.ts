@@ -16,6 +16,8 @@ const MOST_NOISE_BYTES = 1024 * 1024;
 type Over<Kind> = Extract<GuestChannel, { over: Kind }>;
 
 export class Lane {
+  /** While there are any, its channel is not closed for being idle. */
+  readonly holds = new Set<object>();
   #channel: Channel | undefined;
   #opening: { done: Promise<void>; controller: AbortController } | undefined;
   #blockedUntil = 0;
@@ -43,7 +45,11 @@ export class Lane {
     const controller = new AbortController();
     const timer = setTimeout(() => controller.abort(), call.requestSeconds * 1000).unref();
     const attempt = connect({ ...call, signal: controller.signal }).then(
-      (channel) => (controller.signal.aborted ? channel.close() : void (this.#channel = channel)),
+      (channel) => {
+        if (controller.signal.aborted) return channel.close();
+        channel.isHeld = () => this.holds.size > 0;
+        this.#channel = channel;
+      },
       () => this.block(),
     );
     const done = Promise.race([attempt, once(controller.signal, "abort")]).then(() => {

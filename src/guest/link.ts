@@ -4,7 +4,7 @@ import * as z from "zod";
 import type { Call } from "../contract/call.js";
 import type { Identity } from "../contract/guest.js";
 import { parseReply } from "../contract/results.js";
-import type { Channel, Message } from "./channel.js";
+import { type Channel, type Message, UnsentError } from "./channel.js";
 import { errorFor, type Explain, failureSchema, NoPythonError } from "./failures.js";
 import { damaged, type Frame, joined, MOST_FRAME_BYTES } from "./frames.js";
 import { connectStdio, connectWebSocket, Lane } from "./lane.js";
@@ -102,17 +102,16 @@ export class Link {
     };
   }
 
-  /** Sends a call whose reply does not matter, if that costs no request. */
-  tell(request: Request): boolean {
-    const { channel } = this.#small;
-    channel?.tell(messageFor(request, 0));
-    return channel !== undefined;
-  }
-
   /** Starts the helper and opens the channel, so that the next call waits for neither. */
   async warm(call: Call): Promise<void> {
     await this.#open(this.#small, call);
     await this.ask({ name: "jobs.prepare" }, call);
+  }
+
+  stayWarm(): () => void {
+    const hold = {};
+    this.#small.holds.add(hold);
+    return () => void this.#small.holds.delete(hold);
   }
 
   /** Lets open calls finish. Later ones go by single requests. */
@@ -128,7 +127,11 @@ export class Link {
     const waits = request.bulk || this.#route?.over === "stdio";
     const channel = lane.channel ?? (waits ? await this.#open(lane, call) : undefined);
     const { holdSeconds = 0, seconds = BRIEF_SECONDS, isPrivate = false } = request;
-    if (channel) return channel.ask(messageFor(request, holdSeconds), call);
+    try {
+      if (channel) return await channel.ask(messageFor(request, holdSeconds), call);
+    } catch (error) {
+      if (!(error instanceof UnsentError)) throw error;
+    }
 
     // A held request is silent, so a short hold is the only way to notice a dead connection.
     const hold = holdWithin(this.transport, Math.min(holdSeconds, call.requestSeconds));

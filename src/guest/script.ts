@@ -2,11 +2,10 @@
 import { createHash, randomBytes } from "node:crypto";
 import type { Call } from "../contract/call.js";
 import { BeachsideError } from "../contract/errors.js";
-import { unconfirmed } from "../contract/results.js";
+import { refused, unconfirmed } from "../contract/results.js";
 import { embedded } from "./embedded.generated.js";
 import { type Attachment, parseAnswer } from "./answer.js";
 import { compact, invoke } from "./quote.js";
-import { repeatable } from "./retry.js";
 import type { GuestTransport } from "./transport.js";
 
 export const MiB = 1024 * 1024;
@@ -40,10 +39,9 @@ export const saltOf = ({ sandboxId }: GuestTransport): number =>
 export function prelude(transport: GuestTransport, scratch = scratchPath()): string {
   const { sandboxId, recordsDirectory = "", envFile = "" } = transport;
   const sandbox = encodeURIComponent(sandboxId).replaceAll(".", "%2E");
-  const hour = Math.floor(Date.now() / 3_600_000);
   const sizes = [INLINE_BYTES, pieceBytes(transport)];
   const places = [saltOf(transport), recordsDirectory, envFile];
-  return PRELUDE + invoke("bs_begin", sandbox, hour, scratch, ...sizes, ...places);
+  return PRELUDE + invoke("bs_begin", sandbox, scratch, ...sizes, ...places);
 }
 
 /**
@@ -88,16 +86,13 @@ async function fetchStored(
   const most = pieceBytes(transport);
   const pieces: Buffer[] = [];
   for (let index = 0; index * most < size; index += 1) {
-    const download = async (): Promise<Buffer> => {
-      const piece = await transport.download(`${scratch}.${name}.${index}`, call);
-      if (piece.length !== Math.min(most, size - index * most))
-        throw unconfirmed("A download from the sandbox had the wrong length.");
-      return Buffer.from(piece.buffer, piece.byteOffset, piece.length);
-    };
     // The script has run by now, so even a refused download must not read as "no effect".
-    const piece = await repeatable(download, call).catch((error: Error) => {
+    const bytes = await transport.download(`${scratch}.${name}.${index}`, call).catch((error: Error) => {
       throw unconfirmed(`The sandbox's answer could not be fetched. ${error.message}`);
     });
+    if (bytes.length !== Math.min(most, size - index * most))
+      throw unconfirmed("A download from the sandbox had the wrong length.");
+    const piece = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
     pieces.push(piece);
   }
   return pieces.length === 1 && pieces[0] ? pieces[0] : Buffer.concat(pieces);
@@ -122,7 +117,11 @@ export async function uploadScratch(
   const paths: string[] = [];
   for (let start = 0; start < bytes.length; start += most) {
     const path = scratchPath();
-    await repeatable(() => transport.upload(path, bytes.subarray(start, start + most), call), call);
+    await transport.upload(path, bytes.subarray(start, start + most), call).catch((error: Error) => {
+      if (call.signal.aborted || (error instanceof BeachsideError && error.effect === "none")) throw error;
+      // Only a scratch file can have changed.
+      throw refused("UNAVAILABLE", error.message, { retryable: true });
+    });
     paths.push(path);
   }
   return paths;

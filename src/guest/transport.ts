@@ -58,7 +58,10 @@ export type GuestChannel =
       open(port: number, call: Call): Promise<ChannelStream>;
     };
 
-/** An open channel, with back-pressure. `destroy()` closes it; the opening call's signal does not. */
+/**
+ * An open channel, with back-pressure. `destroy()` closes it; the opening call's signal does not.
+ * A write that fails with `effect: "none"` was not sent, and its call goes by a request instead.
+ */
 export interface ChannelStream extends Duplex {
   /** Lets the process exit while the channel is open and idle. */
   unref?(): void;

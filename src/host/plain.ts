@@ -26,6 +26,7 @@ export class PlainDirectory implements Isolator {
     this.env = {
       HOME: this.home,
       TMPDIR: this.#tmp,
+      BEACHSIDE_RECORDS: join(this.#tmp, ".beachside-records"),
       PATH: [process.env.PATH, SYSTEM_PATH, this.#bin].filter(Boolean).join(":"),
       USER: process.env.USER ?? "user",
       LANG: process.platform === "linux" ? "C.UTF-8" : "en_US.UTF-8",

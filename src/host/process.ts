@@ -2,6 +2,7 @@ import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import { constants } from "node:os";
 import { addAbortSignal, Duplex, PassThrough, type Readable } from "node:stream";
+import { refused } from "../contract/results.js";
 import type { Variables } from "../contract/values.js";
 import { embedded } from "./embedded.generated.js";
 import { sendSignal } from "./identity.js";
@@ -86,7 +87,7 @@ export function joinStreams(program: GuestProcess, isClosed?: () => boolean): Gu
   const stream = new Duplex({
     read: () => void stdout.resume(),
     write(chunk: Buffer, _encoding, done) {
-      if (isClosed?.()) this.destroy();
+      if (isClosed?.()) done(refused("UNAVAILABLE", "The guest is frozen."));
       else stdin.write(chunk, () => done());
     },
     final: (done) => void stdin.end(() => done()),

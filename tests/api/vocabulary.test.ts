@@ -154,6 +154,7 @@ test("output, errors and operations have their members", () => {
     stdout: Uint8Array;
     stderr: Uint8Array;
     exitCode: number;
+    signal: string | null;
     truncated: boolean;
     stdoutText: string;
     stderrText: string;

@@ -2,7 +2,6 @@ import { Readable } from "node:stream";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { AdapterError } from "beachside/adapter";
-import { readStatus } from "../../src/guest/command-status.js";
 import { parseAnswer } from "../../src/guest/answer.js";
 import { lines as splitLines } from "../../src/api/files/text.js";
 
@@ -67,29 +66,6 @@ test("rejects an attachment with a line added or dropped", () => {
 test("ignores another request's frame", () => {
   expect(() => parseAnswer(print({ words: ["ok"], attachments: [] }), "f".repeat(24))).toThrow(
     "damaged",
-  );
-});
-
-test("reads any frame about a command as a status or as unconfirmed, and invents no exit code", () => {
-  const word = fc.constantFrom("0", "7", "-", "-1", "", "x", "timeout", "end", "cwd", "ENOENT");
-  const count = fc.oneof(fc.nat(300).map(String), fc.constant("9".repeat(400)));
-  const ended = fc.tuple(word, word, fc.constant("end"), count, count, count, count, count);
-  const state = fc.constantFrom("ended", "collected", "refused", "running", "absent", "other");
-  fc.assert(
-    fc.property(state, fc.oneof(ended, fc.array(word)), content, (first, rest, { attachments }) => {
-      let status;
-      try {
-        status = readStatus({ words: [first, ...rest], attachments }, TAG);
-      } catch (error) {
-        expect(error).toBeInstanceOf(AdapterError);
-        expect(error).toMatchObject({ effect: "unknown" });
-        return;
-      }
-      expect(status?.state ?? "absent").toBe(first);
-      if (status && "exitCode" in status)
-        expect(status.exitCode).toBe(/^\d+$/.test(rest[0]!) ? Number(rest[0]) : null);
-    }),
-    { ...settings, numRuns: 3000 },
   );
 });
 

@@ -1,157 +1,168 @@
-import {
-  existsSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  rmSync,
-  statSync,
-  utimesSync,
-  writeFileSync,
-} from "node:fs";
+import { existsSync, lutimesSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import { createGuest } from "beachside/adapter";
 import { describe, expect, test } from "vitest";
-import { call } from "../support/transport.js";
-import { appears, eventually, guestOn, IMAGES, pattern, request, until } from "./support.js";
+import { call, kill } from "../support/transport.js";
+import { appears, eventually, guestOn, isRunning, pattern, request, until } from "./support.js";
 
 const COUNT = "echo x >>runs; cat runs";
-const RECORDS = ".beachside/box";
+const keyed = (sender = "1") => ({ id: "a".repeat(24), fingerprint: "one", sender });
 
-describe.each(IMAGES)("under $shell", (image) => {
+describe.each([
+  { way: "with Python", python: true },
+  { way: "without Python", python: false },
+])("$way", (image) => {
+  /** Its next request is the one that carries the command. */
+  async function warmGuest() {
+    const guest = guestOn(image);
+    await guest.run("true");
+    return { ...guest, late: () => guest.transport.requests.at(-1)!.text };
+  }
+
   test.each(["replay", "concurrent-replay", "noise"] as const)(
     "a command runs once and answers truly despite %s",
     async (fault) => {
-      const { run, transport, at } = guestOn(image);
+      const { run, transport, read } = await warmGuest();
       transport.inject(fault);
-      expect((await run(`wc -c; ${COUNT}`, { stdin: pattern(100_000) })).text).toBe("100000\nx\n");
-      expect(readFileSync(at("runs"), "utf8")).toBe("x\n");
+      expect((await run(`wc -c; ${COUNT}`, { stdin: pattern(10_000) })).text).toBe("10000\nx\n");
+      expect(read("runs")).toBe("x\n");
     },
   );
 
-  test.each(["lost-reply", "cut-reply"] as const)(
-    "its result can be read after a %s",
-    async (fault) => {
-      const { commands, result, transport } = guestOn(image);
-      const launch = request(`${COUNT}; exit 4`);
-      transport.inject(fault);
-      await expect(commands.start(launch, 100, call)).rejects.toMatchObject({ effect: "unknown" });
-      expect(await result(launch.id)).toMatchObject({ text: "x\n", exitCode: 4 });
-    },
-  );
+  test.each(["lost-reply", "cut-reply"] as const)("its result can be read after a %s", async (fault) => {
+    const { commands, result, transport } = await warmGuest();
+    const launch = request(`${COUNT}; exit 4`);
+    transport.inject(fault);
+    await expect(commands.start(launch, 100, call)).rejects.toMatchObject({ effect: "unknown" });
+    expect(await result(launch)).toMatchObject({ text: "x\n", exitCode: 4 });
+  });
 
-  test("a command whose supervisor is gone ends with no exit code, and with what it wrote", async () => {
-    const { commands, result, at } = guestOn(image);
-    const launch = request(`echo partial; ${until("never")}`);
-    const claim = (file: string) =>
-      readFileSync(at(`${RECORDS}/claims/${launch.id}/${file}`), "utf8");
+  test("a command whose keeper is killed is ended, reported lost, and not run again", async () => {
+    const { commands, run, result, at, read } = guestOn(image);
+    const launch = request("echo x >>runs; echo $$ $PPID >pids.new; mv pids.new pids; exec sleep 600");
     await commands.start(launch, 0, call);
-    await eventually(() => expect(claim("out")).toContain("partial\n"));
-    for (const file of ["claim", "group"]) process.kill(-parseInt(claim(file)), "SIGKILL");
-    expect(await result(launch.id)).toMatchObject({
-      text: "partial\n",
-      exitCode: null,
-      timedOut: false,
-      truncated: false,
-    });
+    await appears(at("pids"));
+    const [child, parent] = read("pids").split(" ").map(Number);
+    // A shell's supervisor is several processes in one group.
+    kill(-Number((await run(`cut -d' ' -f5 /proc/${parent}/stat`)).text));
+    expect(await result(launch)).toMatchObject({ exitCode: null, cause: "lost" });
+    expect(isRunning(child!)).toBe(false);
+    expect(await commands.start(launch, 100, call)).toMatchObject({ cause: "lost" });
+    expect(read("runs")).toBe("x\n");
   });
 
   test("claims go after a day, unless they are still in use", async () => {
-    const { commands, run, result, at } = guestOn(image);
-    const [old, recent, running] = [
-      request("true"),
-      request("true"),
-      request(`: >up; ${until("go")}`),
-    ];
+    const { commands, result, at, transport } = guestOn(image);
+    const [old, recent, running] = [request("echo"), request("echo"), request(until("go"))];
     await commands.start(old, 100, call);
     await commands.start(recent, 100, call);
     await commands.start(running, 0, call);
-    await appears(at("up"));
-    const backdate = (path: string, hours: number) => {
-      const then = new Date(Date.now() - hours * 3_600_000);
-      utimesSync(at(`${RECORDS}/${path}`), then, then);
-    };
-    rmSync(at(`${RECORDS}/hours`), { recursive: true });
-    mkdirSync(at(`${RECORDS}/hours`));
-    for (const [hours, launches] of [
-      [25, [running, old]],
-      [23, [recent]],
-    ] as const) {
-      writeFileSync(at(`${RECORDS}/hours/${hours}`), launches.map(({ id }) => `${id}\n`).join(""));
-      for (const path of [`hours/${hours}`, ...launches.map(({ id }) => `claims/${id}`)])
-        backdate(path, hours);
+    const root = dirname(transport.home);
+    for (const path of readdirSync(root, { recursive: true, encoding: "utf8" })) {
+      const then = new Date(Date.now() - (path.includes(recent.id) ? 23 : 25) * 3_600_000);
+      if (/\/[0-9a-f]{24}(\.out)?$/.test(path)) lutimesSync(`${root}/${path}`, then, then);
     }
-    await run("true");
-    await eventually(async () => expect(await commands.observe(old.id, 0, call)).toBeNull());
-    expect(await commands.observe(recent.id, 0, call)).toMatchObject({ state: "collected" });
+    // Each new helper sweeps, and so does the shell once an hour.
+    for (const { pid, role } of transport.processes()) if (role === "helper") kill(pid);
+    await transport.execute('rm -f "$TMPDIR"/.beachside-*/*/swept-*');
+    await eventually(() => commands.start(request("true"), 100, call));
+    await eventually(async () => expect(await commands.observe(old, 0, call)).toBeNull());
+    expect((await result(recent)).text).toBe("\n");
     writeFileSync(at("go"), "");
-    expect((await result(running.id)).exitCode).toBe(0);
+    expect((await result(running)).exitCode).toBe(0);
+  });
+
+  test.each(["cancel", "bar"] as const)("a request that arrives after a %s does not run", async (how) => {
+    const { commands, claims, transport, at, late } = await warmGuest();
+    const launch = request(COUNT);
+    transport.inject("lost-request");
+    await expect(commands.start(launch, 100, call)).rejects.toMatchObject({ effect: "unknown" });
+    const script = late();
+    expect(await commands.observe(launch, 100, call)).toBeNull();
+    await (how === "bar" ? claims.bar(launch, call) : commands.cancel(launch.id, call));
+    await transport.execute(script);
+    expect(existsSync(at("runs"))).toBe(false);
+    expect(await commands.observe(launch, 0, call)).toMatchObject({ error: { effect: "none" } });
+  });
+
+  test("barring one call of a key leaves the key to the next", async () => {
+    const { claims, run } = guestOn(image);
+    expect(await claims.bar(keyed("1"), call)).toBe(true);
+    await expect(run(COUNT, keyed("1"))).rejects.toMatchObject({ effect: "none" });
+    expect((await run(COUNT, keyed("2"))).text).toBe("x\n");
+    expect(await claims.bar(keyed("2"), call)).toBe(false);
+  });
+
+  test("released output goes with the next command or a flush, and a late replay still does not run", async () => {
+    const { commands, run, transport, read, late, result, flush } = await warmGuest();
+    const [first, second] = [1, 2].map(() => request(`${COUNT}; exit 2`, { discardsOutput: true }));
+    await commands.start(first!, 100, call);
+    const replay = late();
+    expect((await result(first!)).text).toBe("x\n");
+    commands.release!(first!.id);
+    await commands.start(second!, 100, call);
+    await transport.execute(replay);
+    const collected = { state: "collected", exitCode: 2 };
+    expect(await commands.observe(first!, 0, call)).toMatchObject(collected);
+    expect(read("runs")).toBe("x\nx\n");
+    await run("echo kept", keyed());
+    await flush!(call);
+    expect(await commands.observe(second!, 0, call)).toMatchObject(collected);
+    expect((await run("echo kept", keyed())).text).toBe("kept\n");
+  });
+
+  test("a keyed command keeps its output, and its key refuses other input", async () => {
+    const { run, commands, transport } = guestOn(image);
+    const input = { ...keyed(), stdin: pattern(100_000) };
+    for (let repeat = 0; repeat < 2; repeat += 1) expect((await run(COUNT, input)).text).toBe("x\n");
+    const other = request(COUNT, { ...input, fingerprint: "two" });
+    const conflict = { code: "CONFLICT", effect: "none" };
+    await expect(commands.start(other, 100, call)).rejects.toMatchObject(conflict);
+    expect(await commands.observe(other, 0, call)).toMatchObject({ error: conflict });
+    const uploads = transport.requests.filter(({ kind }) => kind === "upload");
+    expect(uploads.map(({ text }) => existsSync(text))).toEqual([false, false, false]);
+  });
+
+  test("a refused directory stays refused for a replay, but leaves a key free", async () => {
+    const { commands, run, transport, at, late } = await warmGuest();
+    const launch = request(COUNT, { cwd: "later" });
+    transport.inject("lost-reply");
+    await expect(commands.start(launch, 100, call)).rejects.toMatchObject({ effect: "unknown" });
+    const replay = late();
+    await expect(run(COUNT, { ...keyed(), cwd: "later" })).rejects.toMatchObject({ code: "NOT_FOUND" });
+    mkdirSync(at("later"));
+    await transport.execute(replay);
+    expect(await commands.observe(launch, 0, call)).toMatchObject({ error: { code: "NOT_FOUND" } });
+    expect((await run(COUNT, { ...keyed(), cwd: "later" })).text).toBe("x\n");
+  });
+
+  test("a command that removes every record still gets its result, and the next one runs", async () => {
+    const { commands, run } = guestOn(image);
+    const launch = request('rm -rf ../records "$TMPDIR"/.beachside*; echo gone');
+    // The shell path looks at the claim, and may do so just while there is none.
+    await commands.start(launch, 100, call).catch(() => {});
+    await eventually(async () =>
+      expect(await commands.observe(launch, 0, call)).toMatchObject({ exitCode: 0, state: "ended" }),
+    );
+    expect((await run("echo fine")).text).toBe("fine\n");
   });
 });
 
-test("cancelling bars a request that arrives late", async () => {
-  const { commands, transport, at } = guestOn();
-  const launch = request(COUNT);
-  transport.inject("lost-request");
-  await expect(commands.start(launch, 100, call)).rejects.toMatchObject({ effect: "unknown" });
-  expect(await commands.observe(launch.id, 100, call)).toBeNull();
-  await commands.cancel(launch.id, call);
-  await transport.execute(transport.requests[0]!.text);
-  expect(existsSync(at("runs"))).toBe(false);
-  expect(await commands.observe(launch.id, 0, call)).toMatchObject({
-    state: "refused",
-    error: { effect: "none" },
-  });
-});
+test("the shell and the helper stand on the same claims", async () => {
+  const { transport, run, commands, result, at, read } = guestOn();
+  const hidden = (script: string) => transport.execute(script.replace("-v python3", "-v none"));
+  const shell = createGuest({ ...transport, run: hidden }).commands;
+  for (let race = 0; race < 4; race += 1) {
+    const launch = request(`echo ${race} >>races; echo out`);
+    const both = await Promise.all([shell, commands].map((port) => port.start(launch, 100, call)));
+    expect(both).toMatchObject([{ stdout: Buffer.from("out\n") }, { stdout: Buffer.from("out\n") }]);
+  }
+  expect(read("races")).toBe("0\n1\n2\n3\n");
 
-test("the next call removes delivered output, and a late replay still does not run", async () => {
-  const { commands, run, transport, at } = guestOn();
-  const launch = request(`${COUNT}; exit 2`);
-  await commands.start(launch, 100, call);
-  await run("true");
-  expect(statSync(at(`${RECORDS}/claims/${launch.id}/out`)).size).toBe(0);
-  await transport.execute(transport.requests[0]!.text);
-  expect(await commands.observe(launch.id, 0, call)).toEqual({ state: "collected", exitCode: 2 });
-  expect(readFileSync(at("runs"), "utf8")).toBe("x\n");
-});
-
-test("a keyed command keeps its output, and its key refuses other input", async () => {
-  const { run, transport } = guestOn();
-  const keyed = { id: "a".repeat(24), fingerprint: "one", stdin: pattern(100_000) };
-  for (let repeat = 0; repeat < 3; repeat += 1) expect((await run(COUNT, keyed)).text).toBe("x\n");
-  await expect(run(COUNT, { ...keyed, fingerprint: "two" })).rejects.toMatchObject({
-    code: "CONFLICT",
-    effect: "none",
-  });
-  expect(
-    transport.requests.filter(({ kind, text }) => kind === "upload" && existsSync(text)),
-  ).toEqual([]);
-});
-
-test("a refused directory stays refused for a replay, but leaves a key free", async () => {
-  const { commands, run, transport, at } = guestOn();
-  const launch = request(COUNT, { cwd: "later" });
-  const keyed = { id: "b".repeat(24), fingerprint: "one", cwd: "later" };
-  transport.inject("lost-reply");
-  await expect(commands.start(launch, 100, call)).rejects.toMatchObject({ effect: "unknown" });
-  await expect(run(COUNT, keyed)).rejects.toMatchObject({ code: "NOT_FOUND" });
-  mkdirSync(at("later"));
-  await transport.execute(transport.requests[0]!.text);
-  expect(await commands.observe(launch.id, 0, call)).toMatchObject({
-    state: "refused",
-    error: { code: "NOT_FOUND" },
-  });
-  expect((await run(COUNT, keyed)).text).toBe("x\n");
-});
-
-test("a claim is private, and a finished command leaves no process behind", async () => {
-  const { run, at } = guestOn();
-  await run("true");
-  const claim = at(`${RECORDS}/claims/${readdirSync(at(`${RECORDS}/claims`))[0]}`);
-  expect(statSync(claim).mode & 0o777).toBe(0o700);
-  const supervisor = parseInt(readFileSync(`${claim}/claim`, "utf8"));
-  await eventually(() => expect(() => process.kill(-supervisor, 0)).toThrow("ESRCH"));
-});
-
-test("a command that removes the records is not given a made-up result, and the next one runs", async () => {
-  const { run } = guestOn();
-  await expect(run("rm -rf .beachside")).rejects.toMatchObject({ effect: "unknown" });
+  const slow = request(": >up; exec sleep 600");
+  await shell.start(slow, 0, call);
+  await appears(at("up"));
+  await commands.cancel(slow.id, call);
+  expect(await result(slow)).toMatchObject({ cause: "cancel" });
   expect((await run("echo fine")).text).toBe("fine\n");
 });

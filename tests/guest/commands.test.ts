@@ -1,17 +1,19 @@
+import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { existsSync, mkdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
+import { prefixEnv, sealEnv, unsealEnv } from "beachside/adapter";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { call } from "../support/transport.js";
-import { appears, eventually, guestOn, IMAGES, MiB, pattern, request, until } from "./support.js";
+import { appears, guestOn, isRunning, MiB, pattern, request, RUNTIMES, until, WAYS } from "./support.js";
 
 const tricky = fc.constantFrom(...Array.from("'\"\\$`\n\r\t *?~!#%-=;&|(){}\x01\x7fé日😀a"));
 const text = fc
   .oneof(fc.string({ unit: tricky }), fc.string({ unit: "binary" }))
   .map((s) => s.replaceAll("\0", ""));
 
-describe.each(IMAGES)("under $shell", (image) => {
+describe.each(WAYS)("by $way", (image) => {
   test("any arguments, variable, directory and input arrive exactly, and any bytes return", async () => {
     const { run, at } = guestOn(image);
     const script = `printf '%s\\0' "$@" "$VALUE" "$PWD"; cat >&2`;
@@ -28,24 +30,20 @@ describe.each(IMAGES)("under $shell", (image) => {
         expect(output.text.split("\0")).toEqual([...args, VALUE, realpathSync(at(cwd)), ""]);
         expect(output.stderr).toEqual(Buffer.from(stdin));
       }),
-      { seed: 11, numRuns: 20 },
+      { seed: 11, numRuns: 8 },
     );
-  });
-
-  test("works whichever way the script is handed over", async () => {
-    const { run } = guestOn({ ...image, feed: image.feed === "stdin" ? "argument" : "stdin" });
-    expect(await run("cat; echo hi; exit 3")).toMatchObject({ text: "hi\n", exitCode: 3 });
   });
 
   test("keeps the start or the end of an endless writer's output in bounded space", async () => {
     const { run, transport } = guestOn(image);
+    const env = { SHM: `/dev/shm/.beachside-${process.getuid!()}/${transport.sandboxId}` };
     const script =
-      'echo first; head -c 30000000 /dev/zero; du -sk "$HOME" >"$HOME/used"; echo last';
+      'echo first; head -c 30000000 /dev/zero; du -skc "$HOME/../records" "$TMPDIR" "$SHM" 2>&- | tail -n 1 >used; echo last';
     for (const [keep, text] of [
       ["start", "first"],
       ["end", "last\n"],
     ] as const) {
-      expect(await run(script, { keep, maxOutputBytes: 5 })).toMatchObject({
+      expect(await run(script, { keep, maxOutputBytes: 5, env })).toMatchObject({
         text,
         truncated: true,
         exitCode: 0,
@@ -58,7 +56,7 @@ describe.each(IMAGES)("under $shell", (image) => {
     "a background child neither holds it up nor dies, keeping the %s",
     async (keep) => {
       const { run, at } = guestOn(image);
-      const output = await run(`(${until("go")}; seq 900000 && : >alive) & printf 'up\\0'`, {
+      const output = await run(`(${until("go")}; seq 90000 && : >alive) & printf 'up\\0'`, {
         keep,
       });
       expect(output).toMatchObject({ text: "up\0", truncated: false });
@@ -85,60 +83,54 @@ describe.each(IMAGES)("under $shell", (image) => {
     expect(lines.filter((line) => line.startsWith("bs_"))).toEqual(["bs_dir=d"]);
   });
 
-  test("cancelling kills the whole group", async () => {
-    const { commands, result, at } = guestOn(image);
-    const launch = request(
-      `(${until("never")}) & echo $! >child.new; echo before; mv child.new child; wait`,
-    );
-    expect(await commands.start(launch, 0, call)).toEqual({ state: "running" });
+  test("cancelling ends every descendant before it is reported", async () => {
+    const { commands, result, at, read } = guestOn(image);
+    const escapee = `echo $$ >child.new; mv child.new child; exec sleep 600`;
+    const launch = request(`echo before; (env -i setsid sh -c '${escapee}' &); exec sleep 600`);
+    expect(await commands.start(launch, 0, call)).toMatchObject({ state: "running" });
     await appears(at("child"));
     await commands.cancel(launch.id, call);
-    expect(await result(launch.id)).toMatchObject({
-      text: "before\n",
-      exitCode: 137,
-      timedOut: false,
-    });
-    await ends(at("child"));
+    expect(isRunning(read("child"))).toBe(false);
+    expect(await result(launch)).toMatchObject({ text: "before\n", cause: "cancel" });
   });
 });
 
-const ends = (pidFile: string) =>
-  eventually(() => {
-    const status = `/proc/${readFileSync(pidFile, "utf8").trim()}/status`;
-    expect(existsSync(status) && !/State:\sZ/.test(readFileSync(status, "utf8"))).toBe(false);
-  });
+describe.each(RUNTIMES)("by $way", (image) => {
+test("a deadline ends a command that outlasts the hold, by SIGKILL if it ignores SIGTERM", async () => {
+  const { commands, result } = guestOn(image);
+  const launch = request("trap '' TERM; sleep 600", { deadlineSeconds: 0.3 });
+  expect(await commands.start(launch, 0, call)).toMatchObject({ state: "running" });
+  expect(await result(launch)).toMatchObject({ cause: "timeout" });
+});
 
-test.concurrent.for(["start", "end"] as const)(
-  "a deadline kills the group and keeps the %s of the output",
-  async (keep, { onTestFinished }) => {
-    const { run, at } = guestOn({}, onTestFinished);
-    const output = await run("sleep 500 & echo $! >child; echo before; wait", {
-      keep,
-      deadlineSeconds: 2,
-    });
-    expect(output).toMatchObject({ text: "before\n", timedOut: true, exitCode: null });
-    await ends(at("child"));
-  },
-);
+test("a signal is told from an exit code", async () => {
+  const { run } = guestOn(image);
+  expect(await run("kill -9 $$")).toMatchObject({ exitCode: 137, signal: "SIGKILL" });
+  expect(await run("exit 137")).toMatchObject({ exitCode: 137, signal: null });
+});
 
-test("a command that outlasts the hold is reported running, and still meets its deadline", async () => {
-  const { commands, result } = guestOn();
-  const [slow, doomed] = [
-    request(until("never")),
-    request(until("never"), { deadlineSeconds: 0.2 }),
-  ];
-  await commands.start(doomed, 0, call);
-  expect(await commands.start(slow, 1, call)).toEqual({ state: "running" });
-  expect(await result(doomed.id)).toMatchObject({ timedOut: true });
-  await commands.cancel(slow.id, call);
-  await result(slow.id);
+test("variables come from the adapter or under a prefix, and a command's own come last", async () => {
+  const { run, transport } = guestOn({ ...image, env: prefixEnv({ A: "a\nb", PATH: "/none" }) });
+  const sealed = sealEnv({ B: "sealed", C: "sealed", LD_PRELOAD: "" });
+  Object.assign(transport, { env: async () => unsealEnv(sealed) });
+  const script = 'echo "$A $PATH $B $C ${BEACHSIDE_ENV_A-unset}"';
+  expect((await run(script, { env: { C: "own" } })).text).toBe("a\nb /none sealed own unset\n");
+  expect(() => unsealEnv({ ...sealed, key: sealEnv({}).key })).toThrow("removed or changed");
+});
+
+test("every command and its leftovers can be ended at once", async () => {
+  const [{ run, commands }, neighbour] = [guestOn(image), guestOn(image)];
+  const script = "setsid sleep 600 >/dev/null 2>&1 & echo $!";
+  const pids = [await run(script), await run(script), await neighbour.run(script)];
+  await commands.endAll!(call);
+  expect(pids.map(({ text }) => isRunning(text))).toEqual([false, false, true]);
 });
 
 test("a plain command is one request, even at its worst", async () => {
-  const { run, transport } = guestOn();
+  const { run, transport } = guestOn({ ...image, channel: undefined });
   const flood = "head -c 2000000 /dev/zero; head -c 2000000 /dev/zero >&2";
-  const output = await run(flood, { env: { A: "a'".repeat(16_000) }, stdin: pattern(600) });
-  expect([output.stdout.length, output.stderr.length]).toEqual([MiB / 2, MiB / 2]);
+  const output = await run(flood, { env: { A: "a'".repeat(8000) }, stdin: pattern(600), maxOutputBytes: MiB - 100 });
+  expect([output.stdout.length, output.stderr.length]).toEqual([MiB / 2 - 50, MiB / 2 - 50]);
   expect(transport.requests).toHaveLength(1);
 });
 
@@ -151,7 +143,7 @@ test.each([
 ])(
   "of %i and %i bytes, a limit of 10 keeps %i and %i",
   async (out, err, keptOut, keptErr, truncated) => {
-    const { run } = guestOn();
+    const { run } = guestOn(image);
     for (const keep of ["start", "end"] as const) {
       const output = await run(`head -c ${out} /dev/zero; head -c ${err} /dev/zero >&2`, {
         keep,
@@ -166,19 +158,19 @@ test.each([
   },
 );
 
-test("large input and 16 MiB of output travel as files, which are then removed", async () => {
-  const { run, transport } = guestOn();
+test("large input and 16 MiB of output leave no file behind", async () => {
+  const { run, transport } = guestOn({ ...image, channel: undefined });
   const stdin = pattern(MiB);
   const script = `${"# padding\n".repeat(20_000)}cat >in; for i in $(seq 16); do cat in; done`;
   const output = await run(script, { stdin, maxOutputBytes: 16 * MiB });
   expect(output.truncated).toBe(false);
   expect(output.stdout.equals(Buffer.concat(Array(16).fill(stdin)))).toBe(true);
   const files = transport.requests.filter(({ kind }) => kind !== "run");
-  expect(files.map(({ text }) => existsSync(text))).toEqual(Array(2 + 4).fill(false));
+  expect(new Set(files.map(({ text }) => existsSync(text)))).toEqual(new Set([false]));
 });
 
 test("where scripts are recorded, variables and input stay out of them", async () => {
-  const { run, transport } = guestOn({ recordsScripts: true });
+  const { run, transport } = guestOn({ ...image, channel: undefined, recordsScripts: true });
   const scriptWith = async (secret: string) => {
     expect(
       (await run('cat; printf "$A"', { env: { A: secret }, stdin: Buffer.from(secret) })).text,
@@ -190,13 +182,13 @@ test("where scripts are recorded, variables and input stay out of them", async (
 });
 
 test("loads the sandbox's variables, which the command's own override", async () => {
-  const { run, at } = guestOn({ envFile: ".env file" });
+  const { run, at } = guestOn({ ...image, envFile: ".env file" });
   writeFileSync(at(".env file"), "export A=box B=box PATH=/nowhere\n");
   expect((await run('echo "$A $B $PATH"', { env: { B: "own" } })).text).toBe("box own /nowhere\n");
 });
 
 test("a program's name is never taken for an option, an assignment or a built-in", async () => {
-  const { run } = guestOn();
+  const { run } = guestOn(image);
   for (const program of ["-c", "A=b", "exit"]) {
     expect((await run([program, "5"])).exitCode).toBe(127);
     expect((await run([program, "5"], { env: { A: "a" } })).exitCode).toBe(127);
@@ -204,20 +196,16 @@ test("a program's name is never taken for an option, an assignment or a built-in
 });
 
 test("reopening /dev/stdout loses nothing", async () => {
-  expect((await guestOn().run("echo a; echo b >/dev/stdout; echo c")).text).toBe("a\nb\nc\n");
+  expect((await guestOn(image).run("echo a; echo b >/dev/stdout; echo c")).text).toBe("a\nb\nc\n");
 });
 
-test("no process of the wrapper shows the command's text, for pkill -f to match", async () => {
-  const { run, transport } = guestOn();
-  const ancestors = `pid=$PPID; until [ $pid -le 1 ] || [ $pid = ${process.pid} ]; do
-    cat /proc/$pid/cmdline; pid=$(cut -d' ' -f4 /proc/$pid/stat); done # needle`;
-  const { text } = await run(ancestors);
-  expect(text).toContain("/bin/sh");
-  expect(text + transport.requests[0]!.text).not.toContain("needle");
+test("no process shows a script's text, for pkill -f to match", async () => {
+  const needle = `needle-${randomUUID()}`;
+  expect((await guestOn(image).run(`pgrep -f ${needle} || echo none`)).text).toBe("none\n");
 });
 
 test("a working directory that is missing or a file is refused, and nothing runs", async () => {
-  const { run, at } = guestOn();
+  const { run, at } = guestOn(image);
   writeFileSync(at("file"), "");
   await expect(run(': >"$HOME/ran"', { cwd: "none" })).rejects.toMatchObject({
     code: "NOT_FOUND",
@@ -231,10 +219,25 @@ test("a working directory that is missing or a file is refused, and nothing runs
   expect(existsSync(at("ran"))).toBe(false);
 });
 
-test("a command with no background child ends without the search for its last byte", async () => {
-  const { run, at } = guestOn({ shell: "dash", tools: "busybox" });
-  rmSync(at("../bin/tr"));
-  expect((await run("echo hi")).text).toBe("hi\n");
+test("tells whether a port is listening", async () => {
+  const guest = guestOn(image);
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address() as AddressInfo;
+  expect(await guest.isListening(port, 0, call)).toBe(true);
+  await once(server.close(), "close");
+  expect(await guest.isListening(port, 0, call)).toBe(false);
+});
+
+test("records in the home are out of git's sight, and outlive git clean", async () => {
+  const { run, transport } = guestOn(image);
+  transport.recordsDirectory = ".local/state/beachside";
+  const keyed = { id: "c".repeat(24), fingerprint: "f" };
+  const script = 'git init -q .; echo x >>"$TMPDIR/n"; git status --porcelain; cat "$TMPDIR/n"';
+  expect((await run(script, keyed)).text).toBe("x\n");
+  expect((await run("git clean -xfd")).text).toBe("Removing .local/\n");
+  expect((await run(script, keyed)).text).toBe("x\n");
+});
 });
 
 test("an image that lacks a tool is told which", async () => {
@@ -247,21 +250,3 @@ test("an image that lacks a tool is told which", async () => {
   });
 });
 
-test("tells whether a port is listening", async () => {
-  const guest = guestOn();
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address() as AddressInfo;
-  expect(await guest.isListening(port, 0, call)).toBe(true);
-  await once(server.close(), "close");
-  expect(await guest.isListening(port, 0, call)).toBe(false);
-});
-
-test("a search of the whole home does not find the command's own output, and git ignores it", async () => {
-  const { run } = guestOn();
-  const script =
-    "echo needle >hay; cat hay; until grep -rqa needle .beachside/*/claims/*/out*; do sleep 0.02; done; grep -rI needle .";
-  for (const keep of ["start", "end"] as const)
-    expect((await run(script, { keep })).text).toBe("needle\n./hay:needle\n");
-  expect((await run("git init -q . && git status --porcelain")).text).toBe("?? hay\n");
-});

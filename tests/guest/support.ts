@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { type CommandRequest, createGuest } from "beachside/adapter";
 import { expect, onTestFinished, vi } from "vitest";
 import { call, shellTransport, type TransportOptions } from "../support/transport.js";
@@ -13,6 +13,28 @@ export const IMAGES = [
   { shell: "zsh", feed: "stdin" },
   { shell: "busybox", feed: "argument", tools: "busybox" },
 ] as const satisfies TransportOptions[];
+
+/** Each carrier, and the shell path under each shell. */
+export const WAYS = [
+  { way: "a pipe", channel: "stdio" },
+  { way: "a WebSocket", channel: "websocket", shell: "zsh", feed: "stdin" },
+  { way: "single requests", shell: "bash", feed: "stdin" },
+  { way: "dash without Python", python: false },
+  { way: "zsh without Python", python: false, shell: "zsh", feed: "stdin" },
+  { way: "busybox", shell: "busybox", tools: "busybox" },
+] as const satisfies (TransportOptions & { way: string })[];
+
+/** What is written twice: once in Python, and once in shell. */
+export const RUNTIMES = [WAYS[0], WAYS[3]];
+
+/** A zombie counts as gone, since not every machine reaps orphans. */
+export function isRunning(pid: number | string) {
+  try {
+    return !readFileSync(`/proc/${String(pid).trim()}/stat`, "utf8").includes(") Z ");
+  } catch {
+    return false;
+  }
+}
 
 export const AWKWARD_NAMES = [
   "a b ",
@@ -61,7 +83,8 @@ export function guestOn(options?: TransportOptions, afterwards = onTestFinished)
     at: (path: string) => `${transport.home}/${path}`,
     run: async (...args: Parameters<typeof request>) =>
       ended(await guest.commands.start(request(...args), 100, call)),
-    result: async (id: string) => ended(await guest.commands.observe(id, 100, call)),
+    result: async (launch: CommandRequest) => ended(await guest.commands.observe(launch, 100, call)),
+    read: (path: string) => readFileSync(`${transport.home}/${path}`, "utf8"),
   };
 }
 

@@ -26,12 +26,6 @@ describe("exec with onOutput", () => {
     expect(heard.stdout).toBe("é\uFFFD");
   });
 
-  it("keeps its own output out of a search of the home", async () => {
-    const logged = 'until grep -rqa straw"berry" .beachside/*/claims/*/log; do sleep 0.02; done';
-    const command = sh(`printf 'straw%s\\n' berry; ${logged}; grep -rI straw"berry" . || :`);
-    expect((await box.exec({ command }, { onOutput() {} })).stdoutText()).toBe("strawberry\n");
-  });
-
   it.each([
     ["start", "1\n2\n"],
     ["end", "8\n9\n"],
@@ -91,22 +85,19 @@ describe("exec with onOutput", () => {
       )
       .catch((thrown) => thrown);
     await expect((await client.recover(error.reference)).wait()).rejects.toMatchObject({
-      output: { exitCode: 137 },
+      message: expect.stringContaining("cancelled"),
     });
   });
 
-  it("runs once for a key, which a plain exec cannot then use", async () => {
+  it("tells a slow listener of all the output, also past the limit", async () => {
     const { cwd } = await workplace(box);
-    const input = { command: sh("echo x >>n; cat n"), cwd };
-    for (const { heard, onOutput } of [listener(), listener()]) {
-      await box.exec(input, { onOutput, idempotencyKey: "once" });
-      expect(heard.stdout).toBe("x\n");
-    }
-    const conflict = { code: "CONFLICT", effect: "none" };
-    await expect(box.exec(input, { idempotencyKey: "once" })).rejects.toMatchObject(conflict);
-    await box.exec(input, { idempotencyKey: "plain" });
-    await expect(
-      box.exec(input, { onOutput: () => {}, idempotencyKey: "plain" }),
-    ).rejects.toMatchObject(conflict);
+    const command = sh("seq 400000; : >done");
+    let heard = "";
+    const onOutput = async ({ text }: { text: string }) => {
+      if (!heard) await expect.poll(() => box.fileExists(`${cwd}/done`), patiently).toBe(true);
+      heard += text;
+    };
+    await box.exec({ command, cwd, maxOutputBytes: 10 }, { onOutput });
+    expect(heard === Array.from({ length: 400_000 }, (_, n) => `${n + 1}\n`).join("")).toBe(true);
   });
 });

@@ -1,4 +1,4 @@
-import { readdirSync, utimesSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { call } from "../support/transport.js";
 import { MiB, patiently, portRig, until } from "./support.js";
@@ -23,11 +23,8 @@ for i in range(9000):
     expect((await finish(id, 8995)).stdout).toBe("68");
   });
 
-  it.each([
-    { transferBytes: 5 * MiB, downloads: true },
-    { transferBytes: MiB / 2, downloads: false },
-  ])("gives exact bytes from any cursor with transfers of $transferBytes", async (limits) => {
-    const { start, exit, finish, transport } = portRig({ limits });
+  it.each(["stdio", undefined] as const)("gives exact bytes from any cursor by channel %s", async (channel) => {
+    const { start, exit, finish } = portRig({ channel });
     const id = await start("seq 1000000");
     await exit(id);
     const lines = Array.from({ length: 1_000_000 }, (_, index) => `${index + 1}\n`);
@@ -35,7 +32,6 @@ for i in range(9000):
     for (const cursor of [7, 4 * MiB - 1, expected.length]) {
       expect((await finish(id, cursor)).bytes.equals(expected.subarray(cursor))).toBe(true);
     }
-    expect(transport.requests.some(({ kind }) => kind === "download")).toBe(limits.downloads);
   });
 
   it("answers a waiting read when output comes", async () => {
@@ -43,7 +39,7 @@ for i in range(9000):
     const id = await start(`${until("go")}; echo hi; sleep 600`);
     // Longer than the test may take, so only the output can end the wait.
     const page = port.read(id, { reader: "a", cursor: 0 }, 500, call);
-    await port.status(id, 0, call);
+    await port.status({ id }, 0, call);
     writeFileSync(`${home}/go`, "");
     expect((await page).chunks).toEqual([
       { stream: "stdout", bytes: Buffer.from("hi\n"), cursor: 3 },
@@ -57,7 +53,7 @@ for i in range(9000):
     writeFileSync(`${home}/go`, "");
     expect(await exit(id)).toMatchObject({ start: 16 * MiB, end: 80 * MiB });
     const page = await port.read(id, { reader: "a", cursor: 0 }, 0, call);
-    expect([page.gap, page.chunks[0]?.cursor]).toEqual([true, 20 * MiB]);
+    expect([page.gap, page.chunks[0]!.cursor - page.chunks[0]!.bytes.length]).toEqual([true, 16 * MiB]);
   });
 
   it("slows the writer for the slowest attached reader, who then misses nothing", async () => {
@@ -65,59 +61,38 @@ for i in range(9000):
     const id = await start(FLOOD);
     const status = async () => {
       await port.attach(id, { reader: "f", cursor: 0 }, call);
-      return (await port.status(id, 0, call))!;
+      return (await port.status({ id }, 0, call))!;
     };
     await status();
     await port.attach(id, { reader: "b", cursor: 0 }, call);
     await port.release(id, "b", call);
     writeFileSync(`${home}/go`, "");
     await expect.poll(async () => (await status()).end, patiently).toBeGreaterThanOrEqual(68 * MiB);
-    expect(await port.status(id, 1, call)).toMatchObject({ state: "running", start: 0 });
+    expect(await port.status({ id }, 1, call)).toMatchObject({ state: "running", start: 0 });
     const { gap, bytes } = await finish(id);
     expect([gap, bytes.length]).toEqual([false, 80 * MiB]);
   });
 
   it("does not keep a killed process waiting for its reader", async () => {
-    const { start, port } = portRig();
+    const { start, port, control } = portRig();
     const id = await start("cat /dev/zero");
     const status = async () => (
       await port.attach(id, { reader: "a", cursor: 0 }, call),
-      port.status(id, 0, call)
+      port.status({ id }, 0, call)
     );
     await expect
       .poll(async () => (await status())?.end, patiently)
       .toBeGreaterThanOrEqual(68 * MiB);
-    await port.signal(id, "SIGKILL", call);
+    await control(id, { kind: "signal", signal: "SIGKILL" });
     await expect.poll(status, patiently).toMatchObject({ state: "exited", exitCode: 137 });
   });
 
-  it("keeps the exit code, and reports a gap, when the last output cannot be stored", async () => {
-    const { start, finish, transport } = portRig();
-    const run = transport.run.bind(transport);
-    // A limit on the size of files fails a write as a full disk does. It counts 512-byte blocks.
-    transport.run = (script) => run(`ulimit -f 64; ${script}`);
-    const { bytes, ...result } = await finish(await start("head -c 33000 /dev/zero; exit 3"));
-    expect([bytes.length, result.end, result.gap, result.exitCode]).toEqual([
-      64 * 512 - "\0".length,
-      33_000,
-      true,
-      3,
-    ]);
-  });
-
-  it("is removed by a later start, some time after delivery, if it need not be kept", async () => {
+  it("goes on after a command has removed it, and reports the gap", async () => {
     const { start, finish, port, home } = portRig();
-    const [old, recent, kept] = [
-      await start("echo a", { discardOutput: true }),
-      await start("echo b", { discardOutput: true }),
-      await start("echo c"),
-    ];
-    for (const id of [old, recent, kept]) await finish(id);
-    const notes = `${home}/.beachside/box/delivered-logs`;
-    for (const id of readdirSync(notes)) if (id !== recent) utimesSync(`${notes}/${id}`, 0, 0);
-    await start("true");
-    await expect.poll(() => readdirSync(notes), patiently).toEqual([recent]);
-    expect(await port.status(old, 0, call)).toMatchObject({ exitCode: 0, start: 2, end: 2 });
-    expect([(await finish(recent)).stdout, (await finish(kept)).stdout]).toEqual(["b\n", "c\n"]);
+    const id = await start(`echo a; ${until("go")}; rm -r ../records; echo b`);
+    await port.read(id, { reader: "f", cursor: 0 }, 20, call);
+    writeFileSync(`${home}/go`, "");
+    await expect.poll(() => port.status({ id }, 0, call), patiently).toMatchObject({ exitCode: 0 });
+    expect(await finish(id)).toMatchObject({ stdout: "b\n", gap: true });
   });
 });

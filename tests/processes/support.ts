@@ -1,8 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type { SandboxHandle } from "beachside";
+import { createGuest, type ProcessControl, type ProcessRequest } from "beachside/adapter";
 import { onTestFinished } from "vitest";
-import { createProcessPort } from "../../src/guest/processes/index.js";
-import type { ProcessRequest } from "../../src/contract/guest.js";
 import { call, shellTransport, type TransportOptions } from "../support/transport.js";
 
 export const MiB = 2 ** 20;
@@ -21,16 +20,10 @@ export async function collect<T>(items: AsyncIterable<T>) {
 
 /** A process port over a local shell. Whatever it started is killed after the test. */
 export function portRig(options?: TransportOptions) {
-  const transport = shellTransport(options);
-  const port = createProcessPort(transport);
-  const started = new Set<string>();
-  onTestFinished(async () => {
-    for (const id of started) {
-      await port.signal(id, "SIGKILL", call).catch(() => {});
-      await port.status(id, 20, call).catch(() => {});
-    }
-    transport.close();
-  });
+  const transport = shellTransport({ channel: "stdio", ...options });
+  const { processes, claims } = createGuest(transport);
+  const port = processes!;
+  onTestFinished(transport.close);
 
   async function start(script: string, more: Partial<ProcessRequest> = {}) {
     const request = {
@@ -40,14 +33,13 @@ export function portRig(options?: TransportOptions) {
       stdin: "closed" as const,
       ...more,
     };
-    started.add(request.id);
     await port.start(request, call);
     return request.id;
   }
 
   async function exit(id: string) {
     for (;;) {
-      const status = await port.status(id, 20, call);
+      const status = await port.status({ id }, 20, call);
       if (status?.state !== "running") return status!;
     }
   }
@@ -70,8 +62,11 @@ export function portRig(options?: TransportOptions) {
 
   const run = async (script: string, more?: Partial<ProcessRequest>) =>
     finish(await start(script, more));
-  const record = (id: string) => `${transport.home}/.beachside/box/claims/${id}`;
-  return { transport, port, home: transport.home, start, exit, finish, run, record };
+  const control = (id: string, given: ProcessControl, as = newId()) =>
+    port.control(id, { id: as }, given, call);
+  const write = (id: string, bytes: string | Buffer, as?: string) =>
+    control(id, { kind: "write", bytes: Buffer.from(bytes) }, as);
+  return { transport, port, home: transport.home, start, exit, finish, run, control, write, claims };
 }
 
 export async function textOf(chunks: AsyncIterable<{ text: string }>) {

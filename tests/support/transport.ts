@@ -1,10 +1,19 @@
 // A GuestTransport over a shell on this machine, with a temporary home and faults on demand.
 import { execFileSync, spawn } from "node:child_process";
-import { mkdirSync, mkdtempSync, rmSync, symlinkSync } from "node:fs";
+import { once } from "node:events";
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { readFile, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { type Call, type GuestTransport, unconfirmed } from "beachside/adapter";
+import { basename, join } from "node:path";
+import { Duplex } from "node:stream";
+import {
+  type Call,
+  type ChannelStream,
+  type GuestChannel,
+  type GuestTransport,
+  unconfirmed,
+} from "beachside/adapter";
+import { createWebSocketStream, WebSocket } from "ws";
 
 export const SHELLS = ["dash", "bash", "zsh", "busybox"] as const;
 export type Shell = (typeof SHELLS)[number];
@@ -27,6 +36,9 @@ export interface TransportOptions extends Partial<
   feed?: "argument" | "stdin";
   /** `busybox` is an image with nothing else in it, not even Python. */
   tools?: "system" | "busybox";
+  /** With false, scripts find no Python among the system's tools either. */
+  python?: boolean;
+  channel?: "stdio" | "websocket" | undefined;
   env?: Record<string, string>;
   limits?: Partial<GuestTransport["limits"]>;
 }
@@ -49,24 +61,76 @@ function installBusybox(directory: string) {
   return directory;
 }
 
+function processesWith(variable: string) {
+  return readdirSync("/proc").flatMap((pid) => {
+    try {
+      if (!/^\d+$/.test(pid) || !readFileSync(`/proc/${pid}/environ`, "latin1").includes(variable))
+        return [];
+      const status = readFileSync(`/proc/${pid}/status`, "utf8");
+      const isOurs = status.startsWith("Name:\tbeachside\n");
+      // Of the runtime's processes, only a keeper catches SIGTERM.
+      const isKeeper = isOurs && (parseInt(/SigCgt:\t\w{12}(\w+)/.exec(status)![1]!, 16) & (1 << 14)) > 0;
+      return [{ pid: Number(pid), role: isKeeper ? "keeper" : isOurs ? "helper" : "other" }];
+    } catch {
+      return [];
+    }
+  });
+}
+
+export function kill(pid: number) {
+  try {
+    process.kill(pid, "SIGKILL");
+  } catch {
+    // It has ended by itself.
+  }
+}
+
 export function shellTransport(options: TransportOptions = {}) {
-  const { shell = "dash", feed = "argument", tools = "system", env, limits, ...traits } = options;
+  const { shell = "dash", feed = "argument", tools = "system", python = true, ...more } = options;
+  const { channel, env, limits, ...traits } = more;
   const root = mkdtempSync(join(tmpdir(), "beachside-guest-"));
   const home = join(root, "home");
+  const sandboxId = basename(root);
   mkdirSync(home);
+  mkdirSync(join(root, "tmp"));
   const path = tools === "busybox" ? installBusybox(join(root, "bin")) : SYSTEM_PATH;
   const program = locate(shell);
   const faults: (Fault | undefined)[] = [];
   const requests: { kind: "run" | "upload" | "download"; text: string }[] = [];
 
+  const streams: ChannelStream[] = [];
+  const variables = { HOME: home, PATH: path, TMPDIR: join(root, "tmp"), ...env };
+  const adapt = (script: string) =>
+    script.replaceAll(SYSTEM_PATH, path).replace("-v python3", python ? "$&" : "-v no-python3");
+  const shellArgs = shell === "busybox" ? ["sh"] : [];
+  const opened = (stream: ChannelStream) => (streams.push(stream), stream);
+
+  const channels = {
+    stdio: {
+      over: "stdio",
+      async open(script: string) {
+        const child = spawn(program, [...shellArgs, "-c", adapt(script)], {
+          cwd: "/",
+          env: variables,
+        });
+        return opened(Duplex.from({ readable: child.stdout, writable: child.stdin } as never));
+      },
+    },
+    websocket: {
+      over: "websocket",
+      async open(port: number) {
+        const socket = new WebSocket(`ws://127.0.0.1:${port}`);
+        await once(socket, "open");
+        return opened(createWebSocketStream(socket));
+      },
+    },
+  } as const;
+
   const execute = (original: string) =>
     new Promise<string>((resolve, reject) => {
-      const script = original.replaceAll(SYSTEM_PATH, path);
-      const args = [
-        ...(shell === "busybox" ? ["sh"] : []),
-        ...(feed === "argument" ? ["-c", script] : []),
-      ];
-      const child = spawn(program, args, { cwd: "/", env: { HOME: home, PATH: path, ...env } });
+      const script = adapt(original);
+      const args = [...shellArgs, ...(feed === "argument" ? ["-c", script] : [])];
+      const child = spawn(program, args, { cwd: "/", env: variables });
       const output: Buffer[] = [];
       child.stdout.on("data", (chunk) => output.push(chunk));
       child.stderr.on("data", (chunk) => output.push(chunk));
@@ -75,7 +139,9 @@ export function shellTransport(options: TransportOptions = {}) {
     });
 
   const transport = {
-    sandboxId: "box",
+    sandboxId,
+    recordsDirectory: join(root, "records"),
+    channel: channel && (channels[channel] as GuestChannel),
     ...traits,
     limits: {
       scriptBytes: 120_000,
@@ -112,11 +178,20 @@ export function shellTransport(options: TransportOptions = {}) {
 
     home,
     requests,
+    /** Every channel that has been opened. */
+    streams,
+    /** The processes in this sandbox, each with its role. */
+    processes: () => processesWith(`TMPDIR=${variables.TMPDIR}\0`),
     /** Each of the next runs meets one of these, in order. `undefined` lets one pass. */
     inject: (...next: (Fault | undefined)[]) => void faults.push(...next),
     /** Runs a script behind the client's back, as the late arrival of a lost request. */
     execute,
-    close: () => rmSync(root, { recursive: true, force: true, maxRetries: 5 }),
+    close() {
+      for (const stream of streams) stream.destroy();
+      for (const { pid } of transport.processes()) kill(pid);
+      for (const directory of [root, `/dev/shm/.beachside-${process.getuid!()}/${sandboxId}`])
+        rmSync(directory, { recursive: true, force: true, maxRetries: 20, retryDelay: 20 });
+    },
   };
   return transport;
 }

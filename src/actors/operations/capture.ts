@@ -241,6 +241,7 @@ export function submitCapture(
       stopSource = false,
       restartSource = false,
     } = await checkCapture(runtime, source, wanted, preparing);
+    if (!as.rehearsal) await source.flush(preparing);
     const token = {
       sandbox: source.id,
       preserve,

@@ -1,85 +1,137 @@
+import * as z from "zod";
 import { BeachsideError, NoExitCodeError } from "../../contract/errors.js";
-import type { CommandRequest, CommandStatus } from "../../contract/guest.js";
-import { type CapturedOutput, type ExecOutput, execOutput } from "../../contract/output.js";
-import { isInterruption, restate } from "../failures.js";
+import type { ActorDetails } from "../../contract/events.js";
+import type { CommandQuery, CommandRequest, CommandStatus } from "../../contract/guest.js";
+import type { ExecOutput } from "../../contract/output.js";
+import { Deadline } from "../backoff.js";
+import { refusal, restate } from "../failures.js";
+import { LiveOutput, type OutputListener } from "../live-output.js";
 import { ignore } from "../notify.js";
+import { keepAttached } from "../output-reader.js";
 import type { Evidence, Plan, Token } from "../plan.js";
 import { holdFor } from "../process.js";
 import type { Runtime } from "../runtime.js";
 import type { SandboxActor } from "../sandbox.js";
+import { identityIn, onClaim, programOf, whenStopped } from "./launch.js";
 import { neverSent } from "./stored.js";
+import { readToken } from "./token.js";
+import { verdict } from "./verdict.js";
 
 /** Time for the guest to kill a command at its deadline and send the output back. */
-export const DEADLINE_GRACE_SECONDS = 30;
+const DEADLINE_GRACE_SECONDS = 30;
+const HOLD_SECONDS = 20;
+
+const tooLate = (): BeachsideError =>
+  refusal("UNAVAILABLE", "The sandbox was paused before the command arrived. Run it again.");
 
 export interface Execution {
   readonly sandbox: SandboxActor;
   readonly submission: string;
-  /** `deadline` in seconds, and the `check` flag. */
+  /** `deadline`, `limit` and `keep` as asked, `check`, and `whole` if cut output is an error. */
   readonly token: Token;
   /** Absent when recovered. */
   readonly request?: CommandRequest;
+  readonly onOutput?: OutputListener | undefined;
+  /** Above 0, the one request that starts the command also brings its result. */
+  readonly holdSeconds?: number;
 }
 
-/** The result of a command that has ended, or the error that its ending calls for. */
-export function verdict(
-  captured: CapturedOutput,
-  timedOut: boolean,
-  { deadline }: Token,
-): ExecOutput | BeachsideError {
-  const output = execOutput(timedOut ? { ...captured, exitCode: null } : captured);
-  if (timedOut) {
-    const message = `The command was killed at its deadline of ${deadline} s. Raise deadlineSeconds, or use processes.start(). error.output has what it wrote.`;
-    return new BeachsideError("TIMEOUT", message, { effect: "partial", output });
-  }
-  if (output.exitCode !== null) return { ...output, exitCode: output.exitCode };
-  const message =
-    "The command started but left no exit code. Its sandbox may have been stopped, or may have expired.";
-  return new NoExitCodeError(message, { effect: "unknown", output });
-}
-
-/** A read that a stopped sandbox turns away ends the wait: nothing more will come of the command. */
-export function whenStopped(sandbox: SandboxActor): (error: unknown) => Evidence {
-  return (error) => {
-    if (isInterruption(error) || sandbox.isNew || sandbox.allows("use")) throw error;
-    const message = `The command's result cannot be read from sandbox ${sandbox.id}: ${sandbox.fate}.${sandbox.because}`;
-    return { failed: restate(sandbox.refuse("use"), { message, effect: "unknown" }) };
+export function planExec(runtime: Runtime, execution: Execution): Plan<ExecOutput> {
+  const { sandbox, submission, token, request, onOutput, holdSeconds = 0 } = execution;
+  const { deadline, limit, keep } = readToken(token, {
+    deadline: z.number().positive(),
+    limit: z
+      .int()
+      .nonnegative()
+      .default(1024 * 1024),
+    keep: z.enum(["start", "end"]).default("start"),
+  });
+  const budgetSeconds = deadline + DEADLINE_GRACE_SECONDS;
+  const query: CommandQuery = request ?? {
+    ...identityIn(submission, token),
+    maxOutputBytes: limit,
+    keep,
   };
-}
-
-/** With `holdSeconds` above 0 the one request that starts the command also brings its result. */
-export function planExec(
-  runtime: Runtime,
-  { sandbox, submission, token, request }: Execution,
-  holdSeconds = 0,
-): Plan<ExecOutput> {
-  const secrets = Object.values(request?.env ?? {});
+  const live = onOutput && new LiveOutput(onOutput);
+  let details: ActorDetails = request ? { program: programOf(request.command) } : {};
   let output: ExecOutput | undefined;
+  /** What the start brought for `onOutput`, which is called only once the start is known. */
+  let unread: CommandStatus | undefined;
+  let wasPaused = false;
+  let wasSeen = false;
 
-  const judge = (status: CommandStatus | null): Evidence => {
+  async function judge(status: CommandStatus | null): Promise<Evidence> {
     if (!status) return "absent";
+    wasSeen = true;
     if (status.state === "running") return "pending";
-    if (status.state === "refused") return { failed: status.error };
-    if (status.state === "collected") {
-      const message = `The command ran (exit code ${status.exitCode}), and its output was already delivered and removed. Give it an idempotencyKey to keep the output.`;
-      return { failed: new BeachsideError("NOT_FOUND", message, { effect: "applied" }) };
+    const ending = verdict(status, token);
+    if (status.state === "ended") {
+      const { exitCode, signal, cause } = status;
+      details = { ...details, exitCode, signal, timedOut: cause === "timeout" };
+      if (cause === "memory") token.outOfMemory = true;
+      if (request?.discardsOutput) sandbox.release(submission);
     }
-    const ending = verdict(status, status.timedOut, token);
-    if (ending instanceof BeachsideError) return { failed: ending };
+    if (ending instanceof BeachsideError) return { failed: await explain(ending) };
     output = ending;
-    return "done";
-  };
-  /** A command that vanished usually went with its sandbox, which makes the better message. */
-  const explain = async (evidence: Evidence): Promise<Evidence> => {
-    if (typeof evidence !== "object" || evidence.failed.code !== "NO_EXIT_CODE") return evidence;
-    await sandbox.refresh(undefined).catch(ignore);
-    if (sandbox.allows("use")) return evidence;
+    if (!live?.failure) return "done";
+    const message =
+      "onOutput threw (see this error's cause). The command ran to its end: see error.output.";
     return {
-      failed: restate(evidence.failed, {
-        message: `The command was cut short by its sandbox ${sandbox.id}: ${sandbox.fate}.`,
+      failed: new BeachsideError("INTERNAL", message, {
+        effect: "applied",
+        output,
+        ...live.failure,
       }),
     };
-  };
+  }
+
+  /** A command that vanished usually went with its sandbox, which makes the better message. */
+  async function explain(error: BeachsideError): Promise<BeachsideError> {
+    if (error.code !== "NO_EXIT_CODE") return error;
+    await sandbox.refresh(undefined).catch(ignore);
+    if (sandbox.allows("use")) return error;
+    const message = `The command was cut short by its sandbox ${sandbox.id}: ${sandbox.fate}.`;
+    return restate(error, { message });
+  }
+
+  async function look(signal: AbortSignal, hold: number): Promise<CommandStatus | null> {
+    const status =
+      unread ??
+      (await sandbox.readGuest(
+        ({ commands }, call, attempt) =>
+          commands.observe({ ...query, from: live?.position }, holdFor(attempt, hold), call),
+        { signal, extraSeconds: hold },
+      ));
+    unread = undefined;
+    if (status && live) {
+      const detach = keepAttached(runtime, sandbox, submission, () => live.position);
+      await runtime.caller.scoped(signal, (scoped) => live.take(status, scoped)).finally(detach);
+    }
+    return status;
+  }
+
+  const bar = (signal: AbortSignal): Promise<boolean> =>
+    sandbox.readGuest(({ claims }, call) => claims.bar(query, call), { signal });
+
+  async function observe(signal: AbortSignal, holds: boolean): Promise<Evidence> {
+    const hold = holds ? Math.ceil(Math.min(runtime.settings.holdSeconds, HOLD_SECONDS)) : 0;
+    // The guest's deadline stands still in a paused sandbox, and so must the wait for it.
+    const extension = new Deadline(wasPaused && holds ? budgetSeconds : 0);
+    try {
+      for (;;) {
+        const status = await look(signal, hold);
+        if (!status && wasPaused && !wasSeen && (await bar(signal))) return { failed: tooLate() };
+        const hasMore = holds && (status?.page?.chunks.length ?? 0) > 0;
+        if (status?.state !== "running" || (!hasMore && extension.passed))
+          return await judge(status);
+      }
+    } catch (error) {
+      if (sandbox.state !== "paused" || signal.aborted || !request)
+        return whenStopped(sandbox)(error as BeachsideError);
+      wasPaused = true;
+      return "pending";
+    }
+  }
 
   return {
     kind: "exec",
@@ -89,24 +141,19 @@ export function planExec(
       {
         name: "run",
         held: true,
-        budgetSeconds: Number(token.deadline) + DEADLINE_GRACE_SECONDS,
-        send: (signal) =>
-          sandbox
-            .mutateGuest(
-              ({ commands }, call) => commands.start(request ?? neverSent(), holdSeconds, call),
-              { signal, secrets, extraSeconds: holdSeconds },
-            )
-            .then((status) => explain(judge(status))),
-        observe(signal, _accepted, holds) {
-          const hold = holds ? Math.ceil(Math.min(runtime.settings.holdSeconds, 20)) : 0;
-          return sandbox
-            .readGuest(
-              ({ commands }, call, attempt) =>
-                commands.observe(submission, holdFor(attempt, hold), call),
-              { signal, extraSeconds: hold },
-            )
-            .then((status) => explain(judge(status)), whenStopped(sandbox));
+        budgetSeconds,
+        ...onClaim(sandbox, query, token, (signal) => observe(signal, false)),
+        async send(signal) {
+          const given = { ...(request ?? neverSent()), from: live?.position };
+          const status = await sandbox.mutateGuest(
+            ({ commands }, call) => commands.start(given, holdSeconds, call),
+            { signal, secrets: Object.values(given.env), extraSeconds: holdSeconds },
+          );
+          if (!live) return judge(status);
+          unread = status;
+          return "pending";
         },
+        observe: (signal, _accepted, holds) => observe(signal, holds),
         silence: () =>
           new NoExitCodeError(
             "The command started, but its record in the sandbox has been removed.",
@@ -115,6 +162,7 @@ export function planExec(
       },
     ],
     resourceId: () => sandbox.id,
+    details: () => details,
     result: () => output ?? neverSent(),
   };
 }

@@ -2,14 +2,15 @@ import * as z from "zod";
 import type { RecoveryReference } from "../../contract/references.js";
 import { Operation } from "../operation.js";
 import type { Plan, Token } from "../plan.js";
+import { ProcessActor } from "../process.js";
 import type { Runtime } from "../runtime.js";
 import { SandboxActor } from "../sandbox.js";
 import { planCapture } from "./capture.js";
 import { planFileChange } from "./change-file.js";
+import { planControl } from "./control.js";
 import { planCreate, SET_UP } from "./create.js";
 import { planDestroy } from "./destroy.js";
 import { planExec } from "./exec.js";
-import { planLiveExec } from "./live-exec.js";
 import { planRenew } from "./renew.js";
 import { planStart } from "./start-process.js";
 import { planDelete, planMake } from "./stored.js";
@@ -48,12 +49,11 @@ function planFrom(
     case "destroy":
       return planDestroy(runtime, sandbox(), submission, token, false);
     case "exec":
-      readToken(token, { deadline: z.number().positive() });
-      return (token.live ? planLiveExec : planExec)(runtime, {
-        sandbox: sandbox(),
-        submission,
-        token,
-      });
+      return planExec(runtime, { sandbox: sandbox(), submission, token });
+    case "process.control": {
+      const { process } = readToken(token, { process: z.string().regex(/^[0-9a-f]{24}$/) });
+      return planControl(ProcessActor.for(runtime, sandbox(), process), submission, token);
+    }
     case "process.start":
       return planStart(runtime, sandbox(), submission, token);
     case "file":

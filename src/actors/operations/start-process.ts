@@ -3,11 +3,11 @@ import type { Evidence, Plan, Subject, Token } from "../plan.js";
 import { ProcessActor } from "../process.js";
 import type { Runtime } from "../runtime.js";
 import type { SandboxActor } from "../sandbox.js";
-import { whenStopped } from "./exec.js";
+import { identityIn, onClaim, programOf, whenStopped } from "./launch.js";
 import { neverSent } from "./stored.js";
 
 /** A keyed start may join a process that this client already follows, which must stay as it is. */
-export function processSubject(process: ProcessActor): Subject {
+function processSubject(process: ProcessActor): Subject {
   let isOurs = false;
   return {
     begin: () => (isOurs = process.send("start")),
@@ -27,6 +27,8 @@ export function planStart(
   request?: ProcessRequest,
 ): Plan<ProcessActor> {
   const process = ProcessActor.for(runtime, sandbox, submission);
+  const identity = request ?? identityIn(submission, token);
+  if (request) process.program ??= programOf(request.command);
   const send = async (): Promise<Evidence> => {
     const given = request ?? neverSent();
     process.report(
@@ -39,14 +41,17 @@ export function planStart(
     return "done";
   };
   const observe = (signal: AbortSignal): Promise<Evidence> =>
-    process.find(0, signal).then((status) => (status ? "done" : "absent"), whenStopped(sandbox));
+    process
+      .find(0, signal, identity)
+      .then((status) => (status ? "done" : "absent"), whenStopped(sandbox));
   return {
     kind: "process.start",
     submission,
     token,
-    stages: [{ name: "start", send, observe }],
+    stages: [{ name: "start", send, observe, ...onClaim(sandbox, identity, token, observe) }],
     subject: processSubject(process),
     resourceId: () => sandbox.id,
+    details: () => ({ program: process.program }),
     result: () => process,
   };
 }

@@ -1,13 +1,15 @@
 // From what a caller wrote to a command that has begun.
 import { createHash } from "node:crypto";
 import * as z from "zod";
+import { fingerprintOf } from "../../actors/identity.js";
+import type { OutputListener } from "../../actors/live-output.js";
 import { Operation as OperationActor } from "../../actors/operation.js";
 import { planExec } from "../../actors/operations/exec.js";
-import { type OutputListener, planLiveExec } from "../../actors/operations/live-exec.js";
-import type { Submission, Token } from "../../actors/plan.js";
-import { ProcessActor } from "../../actors/process.js";
+import { tokenFor } from "../../actors/operations/launch.js";
+import type { Submission } from "../../actors/plan.js";
 import type { SandboxActor } from "../../actors/sandbox.js";
 import { NonzeroExitError } from "../../contract/errors.js";
+import type { LaunchIdentity } from "../../contract/guest.js";
 import type { ExecOutput } from "../../contract/output.js";
 import { parse } from "../../contract/parse.js";
 import type { OutputStream } from "../../contract/values.js";
@@ -25,11 +27,11 @@ const HOLD_PAST_DEADLINE = 5;
 export interface ExecInput extends LaunchInput {
   /** Up to 1 MiB. A string is sent as UTF-8. */
   stdin?: string | Uint8Array | undefined;
-  /** The process group is killed after this long. Default 300, at most 7 days. */
+  /** It is ended after this long, with all that it started. Default 300, at most 7 days. */
   deadlineSeconds?: number | undefined;
-  /** Both streams together. Default 1 MiB, at most 16 MiB. */
+  /** Cuts the output to this, both streams together. At most 16 MiB. Without it, more is an error. */
   maxOutputBytes?: number | undefined;
-  /** Which part of longer output is kept. Default `start`. */
+  /** Which part of longer output is kept. Default `start`. Alone, it sets a limit of 1 MiB. */
   keep?: "start" | "end" | undefined;
 }
 
@@ -39,7 +41,7 @@ export interface ExecOptions extends KeyedOptions {
   onOutput?: ((chunk: { stream: OutputStream; text: string }) => unknown) | undefined;
   /** With `false`, a nonzero exit is a result rather than a `NonzeroExitError`. */
   check?: boolean | undefined;
-  /** With `terminate`, an abort also kills the command's process group. */
+  /** With `terminate`, an abort also ends the command and all that it started. */
   onAbort?: "terminate" | undefined;
 }
 
@@ -56,8 +58,8 @@ const execInput = z.preprocess(
         .transform((bytes) => new Uint8Array(bytes))
         .optional(),
       deadlineSeconds: schema.seconds.default(300),
-      maxOutputBytes: schema.byteLimit.default(MiB),
-      keep: z.enum(["start", "end"]).default("start"),
+      maxOutputBytes: schema.byteLimit.optional(),
+      keep: z.enum(["start", "end"]).optional(),
     },
     {
       error: ({ code }) =>
@@ -76,7 +78,7 @@ export interface ExecCall {
   readonly input: unknown;
   /** Whether the caller waits for the result, so that the launch may as well bring it. */
   readonly waits: boolean;
-  readonly prepared?: Submission;
+  readonly prepared?: Submission & { readonly identity: string };
 }
 
 export async function beginExec(
@@ -90,37 +92,43 @@ export async function beginExec(
     execOptions,
     options,
   );
-  const given = parse(execInput, input, "exec input");
-  const live = onOutput !== undefined;
-  if (live) runtime.require(runtime.declares.processes, "onOutput");
-  const identity = identify(context, "exec", idempotencyKey, () => {
-    const stdin = given.stdin && createHash("sha256").update(given.stdin).digest("hex");
-    return { ...given, stdin, live };
-  });
-  const submission = prepared?.submission ?? identity.submission;
+  const { maxOutputBytes, keep, ...given } = parse(execInput, input, "exec input");
+  if (onOutput) runtime.require(runtime.declares.processes, "onOutput");
+  const whole = maxOutputBytes === undefined && keep === undefined;
+  const bounds = {
+    maxOutputBytes: maxOutputBytes ?? (whole ? 16 * MiB : MiB),
+    keep: keep ?? "start",
+  };
+  const stdin = (): unknown =>
+    given.stdin && createHash("sha256").update(given.stdin).digest("hex");
+  const described = (more?: object): object => ({ ...given, ...bounds, stdin: stdin(), ...more });
+  const identity: LaunchIdentity = prepared
+    ? { id: prepared.submission, fingerprint: fingerprintOf(prepared.identity, described()) }
+    : identify(context, "exec", idempotencyKey, described);
+  // Beachside 0.1 had another default limit, and told a command with onOutput from one without.
+  const formerFingerprints =
+    idempotencyKey === undefined
+      ? undefined
+      : [false, true].map((live) =>
+          fingerprintOf(idempotencyKey, described({ maxOutputBytes: maxOutputBytes ?? MiB, live })),
+        );
   await sandbox.running(signal);
 
-  const { deadlineSeconds: deadline, maxOutputBytes: limit, keep } = given;
-  const token: Token = { sandbox: sandbox.id, deadline, check, ...(live && { live, limit, keep }) };
-  const execution = {
+  const deadline = given.deadlineSeconds;
+  const limits = { deadline, limit: bounds.maxOutputBytes, keep: bounds.keep, whole };
+  const discardsOutput = waits && identity.fingerprint === undefined;
+  const plan = planExec(runtime, {
     sandbox,
-    submission,
-    token,
-    request: { ...given, id: submission, fingerprint: identity.fingerprint },
-  };
-  const hold = waits
-    ? Math.ceil(Math.min(deadline + HOLD_PAST_DEADLINE, runtime.settings.holdSeconds))
-    : 0;
-  const plan = live
-    ? planLiveExec(runtime, execution, onOutput)
-    : planExec(runtime, execution, hold);
+    submission: identity.id,
+    token: { ...tokenFor(sandbox, identity), ...limits, check },
+    request: { ...given, ...bounds, ...identity, formerFingerprints, discardsOutput },
+    onOutput,
+    holdSeconds: waits
+      ? Math.ceil(Math.min(deadline + HOLD_PAST_DEADLINE, runtime.settings.holdSeconds))
+      : 0,
+  });
   const kill = (): Promise<void> =>
-    live
-      ? ProcessActor.for(runtime, sandbox, submission).mutate(
-          (port, call) => port.signal(submission, "SIGKILL", call),
-          undefined,
-        )
-      : sandbox.readGuest(({ commands }, call) => commands.cancel(submission, call), {});
+    sandbox.readGuest(({ commands }, call) => commands.cancel(identity.id, call), {});
   const operation = new OperationActor(runtime, plan, prepared).begin();
   return begun(
     context,
@@ -131,7 +139,12 @@ export async function beginExec(
   );
 }
 
-export const presentOutput: Presenter<ExecOutput, ExecOutput> = (_, output, { check }) => {
-  if (check !== false && output.exitCode !== 0) throw new NonzeroExitError(output);
+export const presentOutput: Presenter<ExecOutput, ExecOutput> = (
+  _,
+  output,
+  { check, outOfMemory },
+) => {
+  if (check !== false && output.exitCode !== 0)
+    throw new NonzeroExitError(output, outOfMemory === true);
   return output;
 };

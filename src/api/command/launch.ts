@@ -1,10 +1,6 @@
 // What commands, processes and terminals share.
-import {
-  fingerprintOf,
-  type Identity,
-  randomSubmission,
-  submissionFor,
-} from "../../actors/identity.js";
+import { fingerprintOf, randomSubmission, submissionFor } from "../../actors/identity.js";
+import type { Identity } from "../../contract/guest.js";
 import type { Command, Variables } from "../../contract/values.js";
 import type { Context } from "../context.js";
 
@@ -22,9 +18,10 @@ export function identify(
   key: string | undefined,
   input: () => unknown,
 ): Identity {
-  if (key === undefined) return { submission: randomSubmission() };
+  if (key === undefined) return { id: randomSubmission() };
   return {
-    submission: submissionFor(runtime.origin.scope, purpose, key),
+    id: submissionFor(runtime.origin.scope, purpose, key),
     fingerprint: fingerprintOf(key, input()),
+    sender: randomSubmission(),
   };
 }

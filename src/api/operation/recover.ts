@@ -35,6 +35,7 @@ export interface OperationResults {
   exec: ExecOutput;
   "process.start": ProcessHandle<"text" | "bytes"> | TerminalHandle;
   file: undefined;
+  "process.control": undefined;
   "snapshot.delete": undefined;
   "volume.create": VolumeHandle;
   "volume.delete": undefined;

@@ -1,15 +1,15 @@
 import * as z from "zod";
 import { hasCode, refusal } from "../../actors/failures.js";
+import { InputQueue } from "../../actors/input-queue.js";
 import { ignore } from "../../actors/notify.js";
 import { OutputReader, TextChunks } from "../../actors/output-reader.js";
 import type { ProcessActor } from "../../actors/process.js";
-import type { Call } from "../../contract/call.js";
-import type { ProcessPort } from "../../contract/guest.js";
+import type { ProcessControl } from "../../contract/guest.js";
 import { parse } from "../../contract/parse.js";
 import type { ProcessReference } from "../../contract/references.js";
 import type { ByteChunk, TextChunk } from "../../contract/reports.js";
 import type { ProcessState } from "../../contract/states.js";
-import type { TerminalSize } from "../../contract/values.js";
+import { SIGNAL_NAMES, type SignalName, type TerminalSize } from "../../contract/values.js";
 import type { Context } from "../context.js";
 import type { SignalOptions } from "../options.js";
 import * as schema from "../schemas.js";
@@ -19,7 +19,7 @@ const input = schema.textOrBytes.refine(
   ({ length }) => length <= 16 * schema.MiB,
   "is over 16 MiB; write it in pieces",
 );
-const signalName = z.enum(["SIGTERM", "SIGKILL"]);
+const signalName = z.enum(SIGNAL_NAMES);
 const size = z.strictObject(schema.terminalSize);
 
 /** How a process or terminal ended. A nonzero exit is an ordinary result. */
@@ -44,7 +44,12 @@ interface Reading {
   readonly limit: number;
 }
 
-type Control = (port: ProcessPort, id: string, call: Call) => Promise<void>;
+const VERBS = {
+  write: "write to",
+  closeStdin: "close the stdin of",
+  signal: "signal",
+  resize: "resize",
+};
 
 abstract class Running<Chunk> extends Stateful<ProcessState> {
   readonly id: string;
@@ -57,7 +62,7 @@ abstract class Running<Chunk> extends Stateful<ProcessState> {
   #connected = true;
   /** Set while someone iterates `output()`. */
   #consumer: AbortController | undefined;
-  #input: Promise<unknown> = Promise.resolve();
+  readonly #input: InputQueue;
 
   /** @internal */
   protected constructor(
@@ -74,6 +79,9 @@ abstract class Running<Chunk> extends Stateful<ProcessState> {
     this.#limit = reading.limit;
     this.#reader = new OutputReader(context.runtime, actor, reading.cursor);
     this.#reader.gap = reading.gap;
+    this.#input = new InputQueue(context.runtime.caller, (control, signal) =>
+      actor.control(VERBS[control.kind], control, signal),
+    );
     actor.connect();
   }
 
@@ -141,18 +149,19 @@ abstract class Running<Chunk> extends Stateful<ProcessState> {
   /** Sends input, in the order of the calls. A string goes as UTF-8. */
   async write(data: string | Uint8Array, options?: SignalOptions): Promise<void> {
     const bytes = new Uint8Array(parse(input, data, "input"));
-    await this.feed("write to", (port, id, call) => port.write(id, bytes, call), options);
+    await this.feed({ kind: "write", bytes }, options);
   }
 
-  /** Signals its whole process group. That it was delivered does not mean that it has exited. */
-  async signal(name: "SIGTERM" | "SIGKILL", options?: SignalOptions): Promise<void> {
+  /** Signals it and all that it started. That it was delivered does not mean that it has exited. */
+  async signal(name: SignalName, options?: SignalOptions): Promise<void> {
     const signal = this.#signal(options);
-    parse(signalName, name, "signal");
-    if (!this.#actor.isOver)
-      await this.#control("signal", (port, id, call) => port.signal(id, name, call), signal);
+    const control = { kind: "signal", signal: parse(signalName, name, "signal") } as const;
+    if (this.#actor.isOver) return;
+    if (!this.#connected) throw this.#actor.refuse(VERBS.signal, "disconnected");
+    await this.#actor.control(VERBS.signal, control, signal);
   }
 
-  /** Ends its whole process group and waits for that: SIGTERM, and SIGKILL at most 5 seconds later. */
+  /** Ends it and all that it started, and waits for that: SIGTERM, then SIGKILL after 5 seconds. */
   async terminate(options?: SignalOptions): Promise<void> {
     await this.#actor.terminate(this.#signal(options));
   }
@@ -162,33 +171,23 @@ abstract class Running<Chunk> extends Stateful<ProcessState> {
     if (!this.#connected) return;
     this.#connected = false;
     this.#consumer?.abort();
-    await this.#input;
+    await this.#input.drained;
     this.#actor.disconnect();
     await this.#reader.release();
   }
 
   /** Lets go for good. It keeps running, and a process sees the end of its stdin. */
   async detach(): Promise<void> {
-    if (this.#connected && this.#identity.kind === "process") {
-      await this.feed(
-        "close the stdin of",
-        (port, id, call) => port.closeStdin(id, call),
-        undefined,
-      ).catch(ignore);
-    }
+    if (this.#connected && this.#identity.kind === "process")
+      await this.feed({ kind: "closeStdin" }, undefined).catch(ignore);
     await this.disconnect();
   }
 
-  /** @internal Input and its end must arrive in order, so they go one at a time. */
-  protected async feed(verb: string, work: Control, options: unknown): Promise<void> {
+  /** @internal Input and its end must arrive in order. */
+  protected async feed(control: ProcessControl, options: unknown): Promise<void> {
     const signal = this.#signal(options);
-    if (!this.#connected) throw this.#actor.refuse(verb, "disconnected");
-    const ahead = this.#input;
-    const done = this.#context.runtime.caller
-      .scoped(signal, () => ahead)
-      .then(() => this.#actor.control(verb, (port, call) => work(port, this.id, call), signal));
-    this.#input = ahead.then(() => done).catch(ignore);
-    await done;
+    if (!this.#connected) throw this.#actor.refuse(VERBS[control.kind], "disconnected");
+    await this.#input.add(control, signal);
   }
 
   #checkLimit(): void {
@@ -197,11 +196,6 @@ abstract class Running<Chunk> extends Stateful<ProcessState> {
       "OUTPUT_CAPACITY",
       `The process wrote more than ${this.#limit} bytes. Reopen it from a cursor to read on, or start it with output: { mode: "stream" }.`,
     );
-  }
-
-  #control(verb: string, work: Control, signal: AbortSignal | undefined): Promise<void> {
-    if (!this.#connected) throw this.#actor.refuse(verb, "disconnected");
-    return this.#actor.control(verb, (port, call) => work(port, this.id, call), signal);
   }
 
   #signal(options: unknown): AbortSignal | undefined {
@@ -217,8 +211,7 @@ export class Process<Chunk = TextChunk> extends Running<Chunk> {
 
   /** Ends its input, after all that was written. */
   async closeStdin(options?: SignalOptions): Promise<void> {
-    if (this.state !== "exited")
-      await this.feed("close the stdin of", (port, id, call) => port.closeStdin(id, call), options);
+    if (this.state !== "exited") await this.feed({ kind: "closeStdin" }, options);
   }
 }
 
@@ -231,7 +224,7 @@ export class Terminal extends Running<ByteChunk> {
   /** Changes its size, which the program sees as SIGWINCH. */
   async resize(to: TerminalSize, options?: SignalOptions): Promise<void> {
     const given = parse(size, to, "size");
-    await this.feed("resize", (port, id, call) => port.resize(id, given, call), options);
+    await this.feed({ kind: "resize", size: given }, options);
   }
 }
 

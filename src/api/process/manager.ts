@@ -9,6 +9,7 @@ import { signalOptions } from "../schemas.js";
 import { Process, type ProcessHandle, Terminal, type TerminalHandle } from "./handle.js";
 import { beginProcess, beginTerminal, type ProcessInput, type TerminalInput } from "./start.js";
 
+/** The options of `reopen`. */
 export interface ReopenOptions extends SignalOptions {
   /** Replay the log from its start or from a chunk's `cursor`. By default only new output comes. */
   from?: "start" | number | undefined;
@@ -22,6 +23,7 @@ const reopenOptions = signalOptions.extend({
     .optional(),
 });
 
+/** `box.processes`. */
 export interface ProcessManager {
   /** Starts a command, once, and gives its handle. Needs Python 3 in the sandbox. */
   start<Format extends "text" | "bytes" = "text">(
@@ -35,6 +37,7 @@ export interface ProcessManager {
   ): Promise<ProcessHandle<Format>>;
 }
 
+/** `box.terminals`. */
 export interface TerminalManager {
   /** Starts a command on a terminal of this size. Needs Python 3 in the sandbox. */
   start(input: TerminalInput, options?: KeyedOptions): Promise<TerminalHandle>;

@@ -1,6 +1,7 @@
 // From what a caller wrote to a process or terminal that has begun.
 import * as z from "zod";
 import { Operation as OperationActor } from "../../actors/operation.js";
+import { tokenFor } from "../../actors/operations/launch.js";
 import { planStart } from "../../actors/operations/start-process.js";
 import type { Token } from "../../actors/plan.js";
 import type { ProcessActor } from "../../actors/process.js";
@@ -23,7 +24,7 @@ export interface ProcessInput<
   output?: { mode: "stream"; format?: Format | undefined } | undefined;
   /** Default 1 MiB, at most 16 MiB. Not with `output`. */
   maxOutputBytes?: number | undefined;
-  /** The process group is killed after this long. At most 7 days. */
+  /** It is ended after this long, with all that it started. At most 7 days. */
   deadlineSeconds?: number | undefined;
 }
 
@@ -71,15 +72,12 @@ async function beginStart(
   const { signal, pollMs, idempotencyKey } = context.options(schema.keyedOptions, options);
   const [given, reading] = parseInput();
   runtime.require(runtime.declares.processes, "processes and terminals");
-  const { submission, fingerprint } = identify(context, "process", idempotencyKey, () => given);
+  const identity = identify(context, "process", idempotencyKey, () => given);
+  const formerFingerprints = identity.fingerprint ? [identity.fingerprint] : undefined;
   await sandbox.running(signal);
-  const plan = planStart(
-    runtime,
-    sandbox,
-    submission,
-    { sandbox: sandbox.id, ...reading },
-    { ...given, id: submission, fingerprint },
-  );
+  const token = { ...tokenFor(sandbox, identity), ...reading };
+  const request = { ...given, ...identity, formerFingerprints };
+  const plan = planStart(runtime, sandbox, identity.id, token, request);
   const operation = new OperationActor(runtime, plan).begin();
   return begun(context, "process.start", operation, { signal, pollMs }, presentProcess);
 }

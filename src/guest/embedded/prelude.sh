@@ -1,7 +1,7 @@
 # shellcheck shell=sh disable=SC2034
 # Opens every script. Names start with bs_, to keep clear of the variables that a command inherits.
 
-# bs_begin SANDBOX HOUR SCRATCH INLINE_BYTES PIECE_BYTES SALT RECORDS ENV_FILE
+# bs_begin SANDBOX SCRATCH INLINE_BYTES PIECE_BYTES SALT RECORDS ENV_FILE
 bs_begin() {
   [ -z "${ZSH_VERSION-}" ] || emulate sh
   set +aefuC
@@ -10,9 +10,8 @@ bs_begin() {
   PATH=/usr/bin:/bin:/usr/local/bin:$PATH
   cd "${HOME:-/}" || cd / || exit
   bs_home=${PWD%/}
-  bs_root=$bs_home/.beachside/$1
-  bs_hour=$2 bs_scratch=$3 bs_inline=$4 bs_piece=$5 bs_stored=0
-  bs_sandbox=$1 bs_salt=$6 bs_records=$7 bs_env_file=$8
+  bs_scratch=$2 bs_inline=$3 bs_piece=$4 bs_stored=0
+  bs_sandbox=$1 bs_salt=$5 bs_records=${6:-${BEACHSIDE_RECORDS-}} bs_env_file=$7
 }
 
 # bs_answer WORD...: ends the script with these words.

@@ -8,7 +8,7 @@ text is a fingerprint or "-", a state, and what that state needs:
     shell PID T    the owner is a shell, started at time T
     done JSON      a change's value
     failed JSON    a change's failure, or why a command was not started
-    ended ...      how a command ended: see ending.py
+    ended ...      how a command ended: see results.py
     barred         the work never ran, and now cannot
 
 A keyed id is shared by every call with that key. Barring one of them leaves the key free, so it
@@ -95,8 +95,8 @@ def create(name: str, text: str) -> bool:
     return True
 
 
-def settle(name: str, fingerprint: str | None, state: str) -> None:
-    """Replaces a claim's state, wherever that is still possible."""
+def settle(name: str, fingerprint: str | None, state: str) -> bool:
+    """Replaces a claim's state. False if that could not be done in any root."""
     draft, made = f"{name}.{os.getpid()}.{time.monotonic_ns()}", 0
     for root in places.ROOTS:
         try:
@@ -106,6 +106,7 @@ def settle(name: str, fingerprint: str | None, state: str) -> None:
                 made += 1
         except OSError:
             pass
+    return made > 0
 
 
 def drop(name: str) -> None:
@@ -223,8 +224,8 @@ def _observe(request: Request) -> Reply:
 
 
 def _bar(request: Request) -> Reply:
-    if os.path.exists(f"{places.HOME}/.beachside/{places.SANDBOX}/claims/{request.id}/claim"):
-        return Reply(False)  # See former.py.
+    if places.former_claim(request.id):
+        return Reply(False)
     create(f"{request.id}-{request.sender}" if request.sender else request.id, "- barred")
     claim = read(request.id)
     return Reply(not claim or claim.state == "barred")

@@ -8,6 +8,7 @@ import places
 # `prefixEnv` in env.ts adds it.
 PREFIX = "BEACHSIDE_ENV_"
 
+umask = 0o022
 _inherited: dict[str, str] = {}
 _file = ""
 _loaded: tuple[object, dict[str, str]] = (None, {})
@@ -15,9 +16,10 @@ _loaded: tuple[object, dict[str, str]] = (None, {})
 
 def inherit(introduction: bytes) -> None:
     """Takes what the provider's shell has now, which follows edits to a login profile."""
-    global _inherited, _file
-    umask, _, text = introduction.partition(b"\0")
-    os.umask(int(umask))
+    global umask, _inherited, _file
+    number, _, text = introduction.partition(b"\0")
+    umask = int(number)
+    os.umask(umask)
     given = _parse(text)
     # Python sets LC_CTYPE for itself, so the shell saved the real one.
     given.pop("LC_CTYPE", None)

@@ -98,7 +98,8 @@ def serve(listener: _socket.socket, modules: Container[str]) -> None:
     poll = select.poll()
     poll.register(listener, select.POLLIN)
     sweep_at = time.monotonic() + FIRST_SWEEP_SECONDS
-    while _open_calls or time.monotonic() < _last_call + IDLE_SECONDS:
+    while _open_calls or (time.monotonic() < _last_call + IDLE_SECONDS
+                          and os.path.exists(places.HOME)):
         if poll.poll(FIRST_SWEEP_SECONDS * 1000):
             entrant = places.accept(listener)
             if not spawn(_admit, entrant):

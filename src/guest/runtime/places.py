@@ -5,6 +5,8 @@ import _socket
 import os
 import sys
 
+import frames
+
 IS_LINUX = sys.platform == "linux"
 UID = os.getuid()
 HOME = os.getcwd()
@@ -44,6 +46,51 @@ def _is_foreign(root: str) -> bool:
 
 
 ROOTS = [root for root in (RECORDS, SCRATCH, SPARE) if not _is_foreign(root)]
+# The order in which they are tried for what need not survive a stop.
+FLEETING = [root for root in (SCRATCH, SPARE, RECORDS) if root in ROOTS]
+
+
+def store(name: str, parts: list[bytes], roots: list[str]) -> str:
+    """Writes a file whole, in the first root that has room. Gives its path, or "" if none has."""
+    for root in roots:
+        draft = f"{root}/{name}.draft"
+        try:
+            if not os.access(root, os.W_OK | os.X_OK):
+                prepare(root)
+            file = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+            try:
+                frames.write(lambda views: os.writev(file, views), parts)
+            finally:
+                os.close(file)
+            os.rename(draft, f"{root}/{name}")
+            return f"{root}/{name}"
+        except OSError:
+            remove(draft)
+            remove(f"{root}/{name}")
+    return ""
+
+
+def former_claim(name: str) -> str | None:
+    """See former.py."""
+    path = f"{HOME}/.beachside/{SANDBOX}/claims/{name}/claim"
+    return path if os.access(path, os.F_OK) else None
+
+
+def names(directory: str) -> list[str]:
+    try:
+        return os.listdir(directory)
+    except OSError:
+        return []
+
+
+def remove_directory(path: str) -> None:
+    """One of ours, which holds only files."""
+    for name in names(path):
+        remove(f"{path}/{name}")
+    try:
+        os.rmdir(path)
+    except OSError:
+        pass
 
 
 def remove(path: str) -> None:

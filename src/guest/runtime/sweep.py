@@ -16,26 +16,22 @@ def run() -> None:
     for root in places.ROOTS:
         parent = os.path.dirname(root)
         # The others came with a snapshot, from the sandbox that it was taken of.
-        for sandbox in _names(parent):
+        for sandbox in places.names(parent):
             _sweep(f"{parent}/{sandbox}", f"{parent}/{sandbox}" == root)
-    for name in _names("/tmp"):
+    for name in places.names("/tmp"):
         if name.startswith(".beachside-") and _is_older(f"/tmp/{name}", UPLOAD_SECONDS):
             if len(name) == len(".beachside-") + ID_DIGITS:
                 places.remove(f"/tmp/{name}")
 
 
 def _sweep(root: str, is_ours: bool) -> None:
-    # Sorted backwards, a claim comes after the files that are named for it.
-    for name in sorted(_names(root), reverse=True):
+    for name in places.names(root):
         path, claim = f"{root}/{name}", name[:ID_DIGITS]
         if not _is_older(path, KEPT_SECONDS) or is_ours and _is_in_use(claim):
             continue
-        if not os.path.islink(path):
-            for inner in _names(path):
-                places.remove(f"{path}/{inner}")
-        try:
-            os.rmdir(path)
-        except OSError:
+        if os.path.isdir(path) and not os.path.islink(path):
+            places.remove_directory(path)
+        else:
             places.remove(path)
 
 
@@ -59,10 +55,3 @@ def _is_older(path: str, seconds: float) -> bool:
         return os.lstat(path).st_mtime + seconds < time.time()
     except OSError:
         return False
-
-
-def _names(directory: str) -> list[str]:
-    try:
-        return os.listdir(directory)
-    except OSError:
-        return []

@@ -1,12 +1,12 @@
 # shellcheck shell=sh disable=SC2154
-# Reads what supervise.sh recorded.
-
-# bs_collect ID...: empties output that has been delivered. Built-ins only, as this precedes each command.
-bs_collect() {
-  for bs_old in "$@"; do
-    for bs_name in collected out err; do true >"$bs_root/claims/$bs_old/$bs_name"; done
-  done
-}
+# The files in ~/.beachside/SANDBOX/claims/ID:
+#
+#   claim      the supervisor's pid, a fingerprint, "exec" or "refused", the end kept, and the limit
+#   group      the command's process group
+#   code       an exit code or "timeout"; whoever creates it decides how the command ended
+#   out, err   a NUL, the output, a marker, then whatever background children went on to write
+#   result     whether out and err can still grow, and their sizes; written last
+#   collected  the output was delivered, and has been emptied
 
 # bs_alive ID: after a restart, the supervisor's pid may be another process's.
 bs_alive() {
@@ -21,37 +21,21 @@ bs_alive() {
 
 # bs_look ID: reads the claim, sets bs_state, and fails while the command runs.
 bs_look() {
-  bs_dir=$bs_root/claims/$1 bs_state=running
-  [ -e "$bs_dir/claim" ] || bs_answer absent
-  if ! read -r bs_pid bs_print bs_kind bs_keep bs_limit _ <"$bs_dir/claim"; then
-    # It is being written, or a full disk has left it empty.
-    sleep 1
-    [ -s "$bs_dir/claim" ] || echo >"$bs_dir/probe" || bs_answer refused home
-    read -r bs_pid bs_print bs_kind bs_keep bs_limit _ <"$bs_dir/claim" || bs_answer absent
-  fi
+  bs_dir=$bs_home/.beachside/$bs_sandbox/claims/$1 bs_state=running
+  read -r bs_pid bs_print bs_kind bs_keep bs_limit _ <"$bs_dir/claim" || bs_answer lost
   [ "$bs_kind" = exec ] || return 0
   [ -s "$bs_dir/result" ] || bs_alive "$1" || bs_state=lost
   read -r bs_pipes bs_out bs_err <"$bs_dir/result" && bs_state=ended
   [ $bs_state != running ]
 }
 
-# bs_await ID SECONDS
-bs_await() {
-  if bs_look "$1" || [ "$2" = 0 ]; then return; fi
-  sleep "$2" >/dev/null &
-  bs_timer=$! bs_looks=0
-  while kill -0 "$bs_timer"; do
-    bs_looks=$((bs_looks + 1))
-    if [ $bs_looks -lt 20 ]; then sleep 0.01; else sleep 0.05; fi
-    if [ ! -e "$bs_dir/claim" ] || bs_look "$1"; then kill "$bs_timer" && break; fi
-  done
-  bs_look "$1"
-}
-
-# bs_report ID: answers with what bs_await found.
+# bs_report ID SECONDS FINGERPRINTS
 bs_report() {
-  [ "$bs_kind" != refused ] || bs_answer refused "$bs_keep" "$bs_limit"
-  [ "$bs_kind" = exec ] || bs_answer refused conflict
+  bs_looks=0
+  bs_look "$1"
+  [ "$bs_kind" != refused ] || bs_answer barred
+  case ${3:-$bs_print} in *"$bs_print"*) ;; *) bs_answer conflict ;; esac
+  until bs_look "$1" || [ $((bs_looks += 1)) -gt $(($2 * 20)) ]; do sleep 0.05; done
   [ "$bs_state" != running ] || bs_answer running
   cd "$bs_dir" || exit
   read -r bs_code <code || bs_code=-
@@ -91,8 +75,8 @@ bs_send() {
 
 # bs_cancel ID
 bs_cancel() {
-  bs_prepare "$1" || bs_answer refused home
-  bs_create "$bs_dir/claim" 0 - refused cancelled && bs_answer cancelled
-  bs_look "$1" || bs_stop 137
-  bs_answer cancelled
+  if ! bs_look "$1" && (set -C && echo 137 >"$bs_dir/code") && read -r bs_group <"$bs_dir/group"; then
+    kill -9 "$bs_group" "-$bs_group"
+  fi
+  bs_answer stopped
 }

@@ -1,0 +1,104 @@
+// What is done to a running process: a write, the end of its input, a signal, a resize, or its end.
+import { BeachsideError } from "../../contract/errors.js";
+import type { ClaimStatus, ProcessControl } from "../../contract/guest.js";
+import { refusal } from "../failures.js";
+import { randomSubmission } from "../identity.js";
+import { Operation } from "../operation.js";
+import type { Evidence, Plan, Stage, Token } from "../plan.js";
+import type { ProcessActor } from "../process.js";
+import type { Runtime } from "../runtime.js";
+import { onClaim, tokenFor } from "./launch.js";
+import { neverSent } from "./stored.js";
+
+export type Control = ProcessControl | { readonly kind: "terminate" };
+
+function judge(status: ClaimStatus | null): Evidence {
+  if (!status) return "absent";
+  if (status.state === "failed") return { failed: status.error };
+  if (status.state === "done") return "done";
+  if (status.state === "running") return "pending";
+  if (status.state === "barred")
+    return { failed: refusal("UNAVAILABLE", "The call never reached the process. Make it again.") };
+  const message = "The process's keeper was killed before it confirmed the call.";
+  return { failed: new BeachsideError("UNAVAILABLE", message, { effect: "unknown" }) };
+}
+
+function claimed(process: ProcessActor, id: string, token: Token, control?: ProcessControl): Stage {
+  const { sandbox } = process;
+  const observe = (signal: AbortSignal): Promise<Evidence> =>
+    sandbox
+      .readGuest(({ claims }, call) => claims.observe({ id }, 0, call), { signal })
+      .then(judge);
+  return {
+    name: "control",
+    held: true,
+    observe,
+    ...onClaim(sandbox, { id }, token, observe),
+    async send(signal) {
+      const given = control ?? neverSent();
+      // A write waits for as long as the process leaves its input unread.
+      while (
+        !(await process.mutate(
+          (port, call) => port.control(process.id, { id }, given, call),
+          signal,
+        ))
+      );
+      return "done";
+    },
+  };
+}
+
+/** That the process has exited says nothing of its children, so a lost reply means asking again. */
+function termination(process: ProcessActor, maySend: boolean): Stage {
+  return {
+    name: "terminate",
+    repeatable: true,
+    async send() {
+      process.report(
+        await process.mutate((port, call) => port.terminate(process.id, call), undefined),
+      );
+      return "done";
+    },
+    async observe(signal) {
+      if (process.sandbox.isOver) return "done";
+      if (maySend) return "absent";
+      return (await process.status(0, signal)).state === "running" ? "absent" : "done";
+    },
+  };
+}
+
+/** `control` is absent when recovered. */
+export function planControl(
+  process: ProcessActor,
+  submission: string,
+  token: Token,
+  control?: Control,
+): Plan<undefined> {
+  const stage =
+    token.control === "terminate" || control?.kind === "terminate"
+      ? termination(process, control !== undefined)
+      : claimed(process, submission, token, control);
+  return {
+    kind: "process.control",
+    submission,
+    token,
+    stages: [stage],
+    resourceId: () => process.sandbox.id,
+    result: () => undefined,
+  };
+}
+
+export async function sendControl(
+  runtime: Runtime,
+  process: ProcessActor,
+  control: Control,
+  signal: AbortSignal | undefined,
+): Promise<void> {
+  const id = randomSubmission();
+  const token = {
+    ...tokenFor(process.sandbox, { id }),
+    process: process.id,
+    control: control.kind,
+  };
+  await new Operation(runtime, planControl(process, id, token, control)).begin().wait({ signal });
+}

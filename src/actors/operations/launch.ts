@@ -1,0 +1,56 @@
+// What the mutations that stand on a claim in the guest have in common.
+import { basename } from "node:path/posix";
+import type { BeachsideError } from "../../contract/errors.js";
+import type { Identity } from "../../contract/guest.js";
+import type { Command } from "../../contract/values.js";
+import { isInterruption, restate } from "../failures.js";
+import type { Evidence, Stage, Token } from "../plan.js";
+import type { SandboxActor } from "../sandbox.js";
+
+/** A guest keeps a claim for a day. After that, having none does not show that nothing ran. */
+const PROVABLE_MS = 23 * 3_600_000;
+
+/** `input` is the fingerprint, and `at` is when it was first sent. */
+export function tokenFor(sandbox: SandboxActor, { fingerprint, sender }: Identity): Token {
+  const at = Date.now();
+  return {
+    sandbox: sandbox.id,
+    at,
+    ...(fingerprint && { input: fingerprint }),
+    ...(sender && { sender }),
+  };
+}
+
+export function identityIn(submission: string, { input, sender }: Token): Identity {
+  return { id: submission, fingerprint: input?.toString(), sender: sender?.toString() };
+}
+
+/** The guest refuses a duplicate, so the stage can be repeated, or barred for good. */
+export function onClaim(
+  sandbox: SandboxActor,
+  identity: Identity,
+  { at }: Token,
+  observe: (signal: AbortSignal) => Promise<Evidence>,
+): Pick<Stage, "repeatable" | "bar"> {
+  const bar = async (signal: AbortSignal): Promise<Evidence | "barred"> =>
+    (await sandbox.readGuest(({ claims }, call) => claims.bar(identity, call), { signal }))
+      ? "barred"
+      : observe(signal);
+  return { repeatable: true, ...(Date.now() - Number(at) < PROVABLE_MS && { bar }) };
+}
+
+/** A read that a stopped sandbox turns away ends the wait: nothing more will come of the command. */
+export function whenStopped(sandbox: SandboxActor): (error: BeachsideError) => Evidence {
+  return (error) => {
+    if (error.reason === "conflict" || error.reason === "barred") return { failed: error };
+    if (isInterruption(error) || sandbox.isNew || sandbox.allows("use")) throw error;
+    const message = `The command's result cannot be read from sandbox ${sandbox.id}: ${sandbox.fate}.${sandbox.because}`;
+    return { failed: restate(sandbox.refuse("use"), { message, effect: "unknown" }) };
+  };
+}
+
+/** For events. A script's first word may be an assignment that holds a secret, so only a plain one shows. */
+export function programOf(command: Command): string {
+  if (command.kind === "argv") return basename(command.argv[0] ?? "");
+  return basename(/^\s*([\w./+-]{1,200})(\s|$)/.exec(command.script)?.[1] ?? "sh");
+}
