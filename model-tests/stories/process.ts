@@ -71,7 +71,7 @@ class Telling extends Record {
     const mayPass = before === UNKNOWN ? ["running", "disconnected"] : undone;
     const detours = this.#announced.slice(0, -1).filter((state, at) => state !== mayPass[at]);
     this.require(detours.length === 0, "It goes there directly.");
-    const sent = this.provider.received.slice(received).filter((name) => name !== "process.kill");
+    const sent = this.provider.received.slice(received);
     this.require(sent.join() === (sends ? `process.${event}` : ""), "Only legal calls are sent.");
     this.verdict();
   }
@@ -130,7 +130,7 @@ class Telling extends Record {
   }
 
   get #identity() {
-    return { kind: "process", id: ID, sandboxId: this.box.id, format: "text" } as const;
+    return { kind: "process", id: this.#entry!.id, sandboxId: this.box.id, format: "text" } as const;
   }
 
   #fail(fate: "refused" | "lost") {
@@ -139,7 +139,7 @@ class Telling extends Record {
     this.#held = undefined;
     if (fate === "lost") [this.#unanswered, this.#inDoubt] = [held, true];
     else if (this.#busy === "starting") this.#end = "failed";
-    if (this.#busy === "terminating") this.#busy = undefined;
+    if (this.#busy === "terminating" || fate === "lost") this.#busy = undefined;
     if (fate === "lost") held.lose();
     else held.refuse();
   }
@@ -180,7 +180,7 @@ export const processStory: Story = {
   async play(events) {
     const telling = new Telling();
     const { provider } = telling;
-    await using client = await connect(provider, AMPLE_BUDGETS);
+    await using client = await connect(provider, { ...AMPLE_BUDGETS, reconcileSeconds: 0 });
     telling.box = await client.sandboxes.get(
       provider.reference(provider.add("sandbox", "running")),
     );

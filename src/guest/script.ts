@@ -87,9 +87,11 @@ async function fetchStored(
   const pieces: Buffer[] = [];
   for (let index = 0; index * most < size; index += 1) {
     // The script has run by now, so even a refused download must not read as "no effect".
-    const bytes = await transport.download(`${scratch}.${name}.${index}`, call).catch((error: Error) => {
-      throw unconfirmed(`The sandbox's answer could not be fetched. ${error.message}`);
-    });
+    const bytes = await transport
+      .download(`${scratch}.${name}.${index}`, call)
+      .catch((error: Error) => {
+        throw unconfirmed(`The sandbox's answer could not be fetched. ${error.message}`);
+      });
     if (bytes.length !== Math.min(most, size - index * most))
       throw unconfirmed("A download from the sandbox had the wrong length.");
     const piece = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
@@ -117,11 +119,14 @@ export async function uploadScratch(
   const paths: string[] = [];
   for (let start = 0; start < bytes.length; start += most) {
     const path = scratchPath();
-    await transport.upload(path, bytes.subarray(start, start + most), call).catch((error: Error) => {
-      if (call.signal.aborted || (error instanceof BeachsideError && error.effect === "none")) throw error;
-      // Only a scratch file can have changed.
-      throw refused("UNAVAILABLE", error.message, { retryable: true });
-    });
+    await transport
+      .upload(path, bytes.subarray(start, start + most), call)
+      .catch((error: Error) => {
+        if (call.signal.aborted || (error instanceof BeachsideError && error.effect === "none"))
+          throw error;
+        // Only a scratch file can have changed.
+        throw refused("UNAVAILABLE", error.message, { retryable: true });
+      });
     paths.push(path);
   }
   return paths;

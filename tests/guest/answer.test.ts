@@ -1,7 +1,6 @@
 import { Readable } from "node:stream";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { AdapterError } from "beachside/adapter";
 import { parseAnswer } from "../../src/guest/answer.js";
 import { lines as splitLines } from "../../src/api/files/text.js";
 

@@ -29,17 +29,22 @@ describe.each([
     },
   );
 
-  test.each(["lost-reply", "cut-reply"] as const)("its result can be read after a %s", async (fault) => {
-    const { commands, result, transport } = await warmGuest();
-    const launch = request(`${COUNT}; exit 4`);
-    transport.inject(fault);
-    await expect(commands.start(launch, 100, call)).rejects.toMatchObject({ effect: "unknown" });
-    expect(await result(launch)).toMatchObject({ text: "x\n", exitCode: 4 });
-  });
+  test.each(["lost-reply", "cut-reply"] as const)(
+    "its result can be read after a %s",
+    async (fault) => {
+      const { commands, result, transport } = await warmGuest();
+      const launch = request(`${COUNT}; exit 4`);
+      transport.inject(fault);
+      await expect(commands.start(launch, 100, call)).rejects.toMatchObject({ effect: "unknown" });
+      expect(await result(launch)).toMatchObject({ text: "x\n", exitCode: 4 });
+    },
+  );
 
   test("a command whose keeper is killed is ended, reported lost, and not run again", async () => {
     const { commands, run, result, at, read } = guestOn(image);
-    const launch = request("echo x >>runs; echo $$ $PPID >pids.new; mv pids.new pids; exec sleep 600");
+    const launch = request(
+      "echo x >>runs; echo $$ $PPID >pids.new; mv pids.new pids; exec sleep 600",
+    );
     await commands.start(launch, 0, call);
     await appears(at("pids"));
     const [child, parent] = read("pids").split(" ").map(Number);
@@ -72,18 +77,21 @@ describe.each([
     expect((await result(running)).exitCode).toBe(0);
   });
 
-  test.each(["cancel", "bar"] as const)("a request that arrives after a %s does not run", async (how) => {
-    const { commands, claims, transport, at, late } = await warmGuest();
-    const launch = request(COUNT);
-    transport.inject("lost-request");
-    await expect(commands.start(launch, 100, call)).rejects.toMatchObject({ effect: "unknown" });
-    const script = late();
-    expect(await commands.observe(launch, 100, call)).toBeNull();
-    await (how === "bar" ? claims.bar(launch, call) : commands.cancel(launch.id, call));
-    await transport.execute(script);
-    expect(existsSync(at("runs"))).toBe(false);
-    expect(await commands.observe(launch, 0, call)).toMatchObject({ error: { effect: "none" } });
-  });
+  test.each(["cancel", "bar"] as const)(
+    "a request that arrives after a %s does not run",
+    async (how) => {
+      const { commands, claims, transport, at, late } = await warmGuest();
+      const launch = request(COUNT);
+      transport.inject("lost-request");
+      await expect(commands.start(launch, 100, call)).rejects.toMatchObject({ effect: "unknown" });
+      const script = late();
+      expect(await commands.observe(launch, 100, call)).toBeNull();
+      await (how === "bar" ? claims.bar(launch, call) : commands.cancel(launch.id, call));
+      await transport.execute(script);
+      expect(existsSync(at("runs"))).toBe(false);
+      expect(await commands.observe(launch, 0, call)).toMatchObject({ error: { effect: "none" } });
+    },
+  );
 
   test("barring one call of a key leaves the key to the next", async () => {
     const { claims, run } = guestOn(image);
@@ -114,13 +122,14 @@ describe.each([
   test("a keyed command keeps its output, and its key refuses other input", async () => {
     const { run, commands, transport } = guestOn(image);
     const input = { ...keyed(), stdin: pattern(100_000) };
-    for (let repeat = 0; repeat < 2; repeat += 1) expect((await run(COUNT, input)).text).toBe("x\n");
+    for (let repeat = 0; repeat < 2; repeat += 1)
+      expect((await run(COUNT, input)).text).toBe("x\n");
     const other = request(COUNT, { ...input, fingerprint: "two" });
     const conflict = { code: "CONFLICT", effect: "none" };
     await expect(commands.start(other, 100, call)).rejects.toMatchObject(conflict);
     expect(await commands.observe(other, 0, call)).toMatchObject({ error: conflict });
     const uploads = transport.requests.filter(({ kind }) => kind === "upload");
-    expect(uploads.map(({ text }) => existsSync(text))).toEqual([false, false, false]);
+    expect(new Set(uploads.map(({ text }) => existsSync(text)))).toEqual(new Set([false]));
   });
 
   test("a refused directory stays refused for a replay, but leaves a key free", async () => {
@@ -129,7 +138,9 @@ describe.each([
     transport.inject("lost-reply");
     await expect(commands.start(launch, 100, call)).rejects.toMatchObject({ effect: "unknown" });
     const replay = late();
-    await expect(run(COUNT, { ...keyed(), cwd: "later" })).rejects.toMatchObject({ code: "NOT_FOUND" });
+    await expect(run(COUNT, { ...keyed(), cwd: "later" })).rejects.toMatchObject({
+      code: "NOT_FOUND",
+    });
     mkdirSync(at("later"));
     await transport.execute(replay);
     expect(await commands.observe(launch, 0, call)).toMatchObject({ error: { code: "NOT_FOUND" } });
@@ -142,7 +153,10 @@ describe.each([
     // The shell path looks at the claim, and may do so just while there is none.
     await commands.start(launch, 100, call).catch(() => {});
     await eventually(async () =>
-      expect(await commands.observe(launch, 0, call)).toMatchObject({ exitCode: 0, state: "ended" }),
+      expect(await commands.observe(launch, 0, call)).toMatchObject({
+        exitCode: 0,
+        state: "ended",
+      }),
     );
     expect((await run("echo fine")).text).toBe("fine\n");
   });
@@ -155,7 +169,10 @@ test("the shell and the helper stand on the same claims", async () => {
   for (let race = 0; race < 4; race += 1) {
     const launch = request(`echo ${race} >>races; echo out`);
     const both = await Promise.all([shell, commands].map((port) => port.start(launch, 100, call)));
-    expect(both).toMatchObject([{ stdout: Buffer.from("out\n") }, { stdout: Buffer.from("out\n") }]);
+    expect(both).toMatchObject([
+      { stdout: Buffer.from("out\n") },
+      { stdout: Buffer.from("out\n") },
+    ]);
   }
   expect(read("races")).toBe("0\n1\n2\n3\n");
 

@@ -83,7 +83,8 @@ export function guestOn(options?: TransportOptions, afterwards = onTestFinished)
     at: (path: string) => `${transport.home}/${path}`,
     run: async (...args: Parameters<typeof request>) =>
       ended(await guest.commands.start(request(...args), 100, call)),
-    result: async (launch: CommandRequest) => ended(await guest.commands.observe(launch, 100, call)),
+    result: async (launch: CommandRequest) =>
+      ended(await guest.commands.observe(launch, 100, call)),
     read: (path: string) => readFileSync(`${transport.home}/${path}`, "utf8"),
   };
 }

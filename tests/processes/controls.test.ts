@@ -63,7 +63,9 @@ describe("a signal", () => {
 
   it("reaches children, also those that made a session of their own", async () => {
     const { start, exit, control, home } = portRig();
-    const id = await start("setsid sh -c 'echo $$ >pid.new; mv pid.new pid; exec sleep 600' & wait");
+    const id = await start(
+      "setsid sh -c 'echo $$ >pid.new; mv pid.new pid; exec sleep 600' & wait",
+    );
     await expect.poll(() => existsSync(`${home}/pid`), patiently).toBe(true);
     await control(id, { kind: "signal", signal: "SIGKILL" });
     expect(await exit(id)).toMatchObject({ exitCode: 137, signal: "SIGKILL", timedOut: false });

@@ -39,7 +39,10 @@ describe("what a process starts with", () => {
   });
 
   it("keeps variables and input out of scripts that a provider records", async () => {
-    const { start, finish, write, control, transport } = portRig({ channel: undefined, recordsScripts: true });
+    const { start, finish, write, control, transport } = portRig({
+      channel: undefined,
+      recordsScripts: true,
+    });
     const id = await start('echo "$KEY"; cat', { env: { KEY: "hunter2hunter2" }, stdin: "pipe" });
     await write(id, "swordfishswordfish");
     await control(id, { kind: "closeStdin" });

@@ -23,16 +23,19 @@ for i in range(9000):
     expect((await finish(id, 8995)).stdout).toBe("68");
   });
 
-  it.each(["stdio", undefined] as const)("gives exact bytes from any cursor by channel %s", async (channel) => {
-    const { start, exit, finish } = portRig({ channel });
-    const id = await start("seq 1000000");
-    await exit(id);
-    const lines = Array.from({ length: 1_000_000 }, (_, index) => `${index + 1}\n`);
-    const expected = Buffer.from(lines.join(""));
-    for (const cursor of [7, 4 * MiB - 1, expected.length]) {
-      expect((await finish(id, cursor)).bytes.equals(expected.subarray(cursor))).toBe(true);
-    }
-  });
+  it.each(["stdio", undefined] as const)(
+    "gives exact bytes from any cursor by channel %s",
+    async (channel) => {
+      const { start, exit, finish } = portRig({ channel });
+      const id = await start("seq 1000000");
+      await exit(id);
+      const lines = Array.from({ length: 1_000_000 }, (_, index) => `${index + 1}\n`);
+      const expected = Buffer.from(lines.join(""));
+      for (const cursor of [7, 4 * MiB - 1, expected.length]) {
+        expect((await finish(id, cursor)).bytes.equals(expected.subarray(cursor))).toBe(true);
+      }
+    },
+  );
 
   it("answers a waiting read when output comes", async () => {
     const { start, port, home } = portRig();
@@ -53,7 +56,10 @@ for i in range(9000):
     writeFileSync(`${home}/go`, "");
     expect(await exit(id)).toMatchObject({ start: 16 * MiB, end: 80 * MiB });
     const page = await port.read(id, { reader: "a", cursor: 0 }, 0, call);
-    expect([page.gap, page.chunks[0]!.cursor - page.chunks[0]!.bytes.length]).toEqual([true, 16 * MiB]);
+    expect([page.gap, page.chunks[0]!.cursor - page.chunks[0]!.bytes.length]).toEqual([
+      true,
+      16 * MiB,
+    ]);
   });
 
   it("slows the writer for the slowest attached reader, who then misses nothing", async () => {

@@ -66,7 +66,18 @@ export function portRig(options?: TransportOptions) {
     port.control(id, { id: as }, given, call);
   const write = (id: string, bytes: string | Buffer, as?: string) =>
     control(id, { kind: "write", bytes: Buffer.from(bytes) }, as);
-  return { transport, port, home: transport.home, start, exit, finish, run, control, write, claims };
+  return {
+    transport,
+    port,
+    home: transport.home,
+    start,
+    exit,
+    finish,
+    run,
+    control,
+    write,
+    claims,
+  };
 }
 
 export async function textOf(chunks: AsyncIterable<{ text: string }>) {

@@ -69,7 +69,8 @@ function processesWith(variable: string) {
       const status = readFileSync(`/proc/${pid}/status`, "utf8");
       const isOurs = status.startsWith("Name:\tbeachside\n");
       // Of the runtime's processes, only a keeper catches SIGTERM.
-      const isKeeper = isOurs && (parseInt(/SigCgt:\t\w{12}(\w+)/.exec(status)![1]!, 16) & (1 << 14)) > 0;
+      const isKeeper =
+        isOurs && (parseInt(/SigCgt:\t\w{12}(\w+)/.exec(status)![1]!, 16) & (1 << 14)) > 0;
       return [{ pid: Number(pid), role: isKeeper ? "keeper" : isOurs ? "helper" : "other" }];
     } catch {
       return [];

@@ -77,7 +77,7 @@ def _begin(request: Request) -> Job:
         return Job(request)
     except Exception as error:
         # A key stays free for another try. Otherwise the refusal is recorded, so no replay runs.
-        failure = {**describe(error), "refused": True}
+        failure: dict[str, Any] = {**describe(error), "refused": True}
         if request.fingerprint and request.sender:
             claims.drop(request.id)
         else:
@@ -113,7 +113,8 @@ class Keeper:
         while self._listener or job.child.outputs:
             poll = select.poll()
             seconds = min(job.watch(poll), TICK_SECONDS)
-            for source in [self._bell, *self._callers, *filter(None, [self._listener])]:
+            poll.register(self._bell, select.POLLIN)
+            for source in filter(None, [self._listener, *self._callers]):
                 poll.register(source, select.POLLIN)
             for waiting in filter(None, self._callers.values()):
                 seconds = min(seconds, max(waiting.until - job.age, 0))

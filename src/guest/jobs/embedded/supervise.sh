@@ -113,7 +113,7 @@ bs_keep_end() {
   bs_size=0
   while [ -d "$bs_dir" ]; do
     dd bs=65536 count=64 >>"$1" || return
-    bs_before=$bs_size bs_size=$(wc -c <"$1")
+    bs_before=$bs_size bs_size=$(wc -c <"$1") || return
     [ "$bs_size" -gt "$bs_before" ] || return 0
     if [ "$bs_size" -gt $((2 * bs_limit + 1)) ]; then
       tail -c $((bs_limit + 1)) "$1" >"$1.new" && mv "$1.new" "$1"
