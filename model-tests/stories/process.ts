@@ -130,7 +130,12 @@ class Telling extends Record {
   }
 
   get #identity() {
-    return { kind: "process", id: this.#entry!.id, sandboxId: this.box.id, format: "text" } as const;
+    return {
+      kind: "process",
+      id: this.#entry!.id,
+      sandboxId: this.box.id,
+      format: "text",
+    } as const;
   }
 
   #fail(fate: "refused" | "lost") {

@@ -239,7 +239,10 @@ export class ProcessActor extends Chart<ProcessState, ResourceEvent> {
     // The recheck lets go of the lease after an exit that nobody was waiting for.
     if (this.#connections && !this.isOver)
       this.#releaseLease ??= this.sandbox.lease.hold(() => this.status(0, undefined));
-    else this.#releaseLease = void this.#releaseLease?.();
+    else {
+      this.#releaseLease?.();
+      this.#releaseLease = undefined;
+    }
   }
 
   /** Waits for the end, and gives the last status even if that has not come. */

@@ -24,7 +24,7 @@ export interface Guest {
   /** Keeps an idle channel open, until the function that it returns is called. */
   stayWarm?(): () => void;
   /** Removes output that has been delivered, so that a snapshot does not hold it. */
-  flush?(call: Call): Promise<void>;
+  readonly flush?: (call: Call) => Promise<void>;
   /** What `getOrCreate` needs for `onCreate`. */
   readonly gate?: GatePort;
   /** Closes its connections once their calls have been answered. It can still be used. */

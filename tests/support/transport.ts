@@ -187,9 +187,9 @@ export function shellTransport(options: TransportOptions = {}) {
     inject: (...next: (Fault | undefined)[]) => void faults.push(...next),
     /** Runs a script behind the client's back, as the late arrival of a lost request. */
     execute,
-    close() {
+    close: () => {
       for (const stream of streams) stream.destroy();
-      for (const { pid } of transport.processes()) kill(pid);
+      for (const { pid } of processesWith(`TMPDIR=${variables.TMPDIR}\0`)) kill(pid);
       for (const directory of [root, `/dev/shm/.beachside-${process.getuid!()}/${sandboxId}`])
         rmSync(directory, { recursive: true, force: true, maxRetries: 20, retryDelay: 20 });
     },

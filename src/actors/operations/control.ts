@@ -1,16 +1,34 @@
 // What is done to a running process: a write, the end of its input, a signal, a resize, or its end.
+import type { Call } from "../../contract/call.js";
 import { BeachsideError } from "../../contract/errors.js";
-import type { ClaimStatus, ProcessControl } from "../../contract/guest.js";
+import type {
+  ClaimStatus,
+  ProcessControl,
+  ProcessPort,
+  ProcessStatus,
+} from "../../contract/guest.js";
 import { refusal } from "../failures.js";
 import { randomSubmission } from "../identity.js";
 import { Operation } from "../operation.js";
 import type { Evidence, Plan, Stage, Token } from "../plan.js";
-import type { ProcessActor } from "../process.js";
 import type { Runtime } from "../runtime.js";
+import type { SandboxActor } from "../sandbox.js";
 import { onClaim, tokenFor } from "./launch.js";
 import { neverSent } from "./stored.js";
 
 export type Control = ProcessControl | { readonly kind: "terminate" };
+
+/** The part of a process's actor that a control needs. */
+interface Controlled {
+  readonly id: string;
+  readonly sandbox: SandboxActor;
+  mutate<T>(
+    work: (port: ProcessPort, call: Call) => Promise<T>,
+    signal: AbortSignal | undefined,
+  ): Promise<T>;
+  report(status: ProcessStatus): unknown;
+  status(holdSeconds: number, signal: AbortSignal): Promise<ProcessStatus>;
+}
 
 function judge(status: ClaimStatus | null): Evidence {
   if (!status) return "absent";
@@ -23,7 +41,7 @@ function judge(status: ClaimStatus | null): Evidence {
   return { failed: new BeachsideError("UNAVAILABLE", message, { effect: "unknown" }) };
 }
 
-function claimed(process: ProcessActor, id: string, token: Token, control?: ProcessControl): Stage {
+function claimed(process: Controlled, id: string, token: Token, control?: ProcessControl): Stage {
   const { sandbox } = process;
   const observe = (signal: AbortSignal): Promise<Evidence> =>
     sandbox
@@ -49,7 +67,7 @@ function claimed(process: ProcessActor, id: string, token: Token, control?: Proc
 }
 
 /** That the process has exited says nothing of its children, so a lost reply means asking again. */
-function termination(process: ProcessActor, maySend: boolean): Stage {
+function termination(process: Controlled, maySend: boolean): Stage {
   return {
     name: "terminate",
     repeatable: true,
@@ -69,7 +87,7 @@ function termination(process: ProcessActor, maySend: boolean): Stage {
 
 /** `control` is absent when recovered. */
 export function planControl(
-  process: ProcessActor,
+  process: Controlled,
   submission: string,
   token: Token,
   control?: Control,
@@ -90,7 +108,7 @@ export function planControl(
 
 export async function sendControl(
   runtime: Runtime,
-  process: ProcessActor,
+  process: Controlled,
   control: Control,
   signal: AbortSignal | undefined,
 ): Promise<void> {

@@ -164,6 +164,7 @@ class Job:
         # A whole result has everything that a live command's reader may have missed.
         if self.log and (not capture or capture.is_truncated):
             self.holds_output |= not self.log.flush()
+            self.log.has_room()
         end = self.log.end if self.log else 0
         self.ending = Ending(self._cause, code, _name_of(number), end, has_output)
         claims.settle(self.id, self.fingerprint, str(self.ending))
