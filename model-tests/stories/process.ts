@@ -47,7 +47,7 @@ class Telling extends Record {
     super();
     this.provider.onMutation = (mutation) => {
       this.note(`provider gets ${mutation.request}`);
-      if (["start", "terminate"].includes(mutation.request)) this.#held = mutation;
+      if (["start", "terminate"].includes(mutation.request) && !this.#end) this.#held = mutation;
       else mutation.accept();
     };
   }
@@ -109,8 +109,9 @@ class Telling extends Record {
         this.#terminatedFrom = this.#expected;
         this.#busy = "terminating";
       }
+      // One that has exited is asked all the same, for the children that it may have left.
       this.#call(event, handle.terminate());
-      return isLegal;
+      return isLegal || this.#end === "exited";
     }
     return false;
   }

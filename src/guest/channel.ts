@@ -20,6 +20,8 @@ export interface Message {
 /** The stream refused a call whole, so it can go another way. */
 export class UnsentError extends Error {}
 
+const isRefusal = (error: unknown): boolean => error instanceof BeachsideError && error.effect === "none";
+
 interface Waiter {
   resolve(frame: Frame): void;
   reject(error: unknown): void;
@@ -48,8 +50,13 @@ export class Channel {
     this.#tickSeconds = Math.min(1, requestSeconds / 4);
     this.#timer = setInterval(() => this.#tick(), this.#tickSeconds * 1000).unref();
     const lost = (): void => this.#end(unconfirmed("The connection to the sandbox was lost."));
-    stream.on("error", lost).on("end", lost).on("close", lost);
+    let hasSpoken = false;
+    // A provider may turn the channel down only after the first calls have been written to it.
+    const failed = (error: unknown): void =>
+      !hasSpoken && isRefusal(error) ? this.#end(new UnsentError()) : lost();
+    stream.on("error", failed).on("end", lost).on("close", lost);
     stream.on("data", (chunk: Buffer) => {
+      hasSpoken = true;
       this.#silentSeconds = 0;
       try {
         for (const frame of this.#reader.read(sift(chunk)))
@@ -91,7 +98,7 @@ export class Channel {
     const isLong = (body?.length ?? 0) >= LONG_BODY_BYTES;
     const [first = Buffer.alloc(0), rest] = isLong ? parts : [Buffer.concat(parts)];
     this.#stream.write(first, (error) => {
-      if (error instanceof BeachsideError && error.effect === "none")
+      if (isRefusal(error))
         this.#waiters.get(id)?.reject(new UnsentError());
     });
     if (rest) this.#stream.write(rest, () => (this.#silentSeconds = 0));

@@ -1,6 +1,7 @@
 // Opens a channel when one is wanted, and again after it has closed.
 import { once } from "node:events";
 import type { Call } from "../contract/call.js";
+import { CHANNEL_MARK } from "../contract/channel-mark.js";
 import { bundle, enter, FIND_PYTHON } from "./bundle.js";
 import { Channel } from "./channel.js";
 import { NoPythonError } from "./failures.js";
@@ -76,7 +77,7 @@ export async function connectStdio(
 ): Promise<Channel> {
   const tag = randomId();
   const script = [
-    `exec 2>/dev/null\n${prelude(transport)}`,
+    `${CHANNEL_MARK}\nexec 2>/dev/null\n${prelude(transport)}`,
     `${FIND_PYTHON} || { printf '\\n%s no-python\\n' ${tag}; exec cat >/dev/null; }`,
     enter(transport, "stdio", tag),
   ].join("\n");

@@ -11,7 +11,10 @@ import {
   until,
   untilFile,
 } from "../fleets/support.js";
+import { withoutChannels } from "../support/channels.js";
 import { CLOUDS } from "../support/providers.js";
+
+withoutChannels();
 
 describe.concurrent.each(CLOUDS)("a command on %s", (name) => {
   it("runs once to its end behind a proxy that cuts every connection after a second", async () => {

@@ -17,6 +17,9 @@ import type { Account, Crash, Recovery, Report } from "./crash/child.js";
 import { noCommandTwice, noSecrets, nothingLost, nothingTwice } from "./invariants.js";
 import { marksIn } from "./mutations.js";
 import { IS_FULL_RUN, SEED, type Target, TARGETS } from "./targets.js";
+import { withoutChannels } from "../support/channels.js";
+
+withoutChannels();
 
 const CHILD = join(tempRoot(), "child.mjs");
 await build({

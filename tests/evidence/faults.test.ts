@@ -9,6 +9,9 @@ import { counter } from "./counts.js";
 import { type Mutation, MUTATIONS } from "./mutations.js";
 import { IS_FULL_RUN, SEED, type Target, TARGETS } from "./targets.js";
 import { type Place, type Strike, trial, type Verdict } from "./trial.js";
+import { withoutChannels } from "../support/channels.js";
+
+withoutChannels();
 
 /** How long a client waits out a silence. A full run has too many to be as patient. */
 const REQUEST_SECONDS = IS_FULL_RUN ? 3 : 20;

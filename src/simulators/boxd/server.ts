@@ -1,4 +1,6 @@
 import { createServer, type Socket } from "node:net";
+import { PassThrough } from "node:stream";
+import { CHANNEL_MARK } from "../../contract/channel-mark.js";
 import type * as Grpc from "@grpc/grpc-js";
 import type { Kit } from "../kit/kit.js";
 import type { RequestFault, SimulatorAction } from "../kit/types.js";
@@ -108,16 +110,19 @@ export class RpcServer {
     const kit = this.#kit;
     const socket = this.#sockets.get(stream.getPeer().replace(/^.*:/, ""));
     const line = this.#lineOver(stream, socket, encode);
-    const { request, fault } = kit.receive(route);
+    // Read now, so that a request still lands after its client has given up.
+    const messages = stream.iterator({ destroyOnReturn: false }) as AsyncIterableIterator<unknown>;
+    const first = await messages.next().catch(() => undefined);
+    const { command } = (first?.value ?? {}) as { command?: string };
+    const isChannel = command?.includes(CHANNEL_MARK) === true;
+    const { request, fault } = kit.receive(isChannel ? { ...route, action: "other" } : route);
+    request.open = !stream.cancelled;
     // grpc-js says "cancelled" of every call that is over, however it ended.
     stream.once("cancelled", () => {
       if (request.open && socket && kit.connections.wasSevered(socket)) request.fault ??= "sever";
       request.open = false;
     });
 
-    // Read now, so that a request still lands after its client has given up.
-    const messages = stream.iterator({ destroyOnReturn: false }) as AsyncIterableIterator<unknown>;
-    const first = await messages.next().catch(() => undefined);
     await kit.travel("before", fault);
     if (fault?.kind === "drop-before") return line.drop();
     const hangs = fault?.kind === "hang" && (fault.stage ?? "before") === "before";
@@ -128,6 +133,7 @@ export class RpcServer {
     let failure: Status | undefined;
     try {
       this.#admit(stream, fault, first);
+      if (isChannel) this.#admitChannel(stream, line);
       const exchange: Exchange<unknown> = {
         origin: `http://${stream.getHost()}`,
         rest: untilHalfClose(messages, stream),
@@ -153,6 +159,16 @@ export class RpcServer {
     if (fault?.kind === "refuse") throw refusalFor(fault);
     this.#keys.check(String(stream.metadata.get("authorization")[0]));
     if (first.done) throw new Status("INVALID_ARGUMENT", "missing request message");
+  }
+
+  #admitChannel(stream: Stream, line: Line): void {
+    if (this.#kit.blocksChannels)
+      throw new Status("FAILED_PRECONDITION", "no channel while a fault waits for a guest's requests");
+    const end = new PassThrough().once("close", () => {
+      if (!stream.cancelled) line.end(new Status("UNAVAILABLE", "the channel was dropped"));
+    });
+    stream.once("cancelled", () => end.destroy());
+    this.#kit.addChannel(end);
   }
 
   #lineOver(stream: Stream, socket: Socket | undefined, encode: Line["encode"]): Line {
