@@ -20,7 +20,8 @@ export interface Message {
 /** The stream refused a call whole, so it can go another way. */
 export class UnsentError extends Error {}
 
-const isRefusal = (error: unknown): boolean => error instanceof BeachsideError && error.effect === "none";
+const isRefusal = (error: unknown): boolean =>
+  error instanceof BeachsideError && error.effect === "none";
 
 interface Waiter {
   resolve(frame: Frame): void;
@@ -98,8 +99,7 @@ export class Channel {
     const isLong = (body?.length ?? 0) >= LONG_BODY_BYTES;
     const [first = Buffer.alloc(0), rest] = isLong ? parts : [Buffer.concat(parts)];
     this.#stream.write(first, (error) => {
-      if (isRefusal(error))
-        this.#waiters.get(id)?.reject(new UnsentError());
+      if (isRefusal(error)) this.#waiters.get(id)?.reject(new UnsentError());
     });
     if (rest) this.#stream.write(rest, () => (this.#silentSeconds = 0));
   }

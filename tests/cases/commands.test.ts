@@ -86,8 +86,12 @@ describe.concurrent.each(CLOUDS)("a command on %s", (name) => {
     const box = await rig.client.sandboxes.create();
     rig.sim.inject({ kind: "hang", stage: "headers", action: "exec" });
     const abort = new AbortController();
-    const { ending } = await startCommand(box, { signal: abort.signal });
-    const hung = rig.sent("exec").find(({ fault }) => fault === "hang");
+    const ending = box.exec(sh(`: >up; ${untilFile("go")}`), { signal: abort.signal });
+    ending.catch(() => {});
+    const find = () => rig.sent("exec").find(({ fault }) => fault === "hang");
+    await until(find);
+    await box.exec(sh(untilFile("up")));
+    const hung = find();
     expect(hung?.open).toBe(true);
     abort.abort();
 

@@ -72,15 +72,18 @@ function termination(process: Controlled, maySend: boolean): Stage {
     name: "terminate",
     repeatable: true,
     async send() {
-      process.report(
-        await process.mutate((port, call) => port.terminate(process.id, call), undefined),
+      const status = await process.mutate(
+        (port, call) => port.terminate(process.id, call),
+        undefined,
       );
-      return "done";
+      process.report(status);
+      return status.state === "running" ? "pending" : "done";
     },
-    async observe(signal) {
+    async observe(signal, accepted) {
       if (process.sandbox.isOver) return "done";
-      if (maySend) return "absent";
-      return (await process.status(0, signal)).state === "running" ? "absent" : "done";
+      if (maySend && !accepted) return "absent";
+      if ((await process.status(0, signal)).state !== "running") return "done";
+      return accepted ? "pending" : "absent";
     },
   };
 }

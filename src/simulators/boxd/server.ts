@@ -163,7 +163,10 @@ export class RpcServer {
 
   #admitChannel(stream: Stream, line: Line): void {
     if (this.#kit.blocksChannels)
-      throw new Status("FAILED_PRECONDITION", "no channel while a fault waits for a guest's requests");
+      throw new Status(
+        "FAILED_PRECONDITION",
+        "no channel while a fault waits for a guest's requests",
+      );
     const end = new PassThrough().once("close", () => {
       if (!stream.cancelled) line.end(new Status("UNAVAILABLE", "the channel was dropped"));
     });
