@@ -127,11 +127,28 @@ describe("a create", () => {
     expect(await requestsOf(other)).toEqual(["POST /sandbox"]);
   });
 
-  test("keeps env values out of the reference and of inspect()", async () => {
+  test("keeps env values out of the request, the reference and inspect()", async () => {
     const { client, sent } = await connected();
     const box = await client.sandboxes.create({ env: { TOKEN: "hunter22" } });
-    expect(sent("POST /sandbox")).toMatchObject([{ env: { TOKEN: "hunter22" } }]);
-    expect(JSON.stringify([box.reference, await box.inspect()])).not.toContain("hunter22");
+    const seen = [sent("POST /sandbox"), box.reference, await box.inspect()];
+    expect(JSON.stringify(seen)).not.toContain("hunter22");
+  });
+
+  test("gives its env to commands alone, and none of it to a snapshot", async () => {
+    const { client, connect } = await connected();
+    const long = "é".repeat(50_000);
+    const env = { TOKEN: "hunter22", LONG: long, LD_PRELOAD: "/none.so", HOME: "/none" };
+    const { reference } = await client.sandboxes.create({ env });
+    const box = await (await connect()).sandboxes.get(reference);
+    const given = (await box.exec(["env"])).stdoutText().split("\n");
+    expect(given).toEqual(expect.arrayContaining(Object.entries(env).map((pair) => pair.join("="))));
+    expect(given.filter((line) => line.includes("SEALED"))).toEqual([]);
+
+    const copy = await (await box.snapshot()).snapshot.restore({ env: { OTHER: "its own" } });
+    const look = "env; grep -rs hunter2[2] ~ /tmp /var/tmp/ /proc/self/environ; true";
+    const found = (await copy.exec(["sh", "-c", look])).stdoutText();
+    expect(found).toContain("OTHER=its own");
+    expect(found).not.toMatch(/hunter22|TOKEN|matches/);
   });
 });
 

@@ -10,6 +10,7 @@ import {
 } from "../../adapter.js";
 import type { Account } from "./account.js";
 import { type Catalog, isInRegion } from "./catalog.js";
+import { sealed } from "./env.js";
 import { createFailure } from "./errors.js";
 import { checkOciReference, sizeFor, shortfallOf } from "./images.js";
 import { checkNetwork, networkFields } from "./network.js";
@@ -96,7 +97,8 @@ export async function create(
 }
 
 function bodyFor({ config, region }: Account, request: Request, source: WireSnapshot): object {
-  const { submission, image, network, labels, env, mounts, lease } = request;
+  const { submission, image, network, labels, mounts, lease } = request;
+  const { env, labels: key } = sealed(request.env);
   const timers = timersFor(config, request, source.sandboxClass === LINUX_VM);
   return {
     name: nameFor(submission),
@@ -104,6 +106,7 @@ function bodyFor({ config, region }: Account, request: Request, source: WireSnap
     target: region.id,
     labels: {
       ...labels,
+      ...key,
       [OwnLabel.network]: network,
       [OwnLabel.lifetimeMinutes]: timers.ttlMinutes?.toString(),
       [OwnLabel.lease]: lease && `${minutesOf(lease.idleSeconds)}`,

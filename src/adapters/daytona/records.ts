@@ -8,6 +8,7 @@ export const LINUX_VM = "linux-vm";
 export const OwnLabel = {
   network: "beachside.network",
   lifetimeMinutes: "beachside.lifetime-minutes",
+  envKey: "beachside.env-key",
   /** The idle minutes of the lease that it was made with. */
   lease: "beachside.lease-minutes",
 } as const;

@@ -5,6 +5,7 @@ import {
   type TransportLimits,
   unconfirmed,
 } from "../../adapter.js";
+import { envOf, unsetSealed } from "./env.js";
 import type { Sandbox } from "./records.js";
 import type { Toolbox } from "./toolbox.js";
 import { replies } from "./wire.js";
@@ -32,15 +33,17 @@ const GRACE_SECONDS = 10;
 /** A proxy turns a request away well within this, unless it first passed it on. */
 const PROMPT_REFUSAL_MS = 3000;
 
-export function toolboxTransport(toolbox: Toolbox, { id, mounts }: Sandbox): GuestTransport {
+export function toolboxTransport(toolbox: Toolbox, sandbox: Sandbox): GuestTransport {
+  const { id, mounts } = sandbox;
   return {
     sandboxId: id,
     limits,
+    env: async () => envOf(sandbox),
     channel: { over: "websocket", open: (port, call) => toolbox.openPort(port, call) },
     objectMounts: mounts?.map((mount) => mount.path),
 
     async run(script, seconds, call) {
-      const command = HAND_OVER + script;
+      const command = HAND_OVER + unsetSealed(sandbox) + script;
       const request = {
         method: "POST",
         // When a stop cuts a command off, the proxies resend a body of declared length. The copy

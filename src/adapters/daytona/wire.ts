@@ -6,7 +6,15 @@ const id = z.string().min(1);
 const text = z.string().nullish();
 const amount = z.number().nullish();
 
-/** `env` is left unread, so that its values go no further than the reply. */
+export const SEALED_PREFIX = "BEACHSIDE_SEALED_";
+
+/** Only the sealed pieces, in order. Other values go no further than the reply. */
+const sealedEnv = z.record(z.string(), z.unknown()).transform((env) => {
+  const pieces: string[] = [];
+  while (SEALED_PREFIX + pieces.length in env) pieces.push(String(env[SEALED_PREFIX + pieces.length]));
+  return pieces;
+});
+
 const sandbox = z.object({
   id,
   organizationId: text,
@@ -17,6 +25,7 @@ const sandbox = z.object({
   recoverable: z.boolean().nullish(),
   sandboxClass: text,
   labels: z.record(z.string(), z.string()).nullish(),
+  env: sealedEnv.nullish(),
   public: z.boolean().nullish(),
   volumes: z.array(z.object({ volumeId: id, mountPath: z.string(), subpath: text })).nullish(),
   createdAt: text,
