@@ -1,6 +1,9 @@
 import type { Name } from "../contenders/contender.js";
 import type { Client, Stage } from "../stage.js";
 
+/** `ROUNDS=1 npm run bench` gives a quick look. */
+const MOST_ROUNDS = Number(process.env.ROUNDS) || Infinity;
+
 /** Takes samples in turn, and changes who goes first in each round. */
 export async function inTurn<Sample>(
   rounds: number,
@@ -9,7 +12,7 @@ export async function inTurn<Sample>(
 ): Promise<Record<Name, Sample[]>> {
   const samples: Record<Name, Sample[]> = { beachside: [], sdk: [] };
   const order: Name[] = ["beachside", "sdk"];
-  for (let round = -warmUps; round < rounds; round += 1) {
+  for (let round = -warmUps; round < Math.min(rounds, MOST_ROUNDS); round += 1) {
     for (const name of order.reverse()) {
       const taken = await sample(name);
       if (round >= 0) samples[name].push(taken);

@@ -141,7 +141,9 @@ describe("a create", () => {
     const { reference } = await client.sandboxes.create({ env });
     const box = await (await connect()).sandboxes.get(reference);
     const given = (await box.exec(["env"])).stdoutText().split("\n");
-    expect(given).toEqual(expect.arrayContaining(Object.entries(env).map((pair) => pair.join("="))));
+    expect(given).toEqual(
+      expect.arrayContaining(Object.entries(env).map((pair) => pair.join("="))),
+    );
     expect(given.filter((line) => line.includes("SEALED"))).toEqual([]);
 
     const copy = await (await box.snapshot()).snapshot.restore({ env: { OTHER: "its own" } });

@@ -11,7 +11,9 @@ const PIECES = /.{1,100000}/g;
 export function sealed(env: Variables): { env: Variables; labels: Labels } {
   if (Object.keys(env).length === 0) return { env: {}, labels: {} };
   const { key, sealed: text } = sealEnv(env);
-  const pieces = [...text.matchAll(PIECES)].map(([piece], index) => [SEALED_PREFIX + index, piece] as const);
+  const pieces = [...text.matchAll(PIECES)].map(
+    ([piece], index) => [SEALED_PREFIX + index, piece] as const,
+  );
   return { env: Object.fromEntries(pieces), labels: { [OwnLabel.envKey]: key } };
 }
 

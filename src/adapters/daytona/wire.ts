@@ -11,7 +11,8 @@ export const SEALED_PREFIX = "BEACHSIDE_SEALED_";
 /** Only the sealed pieces, in order. Other values go no further than the reply. */
 const sealedEnv = z.record(z.string(), z.unknown()).transform((env) => {
   const pieces: string[] = [];
-  while (SEALED_PREFIX + pieces.length in env) pieces.push(String(env[SEALED_PREFIX + pieces.length]));
+  while (SEALED_PREFIX + pieces.length in env)
+    pieces.push(String(env[SEALED_PREFIX + pieces.length]));
   return pieces;
 });
 
