@@ -1,6 +1,8 @@
 import { Beachside, Image } from "beachside";
 import { daytona, daytonaAdapter } from "beachside/daytona";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { user } from "../cli/support.js";
+import { behindProxy } from "../support/proxy.js";
 import { connected, simulate } from "./support.js";
 
 test("the introductory example runs and leaves nothing behind", async () => {
@@ -86,6 +88,18 @@ describe("connecting", () => {
   test("fails when the server does not name the key's organization", async () => {
     const { connect, refuses } = await simulate({ keyNamesOrganization: false });
     await refuses(() => connect(), "UNSUPPORTED", "which organization");
+  });
+
+  test("works where the only way out is HTTPS_PROXY, the event socket included", async () => {
+    const { sim } = await simulate();
+    const { endpoint, env } = await behindProxy(sim.url);
+    sim.configure({ toolboxProxyUrl: new URL("/toolbox", endpoint).href });
+    const me = user({ ...env, DAYTONA_API_KEY: sim.apiKey });
+    const ran = await me.run("run", "-p", "daytona", "--endpoint", endpoint, "echo", "through");
+    expect(ran).toMatchObject({ code: 0, stdout: "through\n" });
+    expect(sim.resources().sandboxes).toEqual([]);
+    // Without the socket, the list would have had to confirm the deletion.
+    expect(sim.requests.map(({ operation }) => operation)).not.toContain("GET /sandbox");
   });
 
   test("rides out a brief outage", async () => {
