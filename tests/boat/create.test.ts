@@ -54,8 +54,7 @@ test.for([
   ["a long label", { labels: { a: "é".repeat(129) } }, "INVALID_ARGUMENT", /256 bytes/],
   ["101 variables", { env: many(101) }, "INVALID_ARGUMENT", /100 variables/],
   ["a large env", { env: { A: "x".repeat(65_536) } }, "INVALID_ARGUMENT", /64 KiB/],
-  ["a long variable name", { env: { ["A".repeat(129)]: "" } }, "INVALID_ARGUMENT", /128/],
-  ["one of Boat's variables", { env: { AGENT_ID: "7" } }, "INVALID_ARGUMENT", /AGENT_ID: Boat/],
+  ["a long variable name", { env: { ["A".repeat(115)]: "" } }, "INVALID_ARGUMENT", /114/],
 ] as const)("a create with %s is refused before any request", async ([, input, code, message]) => {
   const { sim, client } = await connected();
   sim.clearRecords();

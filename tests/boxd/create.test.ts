@@ -57,12 +57,24 @@ describe("a new machine", () => {
     }
   });
 
-  it("keeps its variables in a private file, and off its record", async () => {
+  it("keeps its variables off its record, out of its home and out of a restored copy", async () => {
     const { sdk, client } = await connected();
     const box = await client.sandboxes.create({ env: { TOKEN: "s3cret-é" } });
-    const output = await box.exec(sh('echo "$TOKEN"; stat -c %a .beachside/env'));
-    expect(output.stdoutText()).toBe("s3cret-é\n600\n");
+    const look = sh('echo "[$TOKEN]"; ls -A; grep -rls "s3[c]ret" . /var/tmp/ /tmp; true');
+    expect((await box.exec(look)).stdoutText()).toBe("[s3cret-é]\n");
     expect(JSON.stringify(await sdk.machines.get(box.id))).not.toContain("s3cret");
+    const copy = await (await box.snapshot()).snapshot.restore({});
+    expect((await copy.exec(look)).stdoutText()).toBe("[]\n");
+  });
+
+  it("has the variables that the first release wrote, and its restored copy has not", async () => {
+    const { sdk, client } = await connected();
+    const box = await client.sandboxes.create();
+    await sdk.machines.fs.write(box.id, ".beachside/env", "export OLD='kept'\n");
+    const look = sh('echo "[$OLD]"; ls .beachside');
+    expect((await box.exec(look)).stdoutText()).toBe("[kept]\nenv\n");
+    const copy = await (await box.snapshot()).snapshot.restore({});
+    expect((await copy.exec(look)).stdoutText()).toBe("[]\n");
   });
 
   it("is handed over only when its agent answers", async () => {
@@ -148,7 +160,6 @@ describe("a create that fails after allocation", () => {
     "SetDeleteAfter",
     "SetProxyPort",
     "SetAutoHibernateTimeout",
-    "Exec",
     "FsWrite",
     "UpdateVmLabels",
   ])("at %s gives a sandbox that can be reopened and destroyed", async (operation) => {

@@ -99,9 +99,14 @@ it("holds back the writer of a channel that nobody reads, at either end", async 
   await writing;
 });
 
-it("opens no channel to a paused machine, which that would wake", async () => {
+it("ends a channel to a machine that was paused, and opens none, which would wake it", async () => {
   const { sim, box, channel } = await channels();
+  const stream = await channel.open("cat", call);
+  stream.write("up");
+  await once(stream, "data");
   await box.suspend();
+  stream.write("anyone?");
+  await once(stream, "close");
   await refused(channel.open("cat", call), "UNAVAILABLE", /not running/);
   expect(sim.resources().sandboxes).toMatchObject([{ phase: "paused" }]);
 });

@@ -4,6 +4,7 @@ import {
   type CreateRequest,
   type Labels,
   parse,
+  prefixEnv,
   refused,
   RESERVED_PREFIX,
   type Resources,
@@ -22,27 +23,9 @@ const labelsSchema = z.record(
   z.string().refine((value) => Buffer.byteLength(value) <= 256, "a value is at most 256 bytes"),
 );
 
-const BOATS_OWN_VARIABLES = new Set([
-  "AGENT_ID",
-  "ASCII_API_URL",
-  "ASCII_TOKEN",
-  "BOAT_CLI_TOKEN",
-  "BOAT_ID",
-  "ENVIRONMENT_ID",
-  "PRODUCT_MODE",
-  "SERVICE_PREVIEW_TOKEN",
-]);
+/** Checks the variables as Boat gets them, with the prefix that keeps them from its own shell. */
 const envSchema = z
-  .record(
-    z
-      .string()
-      .max(128, "a name is at most 128 characters")
-      .refine(
-        (name) => !BOATS_OWN_VARIABLES.has(name),
-        "Boat keeps this name for itself; set it on each command instead",
-      ),
-    z.string(),
-  )
+  .record(z.string().max(128, "a name is at most 114 characters"), z.string())
   .refine((all) => Object.keys(all).length <= 100, "expected at most 100 variables")
   .refine(
     (all) => Buffer.byteLength(Object.entries(all).flat().join("")) <= 64 * 1024,
@@ -69,7 +52,7 @@ function labelsFor(request: CreateRequest): Labels {
 }
 
 function envFor({ env, snapshot }: CreateRequest): Variables | undefined {
-  if (Object.keys(env).length > 0) return parse(envSchema, env, "env for Boat");
+  if (Object.keys(env).length > 0) return parse(envSchema, prefixEnv(env), "env for Boat");
   return snapshot && NOTHING_INHERITED;
 }
 

@@ -3,6 +3,7 @@ import { type Labels, refused, RESERVED_PREFIX } from "../../adapter.js";
 /** Holds a {@link SetUp}. It lives on the machine so that any client can finish a half-made one. */
 export const SET_UP_LABEL = `${RESERVED_PREFIX}set-up`;
 
+const ENV = "env:";
 const EGRESS = ["blocked", "listed"] as const;
 export type Egress = (typeof EGRESS)[number];
 
@@ -12,10 +13,12 @@ export interface SetUp {
   readonly seconds?: number | undefined;
   /** Until done: it is to reach nothing, or only what the create listed. */
   readonly egress?: Egress | undefined;
+  /** Unseals the machine's variables, if it has any. */
+  readonly envKey?: string | undefined;
 }
 
-export function writeSetUp({ done, seconds, egress }: SetUp): string {
-  return [done && "done", seconds, egress].filter(Boolean).join(" ");
+export function writeSetUp({ done, seconds, egress, envKey }: SetUp): string {
+  return [done && "done", seconds, egress, envKey && ENV + envKey].filter(Boolean).join(" ");
 }
 
 /** A machine that Beachside did not make has nothing to finish. */
@@ -25,6 +28,7 @@ export function readSetUp(labels: Labels): SetUp {
   return {
     done: words.includes("done"),
     seconds,
+    envKey: words.find((word) => word.startsWith(ENV))?.slice(ENV.length),
     egress: EGRESS.find((word) => words.includes(word)),
   };
 }

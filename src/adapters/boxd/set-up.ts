@@ -1,22 +1,19 @@
 // What a create cannot ask for. Every step is safe to repeat, and the last marks the machine done.
 import {
   type Call,
-  type GuestTransport,
   type Labels,
   refused,
   RESERVED_PREFIX,
   type SetUpRequest,
-  type Variables,
 } from "../../adapter.js";
-import { literal } from "../../guest/quote.js";
-import { BRIEF_SECONDS, runScript } from "../../guest/script.js";
 import type { Connection } from "./connection.js";
 import { limitEgress, NOTHING } from "./egress.js";
+import { removePlainEnv, storeEnv } from "./env.js";
 import { readSetUp, SET_UP_LABEL, writeSetUp } from "./labels.js";
 import type { MachineRecord } from "./machines.js";
 import { pinDefaultRoute, removeRoutes } from "./previews.js";
 import { deleteAfter, HIBERNATE_SECONDS } from "./timers.js";
-import { ENV_FILE, transportTo } from "./transport.js";
+import { transportTo } from "./transport.js";
 
 /** The steps that earlier attempts finished, so that on a lossy network each need succeed only once. */
 const finished = new WeakMap<MachineRecord, Map<string, unknown>>();
@@ -47,9 +44,9 @@ export async function setUpMachine(
   if (!machine.isolated)
     throw refused("UNSUPPORTED", `boxd did not isolate machine ${id} from its peers.`);
 
-  // A restored machine has its source's file, which even no variables must replace.
-  const needsEnvFile = Object.keys(env).length > 0 || machine.restored;
-  await Promise.all([
+  const guest = transportTo(connection, machine);
+  const [envKey] = await Promise.all([
+    Object.keys(env).length > 0 ? step("env", () => storeEnv(guest, env, call)) : undefined,
     step("default route", () => pinDefaultRoute(connection, id, call)),
     restored && step("routes", () => removeRoutes(connection, id, call)),
     egress &&
@@ -62,39 +59,19 @@ export async function setUpMachine(
       ),
     ),
     // Either way the machine's agent must answer, which `running` does not prove.
-    step("agent", async () => {
-      await (needsEnvFile
-        ? storeVariables(connection, machine, env, call)
-        : api.send("check readiness", call, ({ machines }) => machines.fs.realpath(id, "/")));
-    }),
+    step<unknown>("agent", () =>
+      restored
+        ? removePlainEnv(guest, call)
+        : api.send("check readiness", call, ({ machines }) => machines.fs.realpath(id, "/")),
+    ),
   ]);
   if (egress === "listed" && !allow)
     throw refused("UNSUPPORTED", "Its allow list was never set, and references do not hold one.");
   await api.send(`label ${id}`, call, (sdk) =>
     sdk.machines.updateLabels(id, {
-      set: { [SET_UP_LABEL]: writeSetUp({ done: true, seconds: lease?.keepSeconds }) },
+      set: { [SET_UP_LABEL]: writeSetUp({ done: true, seconds: lease?.keepSeconds, envKey }) },
       remove: machine.restored && labels ? inheritedKeys(machine.labels, labels) : [],
     }),
-  );
-}
-
-/** Without a final slash. File calls start at `/home/boxd`, which another image may not have. */
-async function findHome(transport: GuestTransport, call: Call): Promise<string> {
-  const script = `echo "$(printf %s/ "$bs_home" | base64 | tr -d '\\n')"`;
-  const { words } = await runScript(transport, script, BRIEF_SECONDS, call);
-  return Buffer.from(words.join(""), "base64").toString().slice(0, -1);
-}
-
-async function storeVariables(
-  connection: Connection,
-  machine: MachineRecord,
-  env: Variables,
-  call: Call,
-): Promise<void> {
-  const home = await findHome(transportTo(connection, machine), call);
-  const lines = Object.entries(env).map(([name, value]) => `export ${name}=${literal(value)}\n`);
-  await connection.api.send("store the variables", call, ({ machines: { fs } }) =>
-    fs.write(machine.id, `${home}/${ENV_FILE}`, lines.join(""), { mode: 0o600 }),
   );
 }
 

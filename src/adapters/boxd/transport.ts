@@ -1,13 +1,19 @@
 import { once } from "node:events";
 import type * as Definitions from "@boxd-sh/sdk/definitions";
-import { type GuestTransport, refused, type TransportLimits, unconfirmed } from "../../adapter.js";
+import {
+  type Call,
+  type GuestTransport,
+  refused,
+  type TransportLimits,
+  unconfirmed,
+} from "../../adapter.js";
 import type { Api } from "./api.js";
 import { channelOver } from "./channel.js";
 import type { Connection } from "./connection.js";
+import { loadEnv, PLAIN_ENV_FILE } from "./env.js";
+import { readSetUp } from "./labels.js";
 import { getMachine, type MachineRecord } from "./machines.js";
 import { MiB } from "./sizes.js";
-
-export const ENV_FILE = ".beachside/env";
 
 const LIMITS: TransportLimits = {
   // The script is one argument of `sh -c`, which Linux holds to 128 KiB.
@@ -34,15 +40,22 @@ async function* stdoutOf(frames: AsyncIterable<Definitions.ExecChunk>): AsyncGen
   for await (const { data, isStderr } of frames) if (!isStderr) yield data;
 }
 
-export function transportTo(connection: Connection, { id, os }: MachineRecord): GuestTransport {
+export function transportTo(
+  connection: Connection,
+  { id, os, labels }: MachineRecord,
+): GuestTransport {
   const linux = (): Api => {
     if (os === "linux") return connection.api;
     throw refused("UNSUPPORTED", `Sandbox ${id} runs ${os}, and commands and files need Linux.`);
   };
-  return {
+  const isRunning = async (call: Call): Promise<boolean> =>
+    (await getMachine(connection, id, call))?.nativeState === "running";
+  const { envKey } = readSetUp(labels);
+  const transport: GuestTransport = {
     sandboxId: id,
     limits: LIMITS,
-    envFile: ENV_FILE,
+    env: envKey === undefined ? undefined : (call) => loadEnv(transport, envKey, call),
+    envFile: PLAIN_ENV_FILE,
 
     async run(script, holdSeconds, call) {
       // Stdin stays open, because boxd's documents disagree on whether closing it kills a command.
@@ -68,13 +81,13 @@ export function transportTo(connection: Connection, { id, os }: MachineRecord): 
       async open(script, call) {
         const api = linux();
         // A command would wake it.
-        if ((await getMachine(connection, id, call))?.nativeState !== "running")
-          throw refused("UNAVAILABLE", `Sandbox ${id} is not running.`);
+        if (!(await isRunning(call))) throw refused("UNAVAILABLE", `Sandbox ${id} is not running.`);
         const rpc = api.exec(id, script, { what: "open a channel", call });
         await Promise.race([rpc.sent, once(rpc, "close")]);
         rpc.detach();
-        return channelOver(api, rpc);
+        return channelOver(api, rpc, (signal) => isRunning({ ...call, signal }));
       },
     },
   };
+  return transport;
 }

@@ -28,10 +28,10 @@ function outputOf({ stdout, stderr }: GuestProcess): Readable {
 async function feed(
   child: GuestProcess,
   frames: AsyncIterable<RequestOf<"exec">>,
-  onFrame: () => void,
+  onFrame: () => Promise<unknown>,
 ): Promise<void> {
   for await (const { stdin, data } of frames) {
-    onFrame();
+    await onFrame();
     if (stdin) await new Promise((written) => child.stdin.write(data, written));
   }
 }
@@ -52,7 +52,7 @@ export function serveExec({ rpc, kit, fleet, switches }: Cloud): void {
       kit.clock.after(KILL_GRACE_MS, () => (ended ? undefined : child.kill()));
     };
     if (switches.cancelKills) onCancel(terminate);
-    feed(child, rest, () => vm.touch())
+    feed(child, rest, () => vm.notice())
       .then(() => switches.halfCloseKills && terminate())
       .catch(() => {})
       .finally(() => child.stdin.end());

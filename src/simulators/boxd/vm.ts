@@ -142,6 +142,12 @@ export class Vm {
     );
   }
 
+  /** Traffic on an open stream. It wakes a machine that fell asleep by itself, but not a paused one. */
+  async notice(): Promise<void> {
+    if (this.status === "standby" || this.status === "hibernated") await this.run();
+    else this.touch();
+  }
+
   /** The guest, for a command, a file call or a visitor, which wakes it unless told not to. */
   async reach({ wakes = true } = {}): Promise<Machine> {
     if (wakes && this.isAsleep) await this.run();
