@@ -52,6 +52,7 @@ const ROWS: Record<string, Row> = {
   }),
   Networks: ({ networks }) => networks.toSorted(),
   "Allow lists": those({ allowLists: "yes" }),
+  "`forwardPort`": those({ forwards: "yes" }),
   Previews: ({ previews }) => previews,
 };
 

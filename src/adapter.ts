@@ -27,6 +27,7 @@ export type {
   Contents,
   FetchedEntry,
   FileChange,
+  FileEdit,
   FilePiece,
   FilePort,
   Filling,
@@ -35,6 +36,7 @@ export type {
   ScanRequest,
   Upload,
 } from "./contract/files.js";
+export type { ForwardPort, Outgoing, WatchNotice, WatchPort } from "./contract/workspace.js";
 export { Label, RESERVED_PREFIX } from "./contract/labels.js";
 export type {
   ClaimPort,

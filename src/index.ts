@@ -5,6 +5,7 @@ export type { ExecInput, ExecOptions } from "./api/command/exec.js";
 export type { DirectoryListing, DownloadResult } from "./api/files/handle.js";
 export type {
   DownloadOptions,
+  EditInput,
   ExcludeOptions,
   NewFileOptions,
   OverwriteOptions,
@@ -13,11 +14,14 @@ export type {
   TransferOptions,
   UploadOptions,
   WalkOptions,
+  WatchOptions,
   WriteOptions,
   WriteStreamOptions,
 } from "./api/files/options.js";
 export type { ImageHandle, ImageManager } from "./api/image/manager.js";
 export type { BuildOptions, ImageBuildInput, ImageBuildResult } from "./api/image/build.js";
+export type { FileWatch } from "./api/files/watch.js";
+export type { ForwardOptions, PortForward } from "./api/sandbox/forward.js";
 export type { BareOperation, OperationHandle, SubmittedOperation } from "./api/operation/handle.js";
 export type { OperationManager, PreparedAttempt } from "./api/operation/manager.js";
 export type { RecoveredOperation } from "./api/operation/recover.js";
@@ -79,7 +83,8 @@ export type {
   Tracer,
   TransitionEvent,
 } from "./contract/events.js";
-export type { TransferProgress } from "./contract/files.js";
+export type { FileEvent, TransferProgress } from "./contract/files.js";
+export type { SandboxMetrics } from "./contract/workspace.js";
 export {
   type ExecOutput,
   type OutputPreview,

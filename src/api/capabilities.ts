@@ -13,6 +13,7 @@ export type Feature =
   | "allowLists"
   | "processes"
   | "previews"
+  | "forwards"
   | "snapshots"
   | "snapshotLabels"
   | "volumes"
@@ -76,6 +77,7 @@ export function capabilitiesOf(
       allowLists: declares.allowLists ?? false,
       processes: declares.processes ?? false,
       previews: previews.length > 0,
+      forwards: declares.forwards ?? false,
       snapshots: snapshots !== undefined,
       snapshotLabels: snapshots?.labels ?? false,
       volumes: volumes !== undefined,

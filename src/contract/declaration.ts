@@ -42,6 +42,8 @@ export interface Declaration {
   readonly env?: boolean;
   /** The guest has `processes`: streams, stdin, signals, terminals and `onOutput`. */
   readonly processes?: boolean;
+  /** Its transport has a `channel`, which `forwardPort` needs. */
+  readonly forwards?: boolean;
   /** Needs `sandboxes.preview`. */
   readonly previews?: readonly Preview["access"][];
   readonly snapshots?: {

@@ -73,6 +73,8 @@ export interface ScanRequest {
   readonly maxDepth: number;
   /** Also read each directory's `.gitignore`. */
   readonly gitignore: boolean;
+  /** Adds each directory to this watch of `WatchPort`, just before listing it. */
+  readonly watch?: string | undefined;
 }
 
 /** One directory of a scan. One under the root that has vanished is empty. */
@@ -125,9 +127,19 @@ export type Filling =
 /** Up to 16 MiB travel with their change. */
 export type Contents = Uint8Array | { readonly upload: Upload; readonly size: number };
 
+/** Replaces text. Unless `all` is set, it must be in the file exactly once. */
+export interface FileEdit {
+  readonly kind: "edit";
+  readonly path: string;
+  readonly find: string;
+  readonly replace: string;
+  readonly all: boolean;
+}
+
 /** Every way to change files. */
 export type FileChange =
   | (Filling & { readonly contents: Contents })
+  | FileEdit
   | { readonly kind: "mkdir" | "remove"; readonly path: string; readonly recursive: boolean }
   | {
       readonly kind: "copy" | "move";
@@ -142,4 +154,12 @@ export interface TransferProgress {
   readonly bytes: number;
   /** Known only for a file that is being read. */
   readonly totalBytes?: number;
+}
+
+/** One change that `box.watchFiles()` saw. */
+export interface FileEvent {
+  /** A rename is `removed` and `created`. After `missed`, anything under `path` may have changed. */
+  readonly type: "created" | "modified" | "removed" | "missed";
+  /** Relative to the watched directory, which is itself ".". */
+  readonly path: string;
 }

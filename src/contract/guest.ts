@@ -5,6 +5,7 @@ import type { FilePort } from "./files.js";
 import type { Identity } from "./identity.js";
 import type { CapturedOutput } from "./output.js";
 import type { Command, OutputStream, SignalName, TerminalSize, Variables } from "./values.js";
+import type { ForwardPort, SandboxMetrics, WatchPort } from "./workspace.js";
 
 export type { Identity };
 
@@ -19,6 +20,10 @@ export interface Guest {
   readonly processes?: ProcessPort;
   /** Whether something accepts connections on the port, waiting up to `holdSeconds` for it. */
   isListening(port: number, holdSeconds: number, call: Call): Promise<boolean>;
+  readonly watches?: WatchPort;
+  readonly forwards?: ForwardPort;
+  /** What the sandbox is using now. */
+  metrics?(call: Call): Promise<SandboxMetrics>;
   /** Gets ready, so that the next call is as quick as later ones. */
   warm?(call: Call): Promise<void>;
   /** Keeps an idle channel open, until the function that it returns is called. */

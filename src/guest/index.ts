@@ -9,6 +9,7 @@ import { createProcessPort, explainControl } from "./jobs/processes.js";
 import { Link } from "./link.js";
 import { createClaimPort } from "./once.js";
 import type { GuestTransport } from "./transport.js";
+import { createForwardPort, createWatchPort, readMetrics } from "./workspace.js";
 
 /**
  * Commands, files and processes for any sandbox that can run a shell script and move a file.
@@ -29,5 +30,8 @@ export function createGuest(transport: GuestTransport): Guest {
     stayWarm: () => link.stayWarm(),
     flush,
     close: () => link.close(),
+    watches: createWatchPort(link),
+    forwards: createForwardPort(link),
+    metrics: (call) => readMetrics(link, call),
   };
 }

@@ -6,13 +6,15 @@ import { files } from "./conformance/files.js";
 import { lifecycle } from "./conformance/lifecycle.js";
 import { processes } from "./conformance/processes.js";
 import { storage } from "./conformance/storage.js";
+import { workspace } from "./conformance/workspace.js";
 import { Rig, type SuiteOptions, suiteOptions } from "./rig.js";
 import { afterAll, beforeAll, describe, test } from "./vitest.js";
 
-function verify(rig: Rig, { needs = [], run }: Check): Promise<void> {
+function verify(rig: Rig, { needs = [], needsPython, run }: Check): Promise<void> {
   const { without = [] } = rig.settings;
   const offered = needs.every((need) => rig.offers.supports[need] && !without.includes(need));
-  return offered ? run(rig) : refusal(run(rig), "UNSUPPORTED");
+  const lacksPython = needsPython && without.includes("processes");
+  return offered && !lacksPython ? run(rig) : refusal(run(rig), "UNSUPPORTED");
 }
 
 /**
@@ -32,7 +34,11 @@ export function adapterSuite(adapter: BoundAdapter | SuiteOptions): void {
         for (const check of checks) test(check.title, () => verify(rig, check));
       });
     // These share one sandbox. The rest make their own, in turn, to stay within a small quota.
-    group("commands, files and processes", [...commands, ...processes, ...files], true);
+    group(
+      "commands, files and processes",
+      [...commands, ...processes, ...files, ...workspace],
+      true,
+    );
     group("lifecycle", lifecycle, false);
     group("storage", storage, false);
     group("fanning out", fanOut, false);

@@ -6,6 +6,7 @@ import type { Runtime } from "../actors/runtime.js";
 import type { SandboxActor } from "../actors/sandbox.js";
 import type { Call } from "../contract/call.js";
 import type { FilePort, TransferProgress } from "../contract/files.js";
+import type { Guest } from "../contract/guest.js";
 
 export const MiB = 1024 * 1024;
 /** How much a transfer has under way at once: enough to hide a round trip, in little memory. */
@@ -24,7 +25,7 @@ export function ahead<T>(request: Promise<T>): Promise<T> {
   return request;
 }
 
-/** Many requests to one sandbox's files, which last as long as they make progress. */
+/** Many requests to one sandbox, which last as long as they make progress. */
 export class Transfer {
   readonly #controller = new AbortController();
   readonly #limits: TransferLimits;
@@ -52,11 +53,19 @@ export class Transfer {
   }
 
   /** Sends a request that is safe to repeat, under the client's policy for reads. */
-  async ask<T>(work: (files: FilePort, call: Call) => Promise<T>): Promise<T> {
-    const options = { signal: this.signal };
-    const answer = await this.sandbox.readGuest(({ files }, call) => work(files, call), options);
+  async askGuest<T>(work: (guest: Guest, call: Call, attempt: number) => Promise<T>): Promise<T> {
+    const answer = await this.sandbox.readGuest(work, { signal: this.signal });
     this.moved();
     return answer;
+  }
+
+  ask<T>(work: (files: FilePort, call: Call) => Promise<T>): Promise<T> {
+    return this.askGuest(({ files }, call) => work(files, call));
+  }
+
+  /** Frees something in the sandbox, with one try. If that fails, the sandbox frees it later. */
+  tidy(work: (guest: Guest, call: Call) => Promise<void>): void {
+    if (this.sandbox.allows("use")) this.runtime.cleanUp(() => this.sandbox.mutateGuest(work, {}));
   }
 
   /** Starts the wait for the next chunk afresh. */
@@ -79,7 +88,15 @@ export class Transfer {
     }
   }
 
-  /** Yields `items` within the limits, and ends the transfer. The consumer's time is not inactivity. */
+  /** For what stays open afterwards: ends the transfer only if `work` fails. */
+  opening<T>(work: Promise<T>): Promise<T> {
+    return work.catch((error: unknown) => {
+      this.end();
+      throw error;
+    });
+  }
+
+  /** Yields the items within the limits, and ends the transfer. The consumer's time is not inactivity. */
   async *yielding<T>(batches: AsyncIterable<readonly T[]>): AsyncGenerator<T> {
     try {
       this.#watch();

@@ -52,15 +52,9 @@ export class Uploader {
     return { upload: this.#upload, size: this.#sent };
   }
 
-  /** Frees the space at once if the sandbox can be reached. Otherwise the sandbox does so later. */
   discard(): void {
-    if (!this.#heartbeat) return;
-    const { runtime, sandbox } = this.#transfer;
-    runtime.cleanUp(() =>
-      sandbox
-        .mutateGuest(({ files }, call) => files.discardUpload(this.#upload, call), {})
-        .catch(ignore),
-    );
+    if (this.#heartbeat)
+      this.#transfer.tidy(({ files }, call) => files.discardUpload(this.#upload, call));
   }
 
   stop(): void {

@@ -1,6 +1,7 @@
 // The client decides what a walk leaves out, so one matcher serves both ends. The sandbox lists
 // ahead of what it is asked, so that a tree costs a few round trips and not one for each directory.
 import { refusal } from "../actors/failures.js";
+import type { BeachsideError } from "../contract/errors.js";
 import type { Listing } from "../contract/files.js";
 import { under } from "../contract/names.js";
 import type { DirectoryEntry, WalkEntry } from "../contract/values.js";
@@ -35,11 +36,22 @@ interface Directory {
     | undefined;
 }
 
+interface WalkRequest {
+  readonly maxDepth: number;
+  readonly filter: Filter;
+  /** The directory under the root to start at. */
+  readonly from?: string;
+  /** The watch to add each directory to. */
+  readonly watch?: string;
+  /** Unless it throws, a directory that cannot be listed is passed over. */
+  readonly onError?: (directory: string, error: BeachsideError) => void;
+}
+
 /** A tree's entries, depth first and sorted by name, in batches. */
 export async function* walk(
   transfer: Transfer,
   root: string,
-  { maxDepth, filter }: { maxDepth: number; filter: Filter },
+  { maxDepth, filter, from = "", watch, onError }: WalkRequest,
 ): AsyncGenerator<WalkEntry[]> {
   const unlisted = new Map<string, Directory>();
   let held = 0;
@@ -69,7 +81,7 @@ export async function* walk(
       if (path !== needed.path && directories.push(path) === DIRECTORIES_AT_ONCE) break;
     }
     const { after } = needed;
-    const request = { root, directories, after, maxDepth, gitignore: filter.readsGitignore };
+    const request = { root, directories, after, maxDepth, watch, gitignore: filter.readsGitignore };
     unlisted.set(needed.path, needed);
     for (const listing of await transfer.ask((files, call) => files.scan(request, call))) {
       const directory = unlisted.get(listing.directory);
@@ -79,7 +91,7 @@ export async function* walk(
 
   const prefix = root.endsWith("/") ? root : `${root}/`;
   const stack: { directory: Directory; next: number }[] = [
-    { directory: { path: "", depth: 1, filter }, next: 0 },
+    { directory: { path: from, depth: 1, filter }, next: 0 },
   ];
   let batch: WalkEntry[] = [];
   for (let top; (top = stack.at(-1));) {
@@ -88,8 +100,12 @@ export async function* walk(
     if (!page || page.error) {
       yield batch;
       batch = [];
-      if (page?.error) throw page.error;
-      await list(directory);
+      if (!page?.error) await list(directory);
+      else if (!onError) throw page.error;
+      else {
+        onError(directory.path, page.error);
+        stack.pop();
+      }
       continue;
     }
     const [entry, child] = page.entries[top.next++] ?? [];

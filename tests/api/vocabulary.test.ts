@@ -106,6 +106,10 @@ test("a sandbox has every call", () => {
       writeFileStream: number;
       walkFiles: { yields: B.WalkEntry };
       readTextLines: { yields: string };
+      editFile: void;
+      watchFiles: B.FileWatch;
+      forwardPort: B.PortForward;
+      metrics: B.SandboxMetrics;
       uploadDirectory: void;
       downloadDirectory: B.DownloadResult;
       renew: B.RenewResult;

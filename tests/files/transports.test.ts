@@ -141,6 +141,16 @@ describe.each([HELPER, SHELL])("with $title", (image) => {
     expect(own(at(""))).toEqual(["lost-reply"]);
   });
 
+  test("a large read whose pieces all fail has one budget", async () => {
+    const { box, transport, at } = await guest(image, {}, { reconcileSeconds: 0 });
+    fs.writeFileSync(at("large"), pattern(MiB));
+    await box.fileExists(".");
+    transport.requests.length = 0;
+    transport.inject(undefined, ...Array(99).fill("lost-request"));
+    await refusal(box.readFile("large"), "UNAVAILABLE");
+    expect(transport.requests).toHaveLength(1 + 5);
+  });
+
   test("where scripts are recorded, even small contents go by upload", async () => {
     const { box, transport, at } = await guest(image, { recordsScripts: true });
     await box.fileExists(".");

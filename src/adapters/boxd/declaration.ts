@@ -23,6 +23,7 @@ export const declaration: Declaration = {
   uniqueSubmissions: true,
   env: true,
   processes: true,
+  forwards: true,
   previews: ["public"],
   snapshots: {
     states: {

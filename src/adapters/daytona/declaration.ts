@@ -70,6 +70,7 @@ export const declaration: Declaration = {
   uniqueSubmissions: true,
   env: true,
   processes: true,
+  forwards: true,
   previews: ["protected"],
   snapshots: { states: snapshotStates, preserve: ANY_PRESERVE, from: ["running", "archived"] },
   volumes,

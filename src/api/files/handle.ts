@@ -15,9 +15,11 @@ import type { Context } from "../context.js";
 import type { SignalOptions } from "../options.js";
 import * as schema from "../schemas.js";
 import { Stateful } from "../stateful.js";
+import { type FileWatch, watchFiles } from "./watch.js";
 import * as rules from "./options.js";
 import {
   type DownloadOptions,
+  type EditInput,
   MOST_ENTRIES,
   type OverwriteOptions,
   pathOf,
@@ -26,6 +28,7 @@ import {
   type TransferOptions,
   type UploadOptions,
   type WalkOptions,
+  type WatchOptions,
   type WriteOptions,
   type WriteStreamOptions,
 } from "./options.js";
@@ -89,6 +92,22 @@ export abstract class SandboxFiles extends Stateful<SandboxState> {
   /** Writes a whole file as UTF-8. */
   async writeTextFile(path: string, text: string, options?: WriteOptions): Promise<void> {
     await this.writeFile(path, Buffer.from(parse(z.string(), text, "text")), options);
+  }
+
+  /** Replaces text in one step, and keeps every other byte. No match, or several, is `CONFLICT`. */
+  async editFile(path: string, edit: EditInput, options?: SignalOptions): Promise<void> {
+    const { signal } = this.#context.options(schema.signalOptions, options);
+    const change = {
+      kind: "edit",
+      path: pathOf(path),
+      ...parse(rules.edit, edit, "edit"),
+    } as const;
+    await this.#change(change, signal);
+  }
+
+  /** Resolves once it is watching, with the changes under a directory from then on. */
+  watchFiles(path: string, options?: WatchOptions): Promise<FileWatch> {
+    return watchFiles(this.#context, this.#actor, path, options);
   }
 
   /** A file of any size, fetched at most 8 MiB ahead of what you have read. */

@@ -141,5 +141,31 @@ export const walk = timed.extend({
     .default([]),
 });
 
+/** The options of `box.watchFiles()`. Its `signal` also ends the watch. */
+export interface WatchOptions extends SignalOptions, Pick<ExcludeOptions, "exclude"> {}
+export const watch = signalOptions.extend({ exclude: exclusions.exclude });
+
+/** What `box.editFile()` replaces. In a file with CRLF line endings, `\n` stands for them. */
+export interface EditInput {
+  /** Exact text, not a pattern. Up to 4 MiB. */
+  find: string;
+  /** Up to 4 MiB. */
+  replace: string;
+  /** Replace every match. By default there must be exactly one. */
+  all?: boolean | undefined;
+}
+const text = z
+  .string()
+  .refine((given) => Buffer.byteLength(given) <= 4 * MiB, "is over 4 MiB; use writeFile")
+  .refine(
+    (given) => !/\p{Surrogate}/u.test(given),
+    "holds half of a surrogate pair, which UTF-8 cannot encode",
+  );
+export const edit = z.strictObject({
+  find: text.min(1, "is empty; give the text to replace"),
+  replace: text,
+  all: flag,
+});
+
 export const stat = signalOptions.extend({ followSymlinks: flag });
 export const recursive = signalOptions.extend({ recursive: flag });

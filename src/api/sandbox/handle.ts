@@ -17,6 +17,7 @@ import type {
 } from "../../contract/reports.js";
 import type { SandboxState } from "../../contract/states.js";
 import type { Preview } from "../../contract/values.js";
+import type { SandboxMetrics } from "../../contract/workspace.js";
 import { capabilitiesOf, type SandboxCapabilities } from "../capabilities.js";
 import { check } from "../check.js";
 import { beginExec, type ExecInput, type ExecOptions } from "../command/exec.js";
@@ -42,6 +43,7 @@ import { Snapshot } from "../snapshot/handle.js";
 import type { View } from "../stateful.js";
 import { dispose } from "./dispose.js";
 import { fork, type ForkInput } from "./fork.js";
+import { type ForwardOptions, forwardPort, type PortForward } from "./forward.js";
 import { sandboxInfo } from "./info.js";
 import {
   beginDestroy,
@@ -222,6 +224,20 @@ export class Sandbox extends SandboxFiles {
     const record = await this.#actor.ensure("use", signal, { fresh: true });
     this.#actor.lease.touch();
     return runtime.caller.read((call) => resolve(record, port, call), { signal });
+  }
+
+  /** Opens a port on this machine's loopback that carries any TCP to a port in the sandbox. */
+  forwardPort(port: number, options?: ForwardOptions): Promise<PortForward> {
+    return forwardPort(this.#context, this.#actor, port, options);
+  }
+
+  /** The CPU, memory and disk in use. It takes a quarter of a second, to measure the CPU. */
+  async metrics(options?: SignalOptions): Promise<SandboxMetrics> {
+    const { runtime } = this.#context;
+    return this.#actor.readGuest(
+      (guest, call) => runtime.require(guest.metrics?.bind(guest), "metrics")(call),
+      this.#context.options(schema.signalOptions, options),
+    );
   }
 
   /** Waits until something in the sandbox accepts connections on the port. Default 60 seconds. */

@@ -45,7 +45,7 @@ const ERRNOS: Readonly<Record<string, readonly [ErrorCode, string, ...string[]]>
 };
 
 /** Failures that are no errno. */
-const OWN: Readonly<Record<string, readonly [ErrorCode, string]>> = {
+const OWN: Readonly<Record<string, readonly [ErrorCode, string, reason?: string]>> = {
   mount: [
     "UNSUPPORTED",
     "it is on a volume that cannot rename or link. Use writeFile with { overwrite: true } and no mode",
@@ -54,6 +54,28 @@ const OWN: Readonly<Record<string, readonly [ErrorCode, string]>> = {
     "UNAVAILABLE",
     "the sandbox no longer holds what was sent, because it was stopped, out of reach, or had its processes killed. Try again",
   ],
+  "no-match": [
+    "CONFLICT",
+    "it does not hold the text to find. Read it again, and copy the text exactly",
+    "no-match",
+  ],
+  "several-matches": [
+    "CONFLICT",
+    "it holds the text to find more than once. Add the text around the one that you mean, or pass { all: true }",
+    "several-matches",
+  ],
+  "too-large": [
+    "OUTPUT_CAPACITY",
+    "it is, or would be, over 64 MiB. Edit it with a command",
+    "EFBIG",
+  ],
+  unsteady: ["CONFLICT", "something else keeps writing it", "EBUSY"],
+  "no-inotify": ["UNSUPPORTED", "that needs Linux's inotify, and a Python that has ctypes"],
+  watches: [
+    "CAPACITY",
+    "the sandbox's limit on inotify watches is used up. Close other watches, or exclude large directories such as node_modules",
+  ],
+  unwatched: ["CONFLICT", "the sandbox has lost the watch", "ESTALE"],
   gitignore: ["OUTPUT_CAPACITY", "its .gitignore is over 256 KiB. Use exclude instead"],
 };
 
@@ -76,7 +98,7 @@ export function explaining({ action, hints }: Attempt): Explain {
     const isElsewhere = typeof entry === "string" && entry !== "" && !action.includes(named(entry));
     const cannot = `Cannot ${action}${isElsewhere ? `, at ${named(entry)}` : ""}`;
     const own = Object.hasOwn(OWN, reason) && OWN[reason];
-    if (own) return refused(own[0], `${cannot}: ${own[1]}.`);
+    if (own) return refused(own[0], `${cannot}: ${own[1]}.`, { reason: own[2] });
     if (!/^E[A-Z]+$/.test(reason)) return undefined;
     const [code, problem] = ERRNOS[reason] ?? ["INTERNAL", "the sandbox's filesystem failed"];
     const message = `${cannot}: ${problem} (${reason}). ${hints?.[reason] ?? ""}`.trimEnd();
@@ -100,6 +122,8 @@ export function attemptAt(change: FileChange | Filling): Attempt {
         action: `upload a directory to ${path}`,
         hints: { EEXIST, EISDIR: "Remove it first." },
       };
+    case "edit":
+      return { action: `edit ${path}` };
     case "mkdir": {
       const ENOENT = "Pass { recursive: true } to make its parents.";
       return { action: `make the directory ${path}`, hints: { ENOENT } };

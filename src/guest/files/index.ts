@@ -1,7 +1,14 @@
 // File calls go to the helper. In an image without Python, `shell.ts` makes those that it can.
 import * as z from "zod";
 import type { Call } from "../../contract/call.js";
-import type { FetchedEntry, FilePiece, FilePort, PieceRequest } from "../../contract/files.js";
+import type {
+  FetchedEntry,
+  FileEdit,
+  FilePiece,
+  FilePort,
+  PieceRequest,
+} from "../../contract/files.js";
+import type { Identity } from "../../contract/identity.js";
 import { parseReply } from "../../contract/results.js";
 import type { FileStat } from "../../contract/values.js";
 import { damaged } from "../frames.js";
@@ -75,6 +82,18 @@ export function createFilePort(link: Link): FilePort {
     return { chunks, atEnd, size: bytes, inode, version, pieceBytes: readPieceBytes() };
   }
 
+  async function edit(identity: Identity, change: FileEdit, call: Call): Promise<void> {
+    const { find, replace, ...plain } = change;
+    const args = { ...plain, findBytes: Buffer.byteLength(find), mounts: mounts() };
+    const body = Buffer.from(find + replace);
+    const explain = explaining(attemptAt(change));
+    const bulk = body.length > SMALL_BYTES;
+    await link.ask(
+      { name: "changes.make", args, body, identity, explain, bulk, isPrivate: true },
+      call,
+    );
+  }
+
   return {
     readPiece,
 
@@ -127,11 +146,12 @@ export function createFilePort(link: Link): FilePort {
 
     async discardUpload({ id }, call): Promise<void> {
       await link
-        .ask({ name: "uploads.discard", args: { id }, hasShellPath: true }, call)
+        .ask({ name: "leases.end", args: { id }, hasShellPath: true }, call)
         .catch(orByShell(() => shell.discardUpload(transport, id, call)));
     },
 
     async change(identity, change, call): Promise<void> {
+      if (change.kind === "edit") return edit(identity, change, call);
       const { contents, ...plain } = { contents: undefined, ...change };
       const isInline = contents instanceof Uint8Array;
       const request = {

@@ -204,6 +204,7 @@ def _move(change: Change) -> None:
 
 KINDS: dict[str, Callable[[Change], object]] = {
     "write": _write, "copy": _copy, "mkdir": _make_directory, "remove": _remove, "move": _move,
+    "edit": lambda change: __import__("editing").edit(change),
     "unpack": lambda change: __import__("unpacking").unpack(change),
 }
 

@@ -58,11 +58,14 @@ def _scan(request: Request) -> Reply:
     args = request.args
     root, after = os.fsencode(args["root"]), os.fsencode(args.get("after", ""))
     queue = list(map(os.fsencode, args["directories"]))
+    watch = __import__("watching").find(args["watch"]) if "watch" in args else None
     body = bytearray()
     for directory in queue:
         path = os.path.join(root, directory)
         try:
             is_link = directory and os.path.islink(path)
+            if watch and not is_link:
+                watch.add(directory)
             room = args["room"] - len(body)
             fields = [] if is_link else _fields(path, after, args["gitignore"], room)
         except (OSError, Failure) as error:
@@ -72,7 +75,8 @@ def _scan(request: Request) -> Reply:
         if len(body) > ENOUGH_BYTES:
             break
         after = b""
-        if (directory.count(b"/") + 2 if directory else 1) < args["maxDepth"]:
+        # A watch would cover what the client is about to exclude.
+        if not watch and (directory.count(b"/") + 2 if directory else 1) < args["maxDepth"]:
             queue += [os.path.join(directory, field[1:]) for field in fields if field[:1] == b"d"]
     return Reply(None, body)
 

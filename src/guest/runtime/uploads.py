@@ -116,11 +116,6 @@ def _piece(request: Request) -> Reply:
     return with_body(request, lambda: offset in received, write)
 
 
-def _discard(request: Request) -> Reply:
-    leases.end(request.args["id"])
-    return Reply()
-
-
 def _refuse_parcel(request: Request) -> Reply:
     """Removes what a failed upload left, and says whether that failed for want of room."""
     path, size = request.args["parcel"]
@@ -130,4 +125,4 @@ def _refuse_parcel(request: Request) -> Reply:
     return Reply(disk.f_bavail * disk.f_frsize < size)
 
 
-CALLS = {"open": _open, "piece": _piece, "discard": _discard, "refuse": _refuse_parcel}
+CALLS = {"open": _open, "piece": _piece, "refuse": _refuse_parcel}

@@ -7,6 +7,8 @@ export interface Check {
   readonly title: string;
   /** Without all of these, the same calls must be refused cleanly instead. */
   readonly needs?: readonly Feature[];
+  /** It must be refused cleanly on an image that goes `without` processes, which has no Python. */
+  readonly needsPython?: true;
   run(this: void, rig: Rig): Promise<void>;
 }
 

@@ -66,6 +66,7 @@ export const files: readonly Check[] = [
   },
   {
     title: "makes, lists, copies, moves and removes entries",
+    needsPython: true,
     async run(rig) {
       const { box, dir } = await rig.workplace();
       await box.makeDirectory(`${dir}/a/b`, { recursive: true });
@@ -99,6 +100,7 @@ export const files: readonly Check[] = [
   },
   {
     title: "moves a tree there and back with its modes and the links that stay inside it",
+    needsPython: true,
     async run(rig) {
       const { box, dir } = await rig.workplace();
       const here = await mkdtemp(join(tmpdir(), "beachside-suite-"));

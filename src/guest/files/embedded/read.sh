@@ -41,7 +41,7 @@ bs_entries() {
     else
       continue
     fi
-    printf '%s%s\0' "$bs_type" "$bs_name"
+    printf '%s%s\0' "$bs_type" "$bs_name" || return
   done
 }
 
