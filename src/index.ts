@@ -56,6 +56,7 @@ export type { VolumeHandle } from "./api/volume/handle.js";
 export type { VolumeInput, VolumeManager } from "./api/volume/manager.js";
 export type { MountSpec } from "./api/volume/mount.js";
 export type { BoundAdapter } from "./contract/adapter.js";
+export { outputText } from "./contract/decode.js";
 export {
   BeachsideError,
   type Effect,
@@ -84,14 +85,8 @@ export type {
   TransitionEvent,
 } from "./contract/events.js";
 export type { FileEvent, TransferProgress } from "./contract/files.js";
+export type { ExecOutput, OutputPreview, PartialOutput, TextLimit } from "./contract/output.js";
 export type { SandboxMetrics } from "./contract/workspace.js";
-export {
-  type ExecOutput,
-  type OutputPreview,
-  outputText,
-  type PartialOutput,
-  type TextLimit,
-} from "./contract/output.js";
 export type {
   ImageReference,
   ProcessReference,

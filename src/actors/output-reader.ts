@@ -1,7 +1,7 @@
 import { StringDecoder } from "node:string_decoder";
 import type { Call } from "../contract/call.js";
 import type { LogPosition, ProcessPort } from "../contract/guest.js";
-import { plainBytes } from "../contract/output.js";
+import { plainBytes } from "../contract/decode.js";
 import type { ByteChunk, TextChunk } from "../contract/reports.js";
 import type { OutputStream } from "../contract/values.js";
 import { Deadline } from "./backoff.js";

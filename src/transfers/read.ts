@@ -1,7 +1,7 @@
 import { randomSubmission } from "../actors/identity.js";
 import { BeachsideError } from "../contract/errors.js";
 import type { FilePiece, PieceRequest } from "../contract/files.js";
-import { plainBytes } from "../contract/output.js";
+import { plainBytes } from "../contract/decode.js";
 import { ahead, MiB, type Transfer, WINDOW_BYTES } from "./transfer.js";
 
 export interface Range {

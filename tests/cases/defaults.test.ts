@@ -5,7 +5,7 @@ import { boat } from "beachside/boat";
 import { boxd } from "beachside/boxd";
 import { daytona } from "beachside/daytona";
 import { describe, expect, it } from "vitest";
-import { account, cloud, failure, PROVIDERS, sh, until } from "../fleets/support.js";
+import { account, cloud, failure, PROVIDERS, sh, untilFile } from "../fleets/support.js";
 
 describe.concurrent.each(PROVIDERS)("on %s", (name) => {
   it("renew() with no argument never shortens a lifetime, and does lengthen one", async () => {
@@ -80,10 +80,13 @@ describe.concurrent.each(["daytona", "boxd"] as const)(
       const writer =
         "trap 'echo last >&3; exit' TERM; touch ready; while :; do sleep 0.1 3>&-; done";
       await rig.box.exec(sh(`(exec 3>'/mnt/my data/log'; ${writer}) >/dev/null 2>&1 &`));
-      await until(() => rig.box.fileExists("ready"));
+      const saver = `trap 'echo saved >"/mnt/my data/state"; exit' TERM; touch set; sleep 600 & wait`;
+      await rig.box.processes.start(sh(saver));
+      await rig.box.exec(sh(`${untilFile("ready")}; ${untilFile("set")}`));
       await rig.box[Symbol.asyncDispose]();
       expect(await rig.held()).toEqual([]);
-      expect(await (await rig.create()).readTextFile("/mnt/my data/log")).toBe("last\n");
+      const kept = await (await rig.create()).exec(sh("cd '/mnt/my data' && cat log state"));
+      expect(kept.stdoutText()).toBe("last\nsaved\n");
     });
 
     it("keeps a sandbox that cannot be flushed, and says why", async () => {

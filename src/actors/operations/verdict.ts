@@ -1,6 +1,7 @@
 import { BeachsideError, NoExitCodeError } from "../../contract/errors.js";
 import type { CommandStatus } from "../../contract/guest.js";
-import { type ExecOutput, execOutput } from "../../contract/output.js";
+import { execOutput } from "../../contract/decode.js";
+import type { ExecOutput } from "../../contract/output.js";
 import type { Token } from "../plan.js";
 
 /** The result of a command that is over, or the error that its ending calls for. */

@@ -1,5 +1,5 @@
 // The end of `await using`, where nobody is there to flush a volume's writers first.
-import { restate } from "../../actors/failures.js";
+import { hasCode, restate } from "../../actors/failures.js";
 import { mountsOf } from "../../actors/operations/destroy.js";
 import type { SandboxActor } from "../../actors/sandbox.js";
 import { BeachsideError } from "../../contract/errors.js";
@@ -22,6 +22,10 @@ async function flush(context: Context, sandbox: SandboxActor): Promise<void> {
   // Nothing runs in these, so nothing is left to write.
   if (["archived", "deleting", "deleted"].includes(sandbox.state)) return;
   if (sandbox.state === "paused") await (await beginResume(context, sandbox, {})).completed();
+  await sandbox
+    .readGuest(async ({ commands }, call) => commands.endAll?.(call), {})
+    // Without Python, only the script below can find the writers.
+    .catch((error: unknown) => (hasCode(error, "UNSUPPORTED") ? undefined : Promise.reject(error)));
   const input = ["sh", "-c", embedded["flush.sh"], "flush", ...paths];
   await (await beginExec(context, sandbox, { input, waits: true }, {})).completed();
 }

@@ -120,7 +120,9 @@ export class Pool {
   async #start(): Promise<void> {
     const sandbox = await this.#supply.make(this.#ending.signal);
     await this.#warm(sandbox);
+    const guest = await sandbox.running(this.#ending.signal).catch(ignore);
     if (this.#isOver) return this.#discard(sandbox);
+    const cool = guest?.stayWarm?.();
     const release = sandbox.lease.hold();
     const unsubscribe = sandbox.subscribe((state) => {
       if (state === "running") return;
@@ -133,6 +135,7 @@ export class Pool {
     this.#waiting.set(sandbox, () => {
       unsubscribe();
       release();
+      cool?.();
     });
   }
 
