@@ -30,6 +30,7 @@ export abstract class Chart<
   #disown: (() => void) | undefined;
   #view: ReadonlyActor<State> | undefined;
   #announcedId: string | undefined;
+  #names: ReturnType<typeof namesIn>;
 
   protected constructor(runtime: Runtime, kind: ActorKind) {
     this.runtime = runtime;
@@ -37,6 +38,7 @@ export abstract class Chart<
     const { inspect } = runtime.settings;
     this.#actor = createActor(machines[kind], inspect && { inspect: inspectorOf(this, inspect) });
     this.#actor.start();
+    this.#names = namesIn(this.snapshot.value as StateValue);
   }
 
   abstract summary(): ActorSummary;
@@ -47,12 +49,12 @@ export abstract class Chart<
   }
 
   get state(): State {
-    return stateIn(this.snapshot);
+    return publicName(this.#names[0]) as State;
   }
 
   /** The innermost state. */
   get step(): string {
-    return namesIn(this.snapshot.value as StateValue)[1];
+    return this.#names[1];
   }
 
   /** Every state that `state` can show. */
@@ -62,7 +64,7 @@ export abstract class Chart<
 
   /** Nothing is known of it yet. */
   get isNew(): boolean {
-    return namesIn(this.snapshot.value as StateValue)[0] === "new";
+    return this.#names[0] === "new";
   }
 
   get isOver(): boolean {
@@ -85,10 +87,12 @@ export abstract class Chart<
     const from: State | null = this.isNew ? null : this.state;
     const { step } = this;
     this.#actor.send({ type });
+    this.#names = namesIn(this.snapshot.value as StateValue);
     const hasMoved = !this.isNew && this.state !== from;
     if (this.#listeners && (hasMoved || this.step !== step)) this.#tell([...this.#listeners]);
     if (hasMoved) this.#announce(from, type, cause);
     if (hasMoved && this.isOver) this.#ended();
+    else if (from === "deleted" && this.#listeners?.size) this.runtime.actors.pin(this);
     return true;
   }
 
@@ -108,9 +112,10 @@ export abstract class Chart<
 
   subscribe(listener: (state: State) => unknown): () => void {
     let last = this.state;
-    const stop = this.listen(
-      (snapshot) => last !== stateIn(snapshot) && listener((last = stateIn(snapshot))),
-    );
+    const stop = this.listen(({ value }) => {
+      const state = publicName(namesIn(value as StateValue)[0]) as State;
+      return state !== last && listener((last = state));
+    });
     notify(listener, last);
     return stop;
   }
@@ -171,7 +176,4 @@ export abstract class Chart<
   }
 }
 
-function stateIn<State extends ActorState>({ value }: ActorSnapshot<State>): State {
-  const [state] = namesIn(value as StateValue);
-  return (state === "new" ? "outcome-unknown" : state) as State;
-}
+const publicName = (state: string): string => (state === "new" ? "outcome-unknown" : state);

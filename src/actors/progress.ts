@@ -57,6 +57,7 @@ export class Progress<Result = unknown> {
     if (this.runtime.settings.onReference) await this.save(true);
     if (beforeSubmit && !this.#isCommitted) await beforeSubmit(this.reference(true));
     this.#isCommitted = true;
+    this.runtime.caller.throwIfInterrupted(undefined);
   }
 
   /** Hands the reference to `onReference`, if it has changed. */
