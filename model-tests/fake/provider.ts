@@ -34,7 +34,7 @@ export interface Mutation {
   apply(): Entry;
   /** Replies. With `showing`, the reply holds the record, as a create's always does. */
   accept(showing?: boolean): void;
-  refuse(retryable?: boolean, code?: ErrorCode): void;
+  refuse(retryable?: boolean, code?: ErrorCode, retryAfterSeconds?: number): void;
   lose(): void;
 }
 
@@ -68,6 +68,7 @@ export class FakeProvider {
     mutation.apply();
     mutation.accept();
   };
+  guestOf = (box: Entry): Guest => this.#guest(box);
   /** Hears of a command for a sandbox that is not running. */
   onStrayCommand = () => {};
   /** Hears of each answer about a resource, and may hold it up. Undefined: there was none. */
@@ -113,7 +114,7 @@ export class FakeProvider {
         apply,
         accept: (showing = shows) =>
           resolve((showing ? this.#tell(kind, apply()) : undefined) as never),
-        refuse: (retryable, code = "CAPACITY") => reject(refused(code, "Not now.", { retryable })),
+        refuse: (retryable, code = "CAPACITY", retryAfterSeconds) => reject(refused(code, "Not now.", { retryable, retryAfterSeconds })),
         lose: () => reject(unconfirmed("The connection dropped.")),
       }),
     );
@@ -169,7 +170,7 @@ export class FakeProvider {
           this.#move(box, "renew", {
             expiresAt: new Date(Date.now() + seconds * 1000).toISOString(),
           }),
-        guest: (box) => this.#guest(this.entries.get(box.id)!),
+        guest: (box) => this.guestOf(this.entries.get(box.id)!),
       },
       snapshots: {
         ...this.#stored("snapshot"),

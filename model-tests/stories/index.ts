@@ -1,4 +1,5 @@
 import type { ActorKind } from "../../src/contract/states.js";
+import { operationStory } from "./operation/index.js";
 import { processStory } from "./process.js";
 import { resourceStory } from "./resource.js";
 import type { Story } from "./story.js";
@@ -9,4 +10,5 @@ export const STORIES = Object.entries({
   volume: resourceStory("volume"),
   image: resourceStory("image"),
   process: processStory,
+  operation: operationStory,
 }) as [ActorKind, Story][];

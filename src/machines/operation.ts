@@ -39,10 +39,11 @@ interface OperationContext {
   readonly partway: boolean;
 }
 
+const nextStage = { target: "prepared.saving", actions: "advance" } as const;
 /** What any reply or read can end a stage with. */
 const ending = {
   advanced: [
-    { guard: "sends", target: "prepared.saving", actions: "advance" },
+    { guard: "sends", ...nextStage },
     { target: "prepared.watching", actions: "advance" },
   ],
   succeeded: "succeeded",
@@ -117,6 +118,7 @@ export const operationMachine = setup({
       id: "sending",
       on: {
         ...ending,
+        advanced: nextStage,
         pending: "accepted",
         refused: "prepared.backingOff",
         lost: "outcome-unknown",
