@@ -114,7 +114,8 @@ export class FakeProvider {
         apply,
         accept: (showing = shows) =>
           resolve((showing ? this.#tell(kind, apply()) : undefined) as never),
-        refuse: (retryable, code = "CAPACITY", retryAfterSeconds) => reject(refused(code, "Not now.", { retryable, retryAfterSeconds })),
+        refuse: (retryable, code = "CAPACITY", retryAfterSeconds) =>
+          reject(refused(code, "Not now.", { retryable, retryAfterSeconds })),
         lose: () => reject(unconfirmed("The connection dropped.")),
       }),
     );

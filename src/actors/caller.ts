@@ -11,6 +11,7 @@ import {
   StalledError,
   waitAborted,
 } from "./failures.js";
+import { callIn, Scope } from "./scope.js";
 
 /** A read is tried this often however small its budget, which takes about a third of a second. */
 const LEAST_ATTEMPTS = 5;
@@ -52,7 +53,7 @@ export class Caller {
   readonly timeouts: Timeouts;
   readonly #credentials: readonly string[];
   // Tracked by hand: `AbortSignal.any` leaks on Node 20 when one source outlives the rest.
-  readonly #active = new Set<AbortController>();
+  readonly #active = new Set<Scope>();
   readonly #budgets = new WeakMap<AbortSignal, Deadline>();
   #closed = false;
   #quiet = new Deadline(0);
@@ -81,39 +82,45 @@ export class Caller {
   }
 
   /** Runs `work` until the signal aborts, the client closes or the limit passes, even if it hangs. */
-  async scoped<T>(
+  async race<T>(
     signal: AbortSignal | undefined,
-    work: (signal: AbortSignal) => Promise<T> | T,
+    work: (scope: Scope) => Promise<T> | T,
     limit?: TimeLimit,
   ): Promise<T> {
     this.throwIfInterrupted(signal);
-    const controller = new AbortController();
-    const forward = (): void => controller.abort(signal && interruptionBy(signal));
+    const scope = new Scope();
+    const forward = (): void => signal && scope.stop(interruptionBy(signal));
     const timer =
       limit &&
-      setTimeout(
-        () => controller.abort(limit.error()),
-        Math.min(limit.seconds * 1000, LONGEST_TIMER_MS),
-      );
+      setTimeout(() => scope.stop(limit.error()), Math.min(limit.seconds * 1000, LONGEST_TIMER_MS));
     signal?.addEventListener("abort", forward);
-    this.#active.add(controller);
+    this.#active.add(scope);
     try {
       return await new Promise<T>((resolve, reject) => {
-        controller.signal.addEventListener("abort", () => reject(controller.signal.reason));
-        Promise.resolve(work(controller.signal)).then(resolve, reject);
+        scope.reject = reject;
+        Promise.resolve(work(scope)).then(resolve, reject);
       });
     } finally {
       clearTimeout(timer);
       signal?.removeEventListener("abort", forward);
-      this.#active.delete(controller);
+      this.#active.delete(scope);
     }
+  }
+
+  /** The same, for work that needs a signal of its own. */
+  scoped<T>(
+    signal: AbortSignal | undefined,
+    work: (signal: AbortSignal) => Promise<T> | T,
+    limit?: TimeLimit,
+  ): Promise<T> {
+    return this.race(signal, (scope) => work(scope.signal), limit);
   }
 
   async sleep(ms: number, signal: AbortSignal | undefined): Promise<void> {
     if (ms <= 0) return;
     let timer: NodeJS.Timeout | undefined;
     const elapsed = (): Promise<void> => new Promise((done) => (timer = setTimeout(done, ms)));
-    await this.scoped(signal, elapsed).finally(() => clearTimeout(timer));
+    await this.race(signal, elapsed).finally(() => clearTimeout(timer));
   }
 
   /** Calls once. Being interrupted after that proves nothing, so the effect is then `unknown`. */
@@ -166,16 +173,16 @@ export class Caller {
 
   close(): void {
     this.#closed = true;
-    for (const controller of this.#active) controller.abort(clientClosed());
+    for (const scope of this.#active) scope.stop(clientClosed());
   }
 
   /** Adapters time their own requests. This limit only catches one that never returns. */
   #attempt<T>(work: (call: Call) => Promise<T> | T, options: CallOptions): Promise<T> {
     const { requestSeconds, reconcileSeconds, waitSeconds } = this.timeouts;
     const seconds = Math.max(waitSeconds, requestSeconds) + (options.extraSeconds ?? 0);
-    return this.scoped(
+    return this.race(
       options.signal,
-      (signal) => work({ signal, requestSeconds, reconcileSeconds }),
+      (scope) => work(callIn(scope, requestSeconds, reconcileSeconds)),
       { seconds, error: () => unconfirmed(`The provider did not answer within ${seconds} s.`) },
     );
   }

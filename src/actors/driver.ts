@@ -17,13 +17,16 @@ import { Waiters } from "./waiters.js";
 export type Planner<Result> = (signal: AbortSignal) => Promise<Plan<Result>>;
 
 /** Runs one mutation's chart: carries out the step that it is at, and tells it what came of that. */
-export abstract class Driver<Result> extends Chart<OperationState, OperationEvent> implements Queued {
+export abstract class Driver<Result>
+  extends Chart<OperationState, OperationEvent>
+  implements Queued
+{
   abstract readonly key: string | undefined;
   protected readonly waiters = new Waiters();
   /** There once it has been planned. */
   protected progress!: Progress<Result>;
-  /** Stops the step in progress. Undefined while there is none. */
-  protected interrupt: AbortController | undefined;
+  /** Stops the step in progress. */
+  protected interrupt = new AbortController();
   /** The read in progress may stay open until there is news. */
   protected holds = false;
   protected stepsTaken = 0;
@@ -31,6 +34,7 @@ export abstract class Driver<Result> extends Chart<OperationState, OperationEven
   readonly #lines: Line[] = [];
   #planner: Planner<Result> | undefined;
   #steps!: Steps;
+  #isRunning = false;
   #trace: Trace | undefined;
 
   constructor(
@@ -73,10 +77,11 @@ export abstract class Driver<Result> extends Chart<OperationState, OperationEven
 
   /** Takes step after step, until the chart is at rest. */
   protected async run(): Promise<void> {
-    if (this.interrupt) return;
+    if (this.#isRunning) return;
+    this.#isRunning = true;
     while (!this.isOver && !this.runtime.caller.closed) {
       if (!this.isWanted) this.send("leave");
-      if (!this.interrupt || this.interrupt.signal.aborted) this.interrupt = new AbortController();
+      if (this.interrupt.signal.aborted) this.interrupt = new AbortController();
       const step = this.#carryOut(this.interrupt.signal);
       if (!step) break;
       const news = await step.catch((error: BeachsideError): News | undefined => {
@@ -90,7 +95,7 @@ export abstract class Driver<Result> extends Chart<OperationState, OperationEven
       this.stepsTaken += 1;
       this.waiters.release();
     }
-    this.interrupt = undefined;
+    this.#isRunning = false;
     if (!this.#planner && this.step !== "ready") this.plan.onIdle?.();
   }
 
@@ -98,7 +103,10 @@ export abstract class Driver<Result> extends Chart<OperationState, OperationEven
   protected take(news: News): void {
     const { type, error } = news;
     const [from, hadBegun] = [this.state, !this.isNew];
-    const cause = { error, reference: type === "lost" ? this.progress.reference() : error?.reference };
+    const cause = {
+      error,
+      reference: type === "lost" ? this.progress.reference() : error?.reference,
+    };
     if (!this.send(type, cause)) return;
     if (this.isOver) return this.#finish(news, hadBegun);
     if (type === "timeout" && error) return this.#giveUp(error);
@@ -194,7 +202,8 @@ export abstract class Driver<Result> extends Chart<OperationState, OperationEven
   /** One that only watches may have begun from an old reference, and must not save one that invites a resend. */
   get #isWorthSaving(): boolean {
     if (!this.runtime.settings.onReference || this.isOver || this.isNew) return false;
-    if (this.step === "sending" || (this.step === "saving" && this.progress.isAtFirst)) return false;
+    if (this.step === "sending" || (this.step === "saving" && this.progress.isAtFirst))
+      return false;
     const sends = this.snapshot.context.sends === true;
     return sends || (this.progress.isAtLast && this.state !== "prepared");
   }

@@ -41,9 +41,13 @@ export class Operation<Result> extends Driver<Result> {
     runtime.caller.throwIfInterrupted(signal);
     const [last, key] = [line.members.at(-1), keyOf(arrival)];
     const shares = key !== undefined && last?.key === key && (last.isNew || !arrival.momentary);
-    const operation = shares ? (last as Operation<Result>) : new Operation(runtime, planner, arrival);
+    const operation = shares
+      ? (last as Operation<Result>)
+      : new Operation(runtime, planner, arrival);
     if (operation.send("queue")) operation.enter(line);
-    await operation.#until("caller", () => !operation.isNew || operation.step === "ready", { signal });
+    await operation.#until("caller", () => !operation.isNew || operation.step === "ready", {
+      signal,
+    });
     if (operation.isNew) operation.#settled();
     return operation;
   }
@@ -93,7 +97,8 @@ export class Operation<Result> extends Driver<Result> {
   /** Reads once, or on past stages that have ended. Gives null while the result is not known. */
   async observe(signal?: AbortSignal): Promise<Result | null> {
     // While a request is open it will bring the news, and `onReference` may be the one asking.
-    const isBusy = (): boolean => this.holds || this.step.endsWith("sending") || this.progress.isSaving;
+    const isBusy = (): boolean =>
+      this.holds || this.step.endsWith("sending") || this.progress.isSaving;
     for (let stage; stage !== this.progress.stage && !isBusy();) {
       stage = this.progress.stage;
       const taken = this.stepsTaken;
@@ -128,7 +133,7 @@ export class Operation<Result> extends Driver<Result> {
 
   /** Its sandbox has ended, so a read now will say how that left it. */
   override orphaned(): void {
-    if (this.holds) this.interrupt?.abort();
+    if (this.holds) this.interrupt.abort();
     void this.nudge();
   }
 
@@ -142,8 +147,8 @@ export class Operation<Result> extends Driver<Result> {
     const isSatisfied = (): boolean => this.isOver || holds();
     if (isSatisfied()) return;
     try {
-      await this.runtime.caller.scoped(signal, (waiting) => {
-        const satisfied = this.waiters.add({ role, isSatisfied, pollMs }, waiting);
+      await this.runtime.caller.race(signal, (scope) => {
+        const satisfied = this.waiters.add({ role, isSatisfied, pollMs }, scope);
         this.take({ type: role === "caller" && this.step === "ready" ? "prepare" : "wait" });
         void this.run();
         return satisfied;
@@ -161,7 +166,7 @@ export class Operation<Result> extends Driver<Result> {
     const error = this.isNew ? interruption : this.progress.explain(interruption, effect);
     if (isAbandoned && !isUnsent) this.setAside(error);
     if (isAbandoned) this.take({ type: "abandon", error });
-    if (this.isOver || !this.isWanted) this.interrupt?.abort(interruption);
+    if (this.isOver || !this.isWanted) this.interrupt.abort(interruption);
     if (this.isOver) void this.run();
     return error;
   }

@@ -1,3 +1,5 @@
+import type { Scope } from "./scope.js";
+
 /** A caller wants the result, a follower wants its turn after it, and an observer wants one read. */
 export type Role = "caller" | "follower" | "observer";
 
@@ -29,10 +31,10 @@ export class Waiters {
     return this.any && [...this.#all.keys()].every((waiter) => waiter.role === role);
   }
 
-  add(waiter: Waiter, signal: AbortSignal): Promise<void> {
+  add(waiter: Waiter, scope: Scope): Promise<void> {
     return new Promise((resolve, reject) => {
       this.#all.set(waiter, (error) => (error ? reject(error) : resolve()));
-      signal.addEventListener("abort", () => this.#all.delete(waiter));
+      scope.onStop = () => this.#all.delete(waiter);
     });
   }
 

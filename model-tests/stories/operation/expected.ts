@@ -89,7 +89,13 @@ const SHOWN: Partial<Record<Phase, string>> = {
 export function begin({ queues }: Traits): Outcome {
   const flags = { waits: true, maySend: true, mayRepeat: true };
   const past = { isRecovered: false, hasGivenUp: false, wasRevisited: false };
-  const facts: Facts = { phase: queues ? "queued" : "saving", stage: 0, trace: "none", ...flags, ...past };
+  const facts: Facts = {
+    phase: queues ? "queued" : "saving",
+    stage: 0,
+    trace: "none",
+    ...flags,
+    ...past,
+  };
   return { facts, shown: queues ? [] : ["prepared"], gets: [] };
 }
 
@@ -180,10 +186,14 @@ export function after(before: Facts, traits: Traits, event: string): Outcome | u
     abort: () => facts.waits && abort(),
     wait: () => isUnderWay && !facts.waits && (facts.waits = facts.wasRevisited = true),
     continue: () =>
-      facts.waits && isRead(facts, traits) && !traits.inGuest && (facts.isRecovered || facts.hasGivenUp) &&
+      facts.waits &&
+      isRead(facts, traits) &&
+      !traits.inGuest &&
+      (facts.isRecovered || facts.hasGivenUp) &&
       (facts.maySend = facts.mayRepeat = true),
     // The stage turns out to have been sent from elsewhere, just after the caller asked for it.
-    "continue-overtaken": () => isAt("unsent") && facts.trace === "none" && acts.continue!() && arrive("done"),
+    "continue-overtaken": () =>
+      isAt("unsent") && facts.trace === "none" && acts.continue!() && arrive("done"),
     timeout: () => isRead(facts, traits) && giveUp(),
     crash: () =>
       isUnderWay && !facts.isRecovered && !facts.hasGivenUp && facts.trace !== "failed" && crash(),

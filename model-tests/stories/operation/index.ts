@@ -11,7 +11,16 @@ import {
 import { refused } from "beachside/adapter";
 import { FakeProvider } from "../../fake/provider.js";
 import { ending, quiesce, Record, type Story } from "../story.js";
-import { after, begin, EVENTS, type Facts, historiesOf, isRead, type Outcome, stepOf } from "./expected.js";
+import {
+  after,
+  begin,
+  EVENTS,
+  type Facts,
+  historiesOf,
+  isRead,
+  type Outcome,
+  stepOf,
+} from "./expected.js";
 import { FarSide, type Subject, SUBJECTS } from "./subjects.js";
 
 /** Only the `timeout` event uses it up, and only `retry` outlasts a refusal. */
@@ -112,12 +121,14 @@ class Telling extends Record {
     const far = this.#far;
     const { stage, phase } = this.#facts;
     const recovered = async () => this.#handle ?? this.client.recover(this.#saved.at(-1));
-    const show = (trace: "pending" | "done" | "failed") => far.show(trace, stage, this.#saved.at(-1)!.submission);
+    const show = (trace: "pending" | "done" | "failed") =>
+      far.show(trace, stage, this.#saved.at(-1)!.submission);
     this.#after = {};
     if (event === "abort-when-checked") this.#after.checked = () => this.#caller.abort();
     if (event === "continue-overtaken") this.#after.continue = () => show("done");
     if (["turn", "checked", "saved", "abort-when-checked"].includes(event)) this.#gate?.pass();
-    else if (event === "illegal" || event === "unsaved") this.#gate?.fail(refused("FORBIDDEN", "No."));
+    else if (event === "illegal" || event === "unsaved")
+      this.#gate?.fail(refused("FORBIDDEN", "No."));
     else if (event === "refused")
       far.answer()?.refuse(true, "CAPACITY", phase === "sending" ? RETRY_AFTER_SECONDS : undefined);
     else if (event === "rejected") far.answer()?.refuse(false, "UNAUTHENTICATED");
@@ -165,7 +176,10 @@ class Telling extends Record {
     this.require(this.#step === step, `It is at ${step}.`);
     this.require(far.gets.join() === gets.join(), `The provider gets ${gets.join() || "nothing"}.`);
     this.require(this.#waits === facts.waits, "The promise settles at the end, and not before.");
-    this.require(!isRead(facts, subject) || far.reads > readsBefore, "It reads while it is wanted.");
+    this.require(
+      !isRead(facts, subject) || far.reads > readsBefore,
+      "It reads while it is wanted.",
+    );
     if (before?.waits && !facts.waits) this.#judgeEnding(before, facts);
     [this.#facts, this.#shown, far.gets] = [facts, [], []];
     this.verdict();
@@ -175,11 +189,18 @@ class Telling extends Record {
     const error = this.#lastEnding;
     this.require(!error === (phase === "succeeded"), "The promise matches the provider's answer.");
     if (!error || error.code === "CLIENT_CLOSED") return;
-    const isProven = phase === "withdrawn" || (phase === "failed" && stage === 0 && trace === "none");
+    const isProven =
+      phase === "withdrawn" || (phase === "failed" && stage === 0 && trace === "none");
     const isRecorded = this.subject.inGuest && trace === "failed" && phase === "failed";
     const isHarmless = Boolean(isProven || isRecorded);
-    this.require(isHarmless === (error.effect === "none"), `After ${before.phase}, effect "none" needs proof, and no more.`);
-    this.require(isHarmless || error.reference, "An error that may have had an effect can be recovered.");
+    this.require(
+      isHarmless === (error.effect === "none"),
+      `After ${before.phase}, effect "none" needs proof, and no more.`,
+    );
+    this.require(
+      isHarmless || error.reference,
+      "An error that may have had an effect can be recovered.",
+    );
   }
 }
 

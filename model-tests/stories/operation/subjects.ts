@@ -46,7 +46,8 @@ export const SUBJECTS: Record<string, Subject> = {
     ...inGuest,
     kind: "exec",
     replies: ["state"],
-    open: async (box) => (signal) => box.exec({ command: ["true"], deadlineSeconds: 3600 }, { signal }),
+    open: async (box) => (signal) =>
+      box.exec({ command: ["true"], deadlineSeconds: 3600 }, { signal }),
   },
   "move-file": {
     ...inGuest,
@@ -120,7 +121,8 @@ export class FarSide {
           refuse: (retryable, code = "CAPACITY", retryAfterSeconds) =>
             reject(refused(code, "Not now.", { retryable, retryAfterSeconds })),
           // A bar is retried like a read, unless it is refused.
-          lose: () => reject(what === "bar" ? refused("FORBIDDEN", "No.") : unconfirmed("Dropped.")),
+          lose: () =>
+            reject(what === "bar" ? refused("FORBIDDEN", "No.") : unconfirmed("Dropped.")),
         };
       });
     const error = refused("NOT_FOUND", "No such file.", { reason: "ENOENT" });
