@@ -1,5 +1,7 @@
 // The only part of the model tests that looks at a chart: to pick inputs, and to count what fired.
 import type { AnyStateMachine, AnyStateNode, AnyTransitionDefinition, StateValue } from "xstate";
+import { Chart } from "../src/actors/chart.js";
+import type { ActorState } from "../src/contract/events.js";
 import type { ActorKind } from "../src/contract/states.js";
 import { machines, namesIn } from "../src/machines/index.js";
 import { pathsOf } from "../src/machines/paths.js";
@@ -27,13 +29,11 @@ export interface Usage {
   readonly consulted: Set<string>;
 }
 
-/** What an actor calls on its machine, to ask about an event and to take it. */
+/** What XState's own `can` asks of a machine. */
 interface Internals {
-  getTransitionData: (snapshot: Snapshot, event: Event) => AnyTransitionDefinition[];
-  transition: (snapshot: Snapshot, event: Event, scope: unknown) => unknown;
+  getTransitionData(snapshot: unknown, event: { type: string }): AnyTransitionDefinition[];
 }
-type Snapshot = { value: StateValue };
-type Event = { type: string };
+type Running = Chart<ActorState>;
 
 /** Runs `work` with `machine` as the kind's chart, and records how it was used. */
 export async function withChart(
@@ -41,34 +41,47 @@ export async function withChart(
   machine: AnyStateMachine,
   work: () => Promise<unknown>,
 ): Promise<Usage> {
-  const usage: Usage = { fired: new Set(), consulted: new Set() };
-  const original = machines[kind];
-  const spied = machine as unknown as Internals;
-  const { transition, getTransitionData } = spied;
-  spied.getTransitionData = (snapshot, event) => {
-    usage.consulted.add(`${[...new Set(namesIn(snapshot.value))].join(".")} ${event.type}`);
-    const chosen = getTransitionData.call(machine, snapshot, event);
-    // Being chosen is all that happens to a transition that goes nowhere.
-    for (const one of chosen) if (!one.target) usage.fired.add(nameOf(one));
-    return chosen;
+  const consulted = new Set<string>();
+  const sent = new Map<unknown, Map<string, boolean>>();
+  const note = (chart: Running, type: string, isSent: boolean) => {
+    if (chart.kind !== kind || chart.snapshot.status !== "active") return;
+    consulted.add(`${[...new Set(namesIn(chart.snapshot.value as StateValue))].join(".")} ${type}`);
+    const events = sent.get(chart.snapshot) ?? new Map<string, boolean>();
+    sent.set(chart.snapshot, events.set(type, isSent || events.get(type) === true));
   };
-  let sentAtOnce = 0;
+  let askedAtOnce = 0;
   let spins = false;
-  spied.transition = (snapshot, event, scope) => {
+  const original = machines[kind];
+  const { allows, send } = Chart.prototype as Record<"allows" | "send", (type: string) => boolean>;
+  Chart.prototype.allows = function (this: Running, type: string) {
     // A broken chart can make its driver loop without ever yielding, which no timeout would stop.
-    if (sentAtOnce++ === 0) setImmediate(() => (sentAtOnce = 0));
-    spins ||= sentAtOnce > 1000;
-    if (spins) return { ...snapshot, status: "done" };
-    for (const taken of spied.getTransitionData(snapshot, event)) usage.fired.add(nameOf(taken));
-    return transition.call(machine, snapshot, event, scope);
+    if (askedAtOnce++ === 0) setImmediate(() => (askedAtOnce = 0));
+    if (askedAtOnce > 5000) {
+      spins = true;
+      this["runtime"].caller.close();
+    }
+    note(this, type, false);
+    return allows.call(this, type);
+  };
+  Chart.prototype.send = function (this: Running, ...given) {
+    note(this, given[0], true);
+    return send.apply(this, given as [string]);
   };
   Object.assign(machines, { [kind]: machine });
   try {
     await work();
-    if (spins) throw new Violation("The driver never yields.");
-    return usage;
   } finally {
     Object.assign(machines, { [kind]: original });
-    Object.assign(spied, { transition, getTransitionData });
+    Object.assign(Chart.prototype, { allows, send });
   }
+  if (spins) throw new Violation("The driver never yields.");
+  // Being chosen is all that happens to a transition that goes nowhere.
+  const fired = [...sent].flatMap(([snapshot, events]) =>
+    [...events].flatMap(([type, isSent]) =>
+      (machine as unknown as Internals)
+        .getTransitionData(snapshot, { type })
+        .filter(({ target }) => isSent || !target),
+    ),
+  );
+  return { consulted, fired: new Set(fired.map(nameOf)) };
 }

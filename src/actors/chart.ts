@@ -1,8 +1,9 @@
-import { type AnyActor, createActor, type StateValue } from "xstate";
+import { type AnyActor, type AnyMachineSnapshot, createActor, type StateValue } from "xstate";
 import type { ActorSnapshot, ReadonlyActor } from "../contract/actor.js";
 import type { ActorState, ActorSummary, TransitionEvent } from "../contract/events.js";
 import type { ActorKind } from "../contract/states.js";
 import { machines, namesIn } from "../machines/index.js";
+import { Table } from "../machines/table.js";
 import { notify } from "./notify.js";
 import type { Cause } from "./plan.js";
 import type { Member } from "./registry.js";
@@ -23,6 +24,7 @@ export abstract class Chart<
   protected readonly runtime: Runtime;
   readonly kind: ActorKind;
   parent: Member | undefined;
+  readonly #table: Table;
   readonly #actor: AnyActor;
   #listeners: Set<(snapshot: ActorSnapshot<State>) => unknown> | undefined;
   /** Held weakly, because a process whose handle was dropped may never be seen to end. */
@@ -36,7 +38,11 @@ export abstract class Chart<
     this.runtime = runtime;
     this.kind = kind;
     const { inspect } = runtime.settings;
-    this.#actor = createActor(machines[kind], inspect && { inspect: inspectorOf(this, inspect) });
+    this.#table = Table.of(machines[kind]);
+    this.#actor = createActor(
+      this.#table.logic,
+      inspect && { inspect: inspectorOf(this, inspect) },
+    );
     this.#actor.start();
     this.#names = namesIn(this.snapshot.value as StateValue);
   }
@@ -72,13 +78,12 @@ export abstract class Chart<
   }
 
   get view(): ReadonlyActor<State> {
-    return (this.#view ??= viewOf(this, this.#actor));
+    return (this.#view ??= viewOf(this, this.#actor.sessionId, machines[this.kind]));
   }
 
   /** Whether the chart would act on this event now. */
   allows(type: Event): boolean {
-    const { snapshot } = this;
-    return snapshot.status === "active" && snapshot.can({ type });
+    return this.#table.next(this.#actor.getSnapshot() as AnyMachineSnapshot, type) !== undefined;
   }
 
   /** Returns whether the chart acted on it. */

@@ -1,5 +1,5 @@
 // What applications get in place of an XState actor, whose listeners and senders could break it.
-import type { AnyActor, InspectionEvent } from "xstate";
+import type { InspectionEvent } from "xstate";
 import type { ActorSnapshot, ActorInspector, ReadonlyActor } from "../contract/actor.js";
 import type { ActorState } from "../contract/events.js";
 import { notify } from "./notify.js";
@@ -12,7 +12,8 @@ interface Viewed<State extends ActorState> extends Pick<Member, "summary" | "par
 
 export function viewOf<State extends ActorState>(
   chart: Viewed<State>,
-  { sessionId, logic }: AnyActor,
+  sessionId: string,
+  logic: unknown,
 ): ReadonlyActor<State> {
   const subscribe: ReadonlyActor<State>["subscribe"] = (given, _error, onComplete) => {
     const observer = typeof given === "function" ? { next: given, complete: onComplete } : given;
@@ -25,7 +26,7 @@ export function viewOf<State extends ActorState>(
   };
   const view = {
     sessionId,
-    logic: logic as unknown,
+    logic,
     subscribe,
     getSnapshot: () => chart.snapshot,
     get id() {

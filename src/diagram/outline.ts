@@ -77,7 +77,7 @@ function rulesOf(node: AnyStateNode): Rule[] {
       to: target?.[0]?.path[0],
       guarded: guard !== undefined,
       performs:
-        actions.includes("perform") ||
+        actions.includes("allow") ||
         /^(sending|terminating|starting)$/.test(target?.[0]?.key ?? ""),
     }));
   const nested = node.parent ? Object.values(node.states).flatMap(rulesOf) : [];

@@ -50,7 +50,7 @@ const ending = {
   failed: "failed",
 } as const;
 
-const begin = { target: "#prepared.saving", actions: "allow" } as const;
+const begin = { target: "#prepared.saving", actions: "permit" } as const;
 const callOff = { guard: "isUntouched", target: "#failed" } as const;
 const giveUp = { target: "#outcome-unknown.givenUp", actions: "stopRepeating" } as const;
 
@@ -62,7 +62,7 @@ const giveUp = { target: "#outcome-unknown.givenUp", actions: "stopRepeating" } 
 export const operationMachine = setup({
   types: { context: {} as OperationContext, events: {} as { type: OperationEvent } },
   actions: {
-    allow: assign({ sends: true, repeats: true }),
+    permit: assign({ sends: true, repeats: true }),
     advance: assign({ partway: true, repeats: ({ context }) => context.sends }),
     inherit: assign({ partway: true }),
     stopRepeating: assign({ repeats: false }),
@@ -98,7 +98,7 @@ export const operationMachine = setup({
     prepared: {
       id: "prepared",
       initial: "saving",
-      on: { ...ending, continue: { actions: "allow" } },
+      on: { ...ending, continue: { actions: "permit" } },
       states: {
         saving: { on: { submit: "#sending", abandon: callOff } },
         backingOff: { on: { retry: "saving", abandon: callOff } },
@@ -128,7 +128,7 @@ export const operationMachine = setup({
     accepted: {
       id: "accepted",
       initial: "polling",
-      on: { ...ending, continue: { actions: "allow" } },
+      on: { ...ending, continue: { actions: "permit" } },
       states: {
         polling: { on: { leave: "idle", timeout: giveUp } },
         idle: { on: { wait: "polling" } },
@@ -140,7 +140,7 @@ export const operationMachine = setup({
       on: {
         ...ending,
         pending: "accepted",
-        continue: { actions: "allow" },
+        continue: { actions: "permit" },
         abandon: { guard: "isUntouched", actions: "stopRepeating" },
       },
       states: {

@@ -1,5 +1,5 @@
 // What the charts of sandboxes, snapshots, volumes and processes have in common.
-import { assign, emit, setup } from "xstate";
+import { assign, setup } from "xstate";
 import type { ProcessState, SandboxState, StoredState } from "../contract/states.js";
 
 export type SandboxRequest =
@@ -27,15 +27,15 @@ export interface ResourceContext {
   readonly prior: string | null;
 }
 
-/** There is no `invoke` or `after` in any chart: restoring a saved actor would run them again. */
+/** A chart only decides. It has no `invoke`, `after` or other effect: its actor carries those out. */
 export const resource = setup({
   types: {
     context: {} as ResourceContext,
     events: {} as { type: ResourceEvent },
-    emitted: {} as { type: "perform" },
   },
   actions: {
-    perform: emit({ type: "perform" }),
+    // XState takes a transition with neither a target nor an action for a refusal.
+    allow: () => undefined,
     remember: assign((_, { state }: { state: string }) => ({ prior: state })),
     forget: assign({ prior: null }),
   },
@@ -61,7 +61,7 @@ export function request(from: string, target: string): Move {
 }
 
 /** A call that is legal here and leaves the state as it is. */
-export const allowed = { actions: "perform" } as const;
+export const allowed = { actions: "allow" } as const;
 
 /** Back to whichever of these states the request left. */
 export function backTo(...states: readonly string[]): Return[] {
