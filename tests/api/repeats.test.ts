@@ -18,9 +18,11 @@ const refuse =
 
 /** Runs the call to its end on a virtual clock, and gives how many seconds that took. */
 async function timed<Result>(call: () => Promise<Result>) {
+  const began = Math.ceil(performance.now());
+  // The virtual clock starts at 0, and the client's deadlines must not see it go back.
   vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "performance"] });
+  vi.advanceTimersByTime(began - performance.now());
   onTestFinished(() => void vi.useRealTimers());
-  const began = performance.now();
   const ending = call().then((result) => ({ result, seconds: (performance.now() - began) / 1000 }));
   ending.catch(() => {});
   await vi.advanceTimersByTimeAsync(600_000);
@@ -122,6 +124,28 @@ test("reads have one budget, also when they are made inside an operation's own s
   answer(provider, (suspend) => (outage(), suspend.lose()));
   const moving = await timed(() => failureOf(moved.suspend()));
   expect(moving).toMatchObject({ result: { code: "OUTCOME_UNKNOWN" }, seconds: 20 });
+});
+
+test("a large read whose pieces all fail has that one budget too", async () => {
+  const { client, provider } = await fake({ reconcileSeconds: 20 });
+  const MiB = 1024 * 1024;
+  const tries: number[] = [];
+  const readPiece = async ({ offset }: { offset: number }) => {
+    tries.push(offset);
+    if (offset > 0) throw unconfirmed("Reset.");
+    return {
+      chunks: [new Uint8Array(MiB)],
+      size: 64 * MiB,
+      pieceBytes: MiB,
+      inode: "1",
+      atEnd: false,
+    };
+  };
+  provider.guestOf = () => ({ files: { readPiece } }) as never;
+  const box = await client.sandboxes.create();
+  const reading = await timed(() => failureOf(box.readFile("large")));
+  expect(reading).toMatchObject({ result: { code: "UNAVAILABLE", effect: "none" }, seconds: 20 });
+  expect(tries.filter((offset) => offset === MiB).length).toBeLessThan(15);
 });
 
 test("a sandbox that was wrongly said to be gone runs again, and is still destroyed", async () => {
