@@ -15,6 +15,28 @@ const failureOf = (call: Promise<unknown>) =>
     (error) => error,
   );
 
+it("shows which commands failed and why, first in the list and under a filter", async () => {
+  const { client, inspector } = await inspected({}, { reconcileSeconds: 30 });
+  const page = await visit(inspector.url);
+  const box = await client.sandboxes.create();
+  await box.exec(["true"]);
+  await failureOf(box.exec(["ls", "/no-such-argument"]));
+  await failureOf(
+    box.exec({ command: { kind: "argv", argv: ["sleep", "600"] }, deadlineSeconds: 1 }),
+  );
+  const process = await box.processes.start({ command: { kind: "argv", argv: ["false"] } });
+  await process.waitFor("exited");
+
+  const failures = ["ls", "exit 2", "sleep", "timed out", "false", "exit 1"];
+  await rows(page).toEqual([...failures, box.id, "running", "true", "exit 0"]);
+  await texts(page, "#resources .failed .id").toEqual(["ls", "sleep", "false"]);
+  await page.getByRole("button", { name: "3 failed" }).click();
+  await rows(page).toEqual(failures);
+  await texts(page, "#resources .lasted").toEqual(Array(3).fill(expect.stringMatching(/\d m?s$/)));
+  await texts(page, "#heading :is(h2, .badge)").toEqual(["ls", "exit 2"]);
+  expect(await page.content()).not.toContain("no-such-argument");
+});
+
 it("shows a file that was written, and a volume by its name", async () => {
   const { client, inspector } = await inspected({}, { reconcileSeconds: 30 });
   const page = await visit(inspector.url);
