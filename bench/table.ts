@@ -15,7 +15,7 @@ export interface Row {
 
 export type Measure = (stage: Stage) => Promise<Row[]>;
 
-export const HEAD = `| Measure | Beachside | SDK | Ratio | Target | Result |
+export const HEAD = `| Measure | Beachside | SDK, or as named | Ratio | Target | Result |
 | --- | --- | --- | --- | --- | --- |`;
 
 export function line({ measure, beachside, sdk, ratio, target, met }: Row): string {
