@@ -7,6 +7,7 @@ import { note } from "./output.js";
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 /** Under `npx` one Ctrl-C arrives twice: from the terminal, and forwarded by npm. */
 const ECHO_MS = 1000;
+const HOUR_MS = 3_600_000;
 
 function dieOf(signal: NodeJS.Signals): void {
   // Node ignores SIGPIPE. The others are raised again, so that a shell's loop stops too.
@@ -53,7 +54,10 @@ export class Invocation {
   /** Waits for a signal, which is then the ordinary end of the command. */
   async serve(): Promise<void> {
     this.#isServing = true;
+    // What is served may not keep the process alive by itself, and signal handlers never do.
+    const alive = setInterval(() => {}, HOUR_MS);
     if (!this.signal.aborted) await once(this.signal, "abort");
+    clearInterval(alive);
   }
 
   #interrupt(by: NodeJS.Signals): void {

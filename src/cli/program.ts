@@ -6,6 +6,7 @@ import { addFork } from "./commands/fork.js";
 import { addLifecycle } from "./commands/lifecycle.js";
 import { addMcp } from "./commands/mcp.js";
 import { addPictures } from "./commands/pictures.js";
+import { addPorts } from "./commands/ports.js";
 import { addRemove } from "./commands/remove.js";
 import { addRun } from "./commands/run.js";
 import { addSandboxes } from "./commands/sandboxes.js";
@@ -61,6 +62,7 @@ export function program(): Command {
 
   addRun(root.commandsGroup("Run things:"));
   addCopy(root);
+  addPorts(root);
   addSandboxes(root.commandsGroup("Keep sandboxes:"));
   addLifecycle(root);
   addSnapshot(root);

@@ -260,6 +260,21 @@ describe.concurrent("sandboxes that stay", () => {
     expect(fs.readdirSync(join(me.cwd, "back"))).toEqual(["data"]);
   });
 
+  test("forward and preview reach a server until they are stopped", async () => {
+    const me = user();
+    await using client = await Beachside.connect(me.setup);
+    await using box = await client.sandboxes.create();
+    await box.exec(["sh", "-c", "echo hi >page; python3 -m http.server 8000 >/dev/null 2>&1 &"]);
+    await box.waitForPort(8000);
+    for (const command of ["forward", "preview"]) {
+      const { child, ended, stdout } = me.start(command, box.id, "8000");
+      await until(() => expect(stdout()).toMatch(/\n/));
+      expect(await (await fetch(`${stdout().trim()}/page`)).text()).toBe("hi\n");
+      child.kill("SIGINT");
+      expect(await ended).toMatchObject({ code: 0, stderr: "" });
+    }
+  });
+
   test("reap takes only what matches, rm goes on past a missing id, and ls defuses labels", async () => {
     const me = user();
     await using client = await Beachside.connect(me.setup);

@@ -8,11 +8,10 @@ import { BIN, user } from "../cli/support.js";
 import { SLEEPER, sleeperEnds, sleeperStarts, until } from "./support.js";
 
 /** `beachside mcp` under the official client, and a second client that sees the same sandboxes. */
-async function serve() {
-  const { env, setup } = user();
+async function serve({ env, setup } = user(), ...flags: string[]) {
   const transport = new StdioClientTransport({
     command: process.execPath,
-    args: [BIN, "mcp"],
+    args: [BIN, "mcp", ...flags],
     env: env as Record<string, string>,
   });
   const mcp = new Client({ name: "test", version: "1" });
@@ -45,7 +44,7 @@ describe("the tools", async () => {
 
   it("are listed, with those that change nothing marked", async () => {
     const { tools } = await mcp.listTools();
-    expect(tools).toHaveLength(7);
+    expect(tools).toHaveLength(9);
     expect(tools.filter((tool) => tool.annotations?.readOnlyHint).map(({ name }) => name)).toEqual([
       "read_file",
       "list_files",
@@ -101,13 +100,30 @@ describe("the tools", async () => {
     );
   });
 
+  it("edit a file, and refuse an edit that is not clear", async () => {
+    await call("write_file", { sandbox, path: "app/twice", content: "a\r\na b\r\n" });
+    const edit = (find: string) =>
+      call("edit_file", { sandbox, path: "app/twice", find, replace: "c" });
+    expect((await edit("a"))[1]).toMatch(/^CONFLICT/);
+    await edit("b");
+    expect(await box.readTextFile("app/twice")).toBe("a\r\na c\r\n");
+  });
+
+  it("give one URL for a server", async () => {
+    const command = "echo hi >page; python3 -m http.server 8000 >/dev/null 2>&1 &";
+    await call("run_command", { sandbox, command });
+    const [text] = await call("preview_port", { sandbox, port: 8000 });
+    expect(await (await fetch(`${text!.split("\n")[0]}/page`)).text()).toBe("hi\n");
+    expect(await call("preview_port", { sandbox, port: 8000 })).toEqual([text]);
+  });
+
   it("give failures as results", async () => {
     const failed = async (name: string, input: object) =>
       (await call(name, { sandbox, ...input })).join(" ");
     expect(await failed("read_file", { path: "absent" })).toMatch(/^error NOT_FOUND.*absent/);
     expect(await failed("run_command", { cmd: "ls" })).toMatch(/^error.*command/s);
     expect(await failed("run_command", { command: "sleep 600", deadlineSeconds: 1 })).toMatch(
-      /^error TIMEOUT/,
+      /^error TIMEOUT.*larger deadlineSeconds/,
     );
   });
 
@@ -147,6 +163,19 @@ describe("the server", () => {
     child.stdin.end();
     expect(await ended).toMatchObject({ code: 0, stderr: "" });
     expect(await idsOf(onlooker)).toEqual([id]);
+  });
+
+  it("with --key keeps its sandbox across a restart, and wakes it", async () => {
+    const me = user();
+    const first = await serve(me, "--key", "notes");
+    const sandbox = await first.create();
+    await first.call("write_file", { sandbox, path: "note", content: "kept" });
+    await (await first.onlooker.sandboxes.get(sandbox)).suspend();
+    await first[Symbol.asyncDispose]();
+    await first.exited;
+    await using second = await serve(me, "--key", "notes");
+    expect(await second.call("read_file", { sandbox, path: "note" })).toEqual(["kept"]);
+    expect(await second.create()).toBe(sandbox);
   });
 
   it("destroys them on SIGTERM, in the middle of a command", async () => {

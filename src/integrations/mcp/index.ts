@@ -3,13 +3,15 @@ import type { BeachsideClient } from "../../api/client/client.js";
 import type { CreateInput } from "../../api/sandbox/create.js";
 import { importPeer } from "../../contract/peers.js";
 import { OwnSandboxes } from "./own-sandboxes.js";
-import { INSTRUCTIONS, registerTools } from "./tools.js";
+import { instructionsFor, registerTools } from "./tools.js";
 
 export interface McpOptions {
   /** Ends the server, as the end of stdin does. */
   signal?: AbortSignal | undefined;
-  /** How each sandbox is made. It is kept alive while the server runs, whatever this says. */
+  /** How each sandbox is made. Without `key`, it is kept alive while the server runs. */
   create?: CreateInput | undefined;
+  /** Serve the one sandbox of this `getOrCreate` key, and leave it when the server ends. */
+  key?: string | undefined;
   /** What the server reports as its version. */
   version?: string | undefined;
 }
@@ -17,7 +19,7 @@ export interface McpOptions {
 /** Serves sandbox tools on stdin and stdout. Settles once it has ended and destroyed its sandboxes. */
 export async function serveMcp(
   client: BeachsideClient,
-  { signal, create = {}, version = "0.0.0" }: McpOptions = {},
+  { signal, create = {}, key, version = "0.0.0" }: McpOptions = {},
 ): Promise<void> {
   const [{ McpServer }, { serveStdio, StdioServerTransport }] = await importPeer(
     "@modelcontextprotocol/server@2",
@@ -27,7 +29,7 @@ export async function serveMcp(
         import("@modelcontextprotocol/server/stdio"),
       ]),
   );
-  const sandboxes = new OwnSandboxes(client, create);
+  const sandboxes = new OwnSandboxes(client, create, key);
   const end = new AbortController();
   const ended = AbortSignal.any(signal ? [signal, end.signal] : [end.signal]);
 
@@ -41,7 +43,10 @@ export async function serveMcp(
 
   const connection = serveStdio(
     () => {
-      const server = new McpServer({ name: "beachside", version }, { instructions: INSTRUCTIONS });
+      const server = new McpServer(
+        { name: "beachside", version },
+        { instructions: instructionsFor(sandboxes) },
+      );
       registerTools(server, sandboxes);
       return server;
     },

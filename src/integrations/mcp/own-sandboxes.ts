@@ -11,19 +11,29 @@ export const MOST_SANDBOXES = 16;
 export class OwnSandboxes {
   readonly #client: BeachsideClient;
   readonly #input: CreateInput;
+  readonly #key: string | undefined;
   readonly #boxes = new Map<string, SandboxHandle>();
   readonly #creating = new Set<Promise<unknown>>();
 
-  constructor(client: BeachsideClient, input: CreateInput) {
+  constructor(client: BeachsideClient, input: CreateInput, key?: string) {
     this.#client = client;
-    this.#input = { ...input, lifecycle: { ...THROW_AWAY, ...input.lifecycle, keepAlive: true } };
+    this.#key = key;
+    const lifecycle = { ...THROW_AWAY, ...input.lifecycle, keepAlive: true };
+    this.#input = key === undefined ? { ...input, lifecycle } : input;
+  }
+
+  /** There is one sandbox, which outlives the server. */
+  get isKept(): boolean {
+    return this.#key !== undefined;
   }
 
   list(): SandboxHandle[] {
     return [...this.#boxes.values()].filter(({ state }) => state !== "deleted");
   }
 
-  get(id: string): SandboxHandle {
+  async get(id: string): Promise<SandboxHandle> {
+    // It may have been suspended since the last call, or be known from before a restart.
+    if (this.isKept) await this.create();
     const box = this.#boxes.get(id.trim());
     if (box) return box;
     throw new BeachsideError(
@@ -35,6 +45,11 @@ export class OwnSandboxes {
 
   /** Not abortable: a sandbox has to appear before it can be destroyed. */
   async create(): Promise<SandboxHandle> {
+    if (this.#key !== undefined) {
+      const box = await this.#client.sandboxes.getOrCreate(this.#key, this.#input);
+      this.#boxes.clear();
+      return this.#keep(box);
+    }
     if (this.list().length + this.#creating.size >= MOST_SANDBOXES) {
       throw new BeachsideError(
         "CAPACITY",
@@ -48,13 +63,14 @@ export class OwnSandboxes {
   }
 
   async destroy(id: string): Promise<void> {
-    const box = this.get(id);
+    const box = await this.get(id);
     await box.destroy();
     this.#boxes.delete(box.id);
   }
 
   /** Includes those still being created. One failure does not spare the others. */
   async destroyAll(): Promise<void> {
+    if (this.isKept) return;
     await Promise.allSettled(this.#creating);
     const failures: string[] = [];
     await Promise.all(

@@ -26,7 +26,15 @@ export function streamsOf(output: ExecOutput<number | null>): string[] {
 
 export function failure(error: unknown): CallToolResult {
   if (!(error instanceof BeachsideError)) throw error;
-  const { code, message, effect, output } = error;
+  const { code, effect, output } = error;
+  // The library's advice after a timeout names options and calls that a model does not have.
+  const advice = output
+    ? "Pass a larger deadlineSeconds, or run it in the background."
+    : "Check what is running with run_command, and call this again.";
+  const message =
+    code === "TIMEOUT"
+      ? `${error.message.split(". ")[0]?.replace(/\.$/, "")}. ${advice}`
+      : error.message;
   const texts = [`${code}: ${message}`, ...(output ? streamsOf(output) : [])];
   if (effect === "unknown") texts.push("It may have taken effect. Check before you repeat it.");
   return { ...say(...texts), isError: true };
