@@ -39,6 +39,7 @@ export function adapterSuite(adapter: BoundAdapter | SuiteOptions): void {
       [...commands, ...processes, ...files, ...workspace],
       true,
     );
+    if (options.guestOnly) return;
     group("lifecycle", lifecycle, false);
     group("storage", storage, false);
     group("fanning out", fanOut, false);

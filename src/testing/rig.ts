@@ -23,6 +23,8 @@ export interface SuiteOptions {
   readonly previewPort?: number | undefined;
   /** What the adapter offers, but not on this connection's image. Each must be cleanly refused. */
   readonly without?: readonly Feature[] | undefined;
+  /** Checks only commands, files and processes, as for a second image or a second way in. */
+  readonly guestOnly?: boolean | undefined;
   /** For each test. Default 600, and 3,600 in `modelSuite`, where one test takes many paths. */
   readonly timeoutSeconds?: number | undefined;
 }

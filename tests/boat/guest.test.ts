@@ -1,3 +1,4 @@
+import { Beachside } from "beachside";
 import { createHash } from "node:crypto";
 import { expect, test } from "vitest";
 import { connected, failure, refusal, sh, until } from "./support.js";
@@ -51,7 +52,8 @@ test("no variable reaches the history of a sandbox that was made elsewhere", asy
 test.for([600, 7200])(
   "a deadline of %i s never asks Boat for over 600",
   async (deadlineSeconds) => {
-    const { client, bodies } = await connected();
+    const { sim, bodies } = await connected();
+    await using client = await Beachside.connect(sim.adapter(), { requestSeconds: 3600 });
     const box = await client.sandboxes.create();
     expect((await box.exec({ ...sh("echo done"), deadlineSeconds })).stdoutText()).toBe("done\n");
     expect(bodies(COMMAND).map(({ timeoutSeconds }) => timeoutSeconds)).toEqual([600]);

@@ -1,6 +1,9 @@
 import { createHash, randomBytes } from "node:crypto";
 import { describe, expect, it } from "vitest";
 import { connected, failure, refused, sh, simulate, until } from "./support.js";
+import { withoutChannels } from "../support/channels.js";
+
+withoutChannels();
 
 const digest = (bytes: Uint8Array) => createHash("sha256").update(bytes).digest("hex");
 

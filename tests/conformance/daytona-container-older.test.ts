@@ -1,3 +1,6 @@
 import { conformance } from "../daytona/support.js";
+import { withoutChannels } from "../support/channels.js";
+
+withoutChannels();
 
 await conformance("container", "older");

@@ -1,5 +1,8 @@
 import { adapterSuite } from "beachside/adapter/testing";
 import { localSetup } from "../support/local.js";
+import { withoutChannels } from "../support/channels.js";
+
+withoutChannels();
 
 const setup = localSetup({
   isolation: "none",

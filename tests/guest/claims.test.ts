@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { existsSync, lutimesSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { createGuest } from "beachside/adapter";
@@ -145,6 +146,12 @@ describe.each([
     await transport.execute(replay);
     expect(await commands.observe(launch, 0, call)).toMatchObject({ error: { code: "NOT_FOUND" } });
     expect((await run(COUNT, { ...keyed(), cwd: "later" })).text).toBe("x\n");
+  });
+
+  test("with no directory on disk to be had, a command still runs once", async () => {
+    const { run, transport } = guestOn({ ...image, env: { TMPDIR: `/dev/null/${randomUUID()}` } });
+    transport.recordsDirectory = "/dev/null/records";
+    for (const _ of [1, 2]) expect((await run(COUNT, keyed())).text).toBe("x\n");
   });
 
   test("a command that removes every record still gets its result, and the next one runs", async () => {

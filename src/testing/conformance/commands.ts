@@ -1,3 +1,4 @@
+import type { BeachsideError } from "../../contract/errors.js";
 import { expect } from "../vitest.js";
 import { type Check, eventually, pattern, refusal, saved, sh, until } from "./check.js";
 
@@ -81,15 +82,65 @@ export const commands: readonly Check[] = [
     },
   },
   {
-    title: "kills the whole group at the deadline, and keeps what it wrote",
+    title: "ends every descendant at the deadline, with SIGTERM first, and keeps what it wrote",
     async run(rig) {
       const { box, dir: cwd } = await rig.workplace();
-      const script = `echo before; (${until("go")}; : >survived) & wait`;
-      await expect(box.exec(sh(script, { cwd, deadlineSeconds: 2 }))).rejects.toMatchObject({
-        code: "TIMEOUT",
-        output: { stdout: new TextEncoder().encode("before\n") },
-      });
-      expect((await box.exec(sh(": >go; sleep 0.5; ls", { cwd }))).stdoutText()).toBe("go\n");
+      const escapee = `setsid sh -c 'echo $$ >pid; exec sleep 600'`;
+      const script = `trap ': >bye; exit' TERM; ${escapee} & ${until("pid")}; echo up; wait`;
+      // On a slow machine the deadline can pass before the script has got going.
+      for (let deadlineSeconds = 1; ; deadlineSeconds *= 2) {
+        const ending = box.exec(sh(script, { cwd, deadlineSeconds }));
+        await expect(ending).rejects.toMatchObject({ code: "TIMEOUT" });
+        if ((await ending.catch(({ output }: BeachsideError) => output))?.stdoutText() === "up\n")
+          break;
+        await box.exec(sh("rm -f pid bye", { cwd }));
+      }
+      const left = `ls; grep -s '^State:.[^Z]' "/proc/$(cat pid)/status" || :`;
+      expect((await box.exec(sh(left, { cwd }))).stdoutText()).toBe("bye\npid\n");
+    },
+  },
+  {
+    title: "returns all of a long output when no limit is named",
+    async run(rig) {
+      const { box } = await rig.workplace();
+      const output = await box.exec(["head", "-c", String(2 * MiB), "/dev/zero"]);
+      expect([output.stdout.length, output.truncated]).toEqual([2 * MiB, false]);
+    },
+  },
+  {
+    title: "waits for a filter that the output passes through",
+    async run(rig) {
+      const { box } = await rig.workplace();
+      const filtered = "exec 1> >(sed s/^/log:/); echo done";
+      // Only bash has such filters.
+      const script = `command -v bash >/dev/null || exec echo log:done; exec bash -c '${filtered}'`;
+      expect((await box.exec(sh(script))).stdoutText()).toBe("log:done\n");
+    },
+  },
+  {
+    title: "tells a signal from an exit code, and hides a script from its own search",
+    async run(rig) {
+      const { box, dir } = await rig.workplace();
+      const signalOf = async (script: string): Promise<unknown> =>
+        (await box.exec(sh(script), { check: false })).signal;
+      expect([await signalOf("kill -9 $$"), await signalOf("exit 137")]).toEqual(["SIGKILL", null]);
+      const search = `cat /proc/$$/cmdline /proc/$PPID/cmdline || :; : ${dir}`;
+      expect((await box.exec(sh(search))).stdoutText()).not.toContain(dir);
+    },
+  },
+  {
+    title: "says that a keyed command was cancelled when it is repeated",
+    async run(rig) {
+      const { box, dir: cwd } = await rig.workplace();
+      const input = sh("echo >>runs; exec sleep 600", { cwd });
+      const abort = new AbortController();
+      const options = { idempotencyKey: cwd, signal: abort.signal, onAbort: "terminate" } as const;
+      const first = box.exec(input, options).catch(({ code }: BeachsideError) => code);
+      await box.exec(sh(until("runs"), { cwd }));
+      abort.abort();
+      expect(await first).toBe("WAIT_ABORTED");
+      await expect(box.exec(input, { idempotencyKey: cwd })).rejects.toThrow("cancelled");
+      expect(await box.readTextFile(`${cwd}/runs`)).toBe("\n");
     },
   },
   {

@@ -22,6 +22,58 @@ export const processes: readonly Check[] = [
     },
   },
   {
+    title: "gives the same result with and without onOutput, and one key joins the two",
+    needs,
+    async run(rig) {
+      const { box, dir: cwd } = await rig.workplace();
+      const script = "echo >>runs; head -c 5000 /dev/zero; sleep 0.1; readlink /proc/self/fd/0 >&2";
+      const input = sh(script, { cwd, maxOutputBytes: 1000 });
+      let heard = "";
+      const onOutput = ({ stream, text }: { stream: string; text: string }): unknown =>
+        stream === "stderr" && (heard += text);
+      const [a, b] = [{ idempotencyKey: `${cwd} a` }, { idempotencyKey: `${cwd} b` }];
+      for (const options of [{ ...a, onOutput }, a, b, { ...b, onOutput }]) {
+        const output = await box.exec(input, options);
+        expect([output.stdout.length, output.stderrText()]).toEqual([990, "/dev/null\n"]);
+      }
+      expect([heard, await box.readTextFile(`${cwd}/runs`)]).toEqual([
+        "/dev/null\n/dev/null\n",
+        "\n\n",
+      ]);
+    },
+  },
+  {
+    title: "sends a process each signal",
+    needs,
+    async run(rig) {
+      const { box } = await rig.workplace();
+      const names = ["SIGHUP", "SIGINT", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGTERM"] as const;
+      const traps = names.map((name) => `trap 'echo ${name}' ${name.slice(3)}`).join("; ");
+      const { command } = sh(`${traps}; echo ready; while :; do read -r _; done`);
+      const job = await box.processes.start({ command, stdin: "pipe" });
+      const heard: string[] = [];
+      for await (const { text } of job.output()) {
+        // A shell may run a trap only once its `read` has returned.
+        await job.signal(names[heard.push(text) - 1] ?? "SIGKILL");
+        if (heard.length <= names.length) await job.write("\n");
+      }
+      expect(heard).toEqual(["ready", ...names].map((name) => `${name}\n`));
+    },
+  },
+  {
+    title: "passes a terminal a line that is longer than it can edit",
+    needs,
+    async run(rig) {
+      const { box, dir: cwd } = await rig.workplace();
+      const { command } = sh(`${until("go")}; read -r line; echo "\${#line}" >length`);
+      const terminal = await box.terminals.start({ command, cwd, columns: 80, rows: 24 });
+      await terminal.write(`${"x".repeat(9000)}\n`);
+      await box.writeTextFile(`${cwd}/go`, "");
+      await terminal.wait();
+      expect(await box.readTextFile(`${cwd}/length`)).toBe("9000\n");
+    },
+  },
+  {
     title: "pipes exact bytes through a process",
     needs,
     async run(rig) {
@@ -45,7 +97,7 @@ export const processes: readonly Check[] = [
     needs,
     async run(rig) {
       const { box, dir: cwd } = await rig.workplace();
-      const script = `(: >born; ${until("go")}; : >survived) & wait`;
+      const script = `setsid sh -c ': >born; ${until("go")}; : >survived' & wait`;
       const parent = await box.processes.start({ command: sh(script).command, cwd });
       await eventually(() => box.fileExists(`${cwd}/born`), true);
       await parent.terminate();
@@ -87,22 +139,21 @@ export const processes: readonly Check[] = [
   },
   {
     title: "serves a port through a preview",
-    needs: ["previews"],
+    needs: ["previews", "processes"],
     async run(rig) {
       const { box, dir: cwd } = await rig.workplace();
       const port =
         rig.settings.previewPort ?? 20_000 + (Number.parseInt(cwd.slice(-4), 16) % 10_000);
       const { url, headers, access } = await box.preview(port);
-      await box.exec(
-        sh(`echo served >page; python3 -m http.server ${port} & echo $! >pid`, { cwd }),
-      );
+      const { command } = sh(`echo served >page; exec python3 -m http.server ${port}`);
+      const server = await box.processes.start({ command, cwd });
       await box.waitForPort(port);
       expect(rig.offers.previews).toContain(access);
       const page = new URL(url);
       page.pathname = `${page.pathname.replace(/\/$/, "")}/page`;
       const reply = await fetch(page, { headers, redirect: "manual" });
       expect(await reply.text()).toBe("served\n");
-      await box.exec(sh('kill "$(cat pid)"', { cwd }));
+      await server.terminate();
     },
   },
 ];
