@@ -68,5 +68,6 @@ it("closes a channel at its first write after a freeze", async () => {
   expect(String((await once(stream, "data"))[0])).toBe("before");
   await machine.freeze();
   stream.write("after");
+  expect(await once(stream, "error")).toMatchObject([{ effect: "none" }]);
   expect(stream.destroyed).toBe(true);
 });
