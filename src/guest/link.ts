@@ -9,7 +9,7 @@ import { errorFor, type Explain, failureSchema, NoPythonError } from "./failures
 import { damaged, type Frame, joined, MOST_FRAME_BYTES } from "./frames.js";
 import { connectStdio, connectWebSocket, Lane } from "./lane.js";
 import { Requests } from "./requests.js";
-import { BRIEF_SECONDS, holdWithin } from "./script.js";
+import { BRIEF_SECONDS, holdFor } from "./script.js";
 import type { GuestChannel, GuestTransport } from "./transport.js";
 
 /** Room in a request's output for the heads of its replies and a login profile's noise. */
@@ -126,18 +126,18 @@ export class Link {
     // A WebSocket takes three round trips to open, which only a transfer makes up for.
     const waits = request.bulk || this.#route?.over === "stdio";
     const channel = lane.channel ?? (waits ? await this.#open(lane, call) : undefined);
-    const { holdSeconds = 0, seconds = BRIEF_SECONDS, isPrivate = false } = request;
+    const { holdSeconds = 0, isPrivate = false } = request;
     try {
       if (channel) return await channel.ask(messageFor(request, holdSeconds), call);
     } catch (error) {
       if (!(error instanceof UnsentError)) throw error;
     }
 
-    // A held request is silent, so a short hold is the only way to notice a dead connection.
-    const hold = holdWithin(this.transport, Math.min(holdSeconds, call.requestSeconds));
+    const hold = holdFor(this.transport, holdSeconds, call);
     const dials = this.#route?.over === "websocket" && this.#mayOpen(lane) && !lane.isOpening;
     const messages = [messageFor(request, hold), ...(dials ? [this.#askForPort()] : [])];
-    const delivery = { seconds: hold + seconds, isPrivate };
+    const seconds = request.seconds ?? (request.bulk ? BRIEF_SECONDS : undefined);
+    const delivery = { holdSeconds: hold, seconds, isPrivate };
     const [reply, port] = await this.#requests.exchange(messages, delivery, call);
     if (port && this.#mayOpen(lane)) void lane.open((opening) => this.#dial(port, opening), call);
     if (!reply) throw damaged();
@@ -154,7 +154,7 @@ export class Link {
     const connect = async (opening: Call): Promise<Channel> => {
       if (route.over === "stdio")
         return connectStdio(this.transport, route, () => lane.block(), opening);
-      const delivery = { seconds: BRIEF_SECONDS, isPrivate: false };
+      const delivery = { holdSeconds: 0, isPrivate: false };
       const [port] = await this.#requests.exchange([this.#askForPort()], delivery, opening);
       return this.#dial(port, opening);
     };

@@ -8,7 +8,7 @@ import { errorFor, type Explain, failureSchema, NoPythonError } from "./failures
 import { jsonOf } from "./frames.js";
 import { type Link, shortFingerprint } from "./link.js";
 import { compact, invoke } from "./quote.js";
-import { BRIEF_SECONDS, holdWithin, runScript } from "./script.js";
+import { BRIEF_SECONDS, holdFor, runScript, runHeld } from "./script.js";
 
 /** Shell functions that make work run once. */
 export const CLAIMS = compact(embedded["once.sh"]);
@@ -36,10 +36,10 @@ export function createClaimPort(link: Link, explain?: Explain): ClaimPort {
   const { transport } = link;
 
   async function observeByShell(identity: Identity, seconds: number, call: Call): Promise<unknown> {
-    const hold = holdWithin(transport, Math.min(seconds, call.requestSeconds));
+    const hold = holdFor(transport, seconds, call);
     const wait = invoke("bs_await", identity.id, shellFingerprint(identity), hold);
     const body = `${CLAIMS}${wait}\nbs_answer "$bs_state" "$bs_rest"`;
-    const [state, ...rest] = (await runScript(transport, body, hold + BRIEF_SECONDS, call)).words;
+    const [state, ...rest] = (await runHeld(transport, body, hold, call)).words;
     if (state === "conflict") throw errorFor({ reason: state });
     return { state, failure: state === "failed" ? jsonOf(rest.join(" ")) : undefined };
   }

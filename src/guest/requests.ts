@@ -4,7 +4,7 @@ import { bundle, enter, FIND_PYTHON } from "./bundle.js";
 import type { Message } from "./channel.js";
 import { NoPythonError } from "./failures.js";
 import { damaged, encodeFrame, type Frame, FrameReader } from "./frames.js";
-import { runScript, uploadScratch } from "./script.js";
+import { runHeld, runScript, uploadScratch } from "./script.js";
 import type { GuestTransport } from "./transport.js";
 
 /** Room in a script for the prelude and the entry. */
@@ -13,7 +13,9 @@ const WRAPPER_BYTES = 12_000;
 const HELPER_STAYS_MS = 540_000;
 
 export interface Delivery {
-  readonly seconds: number;
+  readonly holdSeconds: number;
+  /** Set if the work, or its reply's journey, may take more than a moment. */
+  readonly seconds?: number | undefined;
   readonly isPrivate: boolean;
 }
 
@@ -28,6 +30,7 @@ export class Requests {
   /** Gives a reply for each message, in the same order. */
   async exchange(messages: readonly Message[], delivery: Delivery, call: Call): Promise<Frame[]> {
     const transport = this.#transport;
+    const { holdSeconds, seconds } = delivery;
     const frames = Buffer.concat(
       messages.flatMap(({ head, body }, id) => encodeFrame(id, head, body)),
     );
@@ -43,7 +46,9 @@ export class Requests {
       const relay = `printf %s '${input}' | (${enter(transport, "request", ...(uploads ?? []))})`;
       const discard = uploads ? `rm -f ${uploads.join(" ")};` : "";
       const body = `${FIND_PYTHON} && ${relay} || { ${discard} echo no-python; }`;
-      const { words, attachments } = await runScript(transport, body, delivery.seconds, call);
+      const { words, attachments } = await (seconds === undefined
+        ? runHeld(transport, body, holdSeconds, call)
+        : runScript(transport, body, holdSeconds + seconds, call));
       if (words[0] === "no-python") throw new NoPythonError();
       const [replies] = attachments;
       if (replies) {

@@ -100,6 +100,36 @@ async function fetchStored(
   return pieces.length === 1 && pieces[0] ? pieces[0] : Buffer.concat(pieces);
 }
 
+/**
+ * Runs a script that answers after `holdSeconds` at the latest. A held request is silent, so only
+ * its being overdue shows that the connection has died.
+ */
+export async function runHeld(
+  transport: GuestTransport,
+  body: string,
+  holdSeconds: number,
+  call: Call,
+): Promise<Answer> {
+  const seconds = holdSeconds + call.requestSeconds;
+  const overdue = new AbortController();
+  const forward = (): void => overdue.abort(call.signal.reason);
+  const silence = (): Error => unconfirmed(`The sandbox was silent for ${seconds} s.`);
+  const timer = setTimeout(() => overdue.abort(silence()), seconds * 1000);
+  call.signal.throwIfAborted();
+  call.signal.addEventListener("abort", forward);
+  try {
+    return await runScript(transport, body, holdSeconds + BRIEF_SECONDS, {
+      ...call,
+      signal: overdue.signal,
+    });
+  } catch (error) {
+    throw overdue.signal.aborted && !call.signal.aborted ? silence() : error;
+  } finally {
+    clearTimeout(timer);
+    call.signal.removeEventListener("abort", forward);
+  }
+}
+
 /** Removes leftovers, even of an aborted call, while the client is open. The sweep takes the rest. */
 export async function tidy(transport: GuestTransport, body: string, call: Call): Promise<void> {
   const reason: unknown = call.signal.reason;
@@ -131,6 +161,10 @@ export async function uploadScratch(
   }
   return paths;
 }
+
+/** As `holdWithin`, and short enough that a dead connection is soon noticed. */
+export const holdFor = (transport: GuestTransport, holdSeconds: number, call: Call): number =>
+  holdWithin(transport, Math.min(holdSeconds, call.requestSeconds));
 
 /** The longest that a script may wait for news and still answer in time, in whole seconds. */
 export function holdWithin({ limits }: GuestTransport, holdSeconds: number): number {

@@ -76,9 +76,10 @@ describe("over a WebSocket", () => {
   });
 
   test("the helper's port answers no call without the client's token", async () => {
-    const { transport, warm, run } = guestOn({ channel: "websocket" });
+    const guest = guestOn({ channel: "websocket" });
+    const { transport, run } = guest;
     const dialled = vi.spyOn(transport.channel!, "open");
-    await warm!(call);
+    await guest.warm!(call);
     const socket = new WebSocket(`ws://127.0.0.1:${dialled.mock.calls[0]![0]}`);
     const heard: unknown[] = [];
     socket.on("message", (message) => heard.push(message)).on("error", () => {});

@@ -5,7 +5,7 @@ import type { CommandQuery, CommandStatus } from "../../contract/guest.js";
 import { parseReply } from "../../contract/results.js";
 import { errorFor } from "../failures.js";
 import { compact, invoke } from "../quote.js";
-import { type Answer, BRIEF_SECONDS, holdWithin, runScript } from "../script.js";
+import { type Answer, BRIEF_SECONDS, holdFor, runScript, runHeld } from "../script.js";
 import type { GuestTransport } from "../transport.js";
 import { embedded } from "./embedded.generated.js";
 
@@ -76,9 +76,9 @@ export async function observeFormer(
   holdSeconds: number,
   call: Call,
 ): Promise<CommandStatus> {
-  const hold = holdWithin(transport, Math.min(holdSeconds, call.requestSeconds));
+  const hold = holdFor(transport, holdSeconds, call);
   const body = REPORT + invoke("bs_report", id, hold, formerFingerprints.join());
-  const answer = await runScript(transport, body, hold + BRIEF_SECONDS, call);
+  const answer = await runHeld(transport, body, hold, call);
   const [state = "", code] = answer.words;
   if (state === "running") return { state };
   if (state === "collected")

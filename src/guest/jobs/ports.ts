@@ -4,7 +4,7 @@ import { parseReply } from "../../contract/results.js";
 import type { Link } from "../link.js";
 import { orByShell } from "../once.js";
 import { compact, invoke } from "../quote.js";
-import { BRIEF_SECONDS, holdWithin, runScript } from "../script.js";
+import { holdFor, runHeld } from "../script.js";
 import { embedded } from "./embedded.generated.js";
 
 const LISTENING = compact(embedded["listening.sh"]);
@@ -16,9 +16,9 @@ export function isListening(
   call: Call,
 ): Promise<boolean> {
   async function byShell(): Promise<boolean> {
-    const hold = holdWithin(link.transport, holdSeconds);
+    const hold = holdFor(link.transport, holdSeconds, call);
     const body = LISTENING + invoke("bs_await_port", port, hold);
-    const { words } = await runScript(link.transport, body, hold + BRIEF_SECONDS, call);
+    const { words } = await runHeld(link.transport, body, hold, call);
     return parseReply(z.enum(["yes", "no"]), words[0], "a port check") === "yes";
   }
 

@@ -6,7 +6,14 @@ import { errorFor, failureSchema } from "../failures.js";
 import { damaged, jsonOf } from "../frames.js";
 import { barName, CLAIMS, shellFingerprint } from "../once.js";
 import { compact, invoke, literal, printBytes } from "../quote.js";
-import { type Answer, BRIEF_SECONDS, holdWithin, runScript, uploadScratch } from "../script.js";
+import {
+  type Answer,
+  BRIEF_SECONDS,
+  holdFor,
+  runScript,
+  uploadScratch,
+  runHeld,
+} from "../script.js";
 import type { GuestTransport } from "../transport.js";
 import { embedded } from "./embedded.generated.js";
 import { endedWith, endingSchema, explainJob } from "./replies.js";
@@ -132,9 +139,9 @@ export class ShellCommands {
   }
 
   #report(query: CommandQuery, lines: string[], holdSeconds: number, call: Call): Promise<Answer> {
-    const hold = holdWithin(this.#transport, Math.min(holdSeconds, call.requestSeconds));
+    const hold = holdFor(this.#transport, holdSeconds, call);
     const report = invoke("bs_report", query.id, shellFingerprint(query), barName(query), hold);
     const body = START + [...lines, report].join("\n");
-    return runScript(this.#transport, body, hold + BRIEF_SECONDS, call);
+    return runHeld(this.#transport, body, hold, call);
   }
 }
