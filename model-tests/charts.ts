@@ -3,8 +3,9 @@ import type { AnyStateMachine, AnyStateNode, AnyTransitionDefinition, StateValue
 import { Chart } from "../src/actors/chart.js";
 import type { ActorState } from "../src/contract/events.js";
 import type { ActorKind } from "../src/contract/states.js";
-import { machines, namesIn } from "../src/machines/index.js";
+import { machines } from "../src/machines/index.js";
 import { pathsOf } from "../src/machines/paths.js";
+import { namesIn } from "../src/machines/table.js";
 import { type Story, Violation } from "./stories/story.js";
 
 /** Every vertex of the chart's graph, followed by every event that the story knows. */

@@ -7,7 +7,7 @@ import { casesOf, withChart } from "./charts.js";
 import { histories, SEED } from "./histories.js";
 import { type Mutant, mutantsOf } from "./mutants.js";
 import { STORIES } from "./stories/index.js";
-import { useVirtualClock, Violation } from "./stories/story.js";
+import { quiesce, useVirtualClock } from "./stories/story.js";
 
 /** `MUTANTS=3/8` tries the third of eight parts, and `npm run mutants` the one part of one. */
 const [PART, PARTS] = (process.env.MUTANTS ?? "1/40").split("/").map(Number) as [number, number];
@@ -17,6 +17,19 @@ const isSampled = ({ name }: Mutant) =>
   createHash("sha256").update(name).digest().readUInt32BE() % PARTS === PART - 1;
 
 beforeAll(useVirtualClock);
+
+/** Whether it breaks a rule or crashes a driver, which may also do so where no caller listens. */
+async function isCaught(play: () => Promise<unknown>): Promise<boolean> {
+  let hasFailed = false;
+  const fail = () => (hasFailed = true);
+  const runners = process.listeners("unhandledRejection");
+  process.removeAllListeners("unhandledRejection").on("unhandledRejection", fail);
+  await play().catch(fail);
+  await quiesce();
+  process.off("unhandledRejection", fail);
+  for (const listener of runners) process.on("unhandledRejection", listener);
+  return hasFailed;
+}
 
 test.for(STORIES)(
   "every mutant of the %s chart is reached, and caught if it changes behaviour",
@@ -43,20 +56,17 @@ test.for(STORIES)(
       // Until a chart is asked about the part that differs, a mutant is the same as the original.
       const touched = new Set(asked.filter((pair) => mutant.touches(pair)));
       let differs: string | undefined;
-      try {
-        await withChart(kind, mutant.build(), async () => {
-          for (const { events, consulted, observed } of runs) {
-            if (!consulted.some((pair) => touched.has(pair))) continue;
-            const lines = (await story.play(events)).join("\n");
-            if (lines !== observed) differs ??= `${mutant.name}, on ${events.join(" ")}`;
-          }
-        });
-        if (differs) tally.survived.push(differs);
-        else tally.sameBehaviour += 1;
-      } catch (error) {
-        if (!(error instanceof Violation)) throw error;
-        tally.caught += 1;
-      }
+      const machine = mutant.build();
+      const replay = async () => {
+        for (const { events, consulted, observed } of runs) {
+          if (!consulted.some((pair) => touched.has(pair))) continue;
+          const lines = (await story.play(events)).join("\n");
+          if (lines !== observed) differs ??= `${mutant.name}, on ${events.join(" ")}`;
+        }
+      };
+      if (await isCaught(() => withChart(kind, machine, replay))) tally.caught += 1;
+      else if (differs) tally.survived.push(differs);
+      else tally.sameBehaviour += 1;
     }
     const { caught, sameBehaviour, survived } = tally;
     console.log(

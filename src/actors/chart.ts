@@ -2,8 +2,8 @@ import { type AnyActor, type AnyMachineSnapshot, createActor, type StateValue } 
 import type { ActorSnapshot, ReadonlyActor } from "../contract/actor.js";
 import type { ActorState, ActorSummary, TransitionEvent } from "../contract/events.js";
 import type { ActorKind } from "../contract/states.js";
-import { machines, namesIn } from "../machines/index.js";
-import { Table } from "../machines/table.js";
+import { machines } from "../machines/index.js";
+import { namesIn, Table } from "../machines/table.js";
 import { notify } from "./notify.js";
 import type { Cause } from "./plan.js";
 import type { Member } from "./registry.js";

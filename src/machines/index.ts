@@ -1,4 +1,4 @@
-import type { AnyStateMachine, StateValue } from "xstate";
+import type { AnyStateMachine } from "xstate";
 import type { ActorKind } from "../contract/states.js";
 import { operationMachine } from "./operation.js";
 import { processMachine } from "./process.js";
@@ -14,10 +14,3 @@ export const machines: Readonly<Record<ActorKind, AnyStateMachine>> = {
   process: processMachine,
   operation: operationMachine,
 };
-
-/** The public state in a snapshot's value, and the state nested in it, or else the same again. */
-export function namesIn(value: StateValue): [state: string, step: string] {
-  return typeof value === "string"
-    ? [value, value]
-    : (Object.entries(value)[0] as [string, string]);
-}

@@ -2,8 +2,9 @@ import { getAdjacencyMap } from "@xstate/graph";
 import type { AnyMachineSnapshot, StateValue } from "xstate";
 import type { Declaration } from "../contract/declaration.js";
 import type { ActorKind } from "../contract/states.js";
-import { machines, namesIn } from "./index.js";
+import { machines } from "./index.js";
 import { offers } from "./offered.js";
+import { namesIn } from "./table.js";
 
 /** One event on a path through a chart. */
 export interface PathStep {

@@ -4,8 +4,16 @@ import {
   type AnyStateMachine,
   type EventObject,
   initialTransition,
+  type StateValue,
   transition,
 } from "xstate";
+
+/** The public state in a snapshot's value, and the state nested in it, or else the same again. */
+export function namesIn(value: StateValue): [state: string, step: string] {
+  return typeof value === "string"
+    ? [value, value]
+    : (Object.entries(value)[0] as [string, string]);
+}
 
 const tables = new WeakMap<AnyStateMachine, Table>();
 
