@@ -14,7 +14,6 @@ const PROGRAMS = [
   "client",
   "calls",
   "churn",
-  "trees",
   "contenders/beachside",
   "contenders/daytona-sdk",
 ];

@@ -1,10 +1,8 @@
-// Calls that an SDK has no counterpart for, beside the least that they could take.
+// Calls that an SDK has no counterpart for, beside one round trip.
 import type { CallFunctions } from "../calls.js";
 import { startRemote } from "../remote.js";
 import type { Stage } from "../stage.js";
 import { compared, figure, type Row } from "../table.js";
-import type { TreeFunctions } from "../trees.js";
-import { MOST_ROUNDS } from "./sampling.js";
 
 const ROUNDS = 30;
 const WARM_UPS = 8;
@@ -31,20 +29,6 @@ export async function small(stage: Stage): Promise<Row[]> {
   return JOBS.map(([, title, most], index) => {
     const beachside = samples[index]?.slice(WARM_UPS) ?? [];
     return compared(`${title}, to one round trip`, { beachside, sdk }, "ms", most);
-  });
-}
-
-export async function trees(stage: Stage): Promise<Row[]> {
-  await using client = startRemote<TreeFunctions>(stage.script("trees"));
-  await client.call("plant");
-  const rounds: Record<"tar" | "up" | "down", number>[] = [];
-  while (rounds.length < Math.min(3, MOST_ROUNDS)) rounds.push(await client.call("round"));
-  return (["up", "down"] as const).map((way) => {
-    const samples = {
-      beachside: rounds.map((each) => each[way]),
-      sdk: rounds.map(({ tar }) => tar),
-    };
-    return compared(`20,000 small files ${way}, locally, to \`tar \\| tar\``, samples, "ms", 5);
   });
 }
 

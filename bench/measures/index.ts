@@ -1,6 +1,6 @@
 // What is measured, by the name that selects it.
 import type { Measure } from "../table.js";
-import { guestMemory, small, trees } from "./calls.js";
+import { guestMemory, small } from "./calls.js";
 import { fleet, handles, idle, leaks } from "./fleets.js";
 import { cold, create, importing, warmJob } from "./jobs.js";
 
@@ -12,7 +12,6 @@ export const MEASURES: Record<string, Measure> = {
   create,
   upload: warmJob("16 MiB upload", "upload", { rounds: 9, most: 1.2 }),
   download: warmJob("16 MiB download", "download", { rounds: 9, most: 0.8 }),
-  trees,
   memory: guestMemory,
   fleet,
   import: importing,

@@ -2,7 +2,7 @@ import type { Name } from "../contenders/contender.js";
 import type { Client, Stage } from "../stage.js";
 
 /** `ROUNDS=1 npm run bench` gives a quick look. */
-export const MOST_ROUNDS = Number(process.env.ROUNDS) || Infinity;
+const MOST_ROUNDS = Number(process.env.ROUNDS) || Infinity;
 
 /** Takes samples in turn, and changes who goes first in each round. */
 export async function inTurn<Sample>(
