@@ -1,15 +1,17 @@
 import { BeachsideError } from "beachside";
 import { describe, expect, test } from "vitest";
 import { CLOUDS } from "../support/providers.js";
+import { causeOf } from "./histories/doubts.js";
 import { Permits } from "./histories/permits.js";
 import { tryHistory } from "./histories/play.js";
 import { watchRejections } from "./invariants.js";
 
 const SEED = Number(process.env.SEED ?? 1);
-const HISTORIES = 4;
+const HISTORIES = 3;
 
+// `npm run soak` adds the races: overlapping calls, aborts, silences and short budgets.
 test.concurrent.for(CLOUDS)(
-  "random histories on %s keep all six invariants",
+  "orderly histories on %s keep every invariant",
   { timeout: 600_000 },
   async (cloud, { expect: check }) => {
     using rejections = watchRejections();
@@ -17,7 +19,14 @@ test.concurrent.for(CLOUDS)(
     const first = (SEED * CLOUDS.length + CLOUDS.indexOf(cloud)) * HISTORIES;
     const tried = await Promise.all(
       Array.from({ length: HISTORIES }, (_, index) =>
-        tryHistory({ cloud, seed: first + index, maxLength: 80, shrinkSeconds: 30, unhandled }),
+        tryHistory({
+          cloud,
+          seed: first + index,
+          maxLength: 120,
+          shrinkSeconds: 0,
+          orderly: true,
+          unhandled,
+        }),
       ),
     );
     check(tried.flatMap(({ failure }) => failure ?? []).join("\n")).toBe("");
@@ -47,3 +56,30 @@ describe("a change at the provider", () => {
     expect(late.map(({ length }) => length)).toEqual([1, 0]);
   });
 });
+
+test.each([
+  ["exec", "exec", {}, false],
+  ["exec", "exec", { calmSeconds: 1 }, true],
+  ["exec", "exec", { phase: "gone" }, true],
+  ["exec", "exec", { isRecovery: true }, false],
+  ["create", "create", {}, false],
+  ["destroy", "destroy", {}, false],
+  ["capture", "capture", {}, true],
+  ["capture", "capture", { isMade: true }, false],
+  ["suspend", "suspend", {}, true],
+  ["suspend", "suspend", { phase: "paused" }, false],
+] as const)(
+  "a %s left unknown at %s with %j is excused: %s",
+  (operation, stage, more, isExcused) => {
+    const calm = { calmSeconds: 9, secondsSinceStall: 9, phase: "running" };
+    const plain = { isRecovery: false, isImpatient: false, wasUpset: false, isMade: false };
+    const cause = causeOf({
+      cloud: "boxd",
+      reference: { operation, stage },
+      ...calm,
+      ...plain,
+      ...more,
+    });
+    expect(cause !== undefined).toBe(isExcused);
+  },
+);

@@ -173,6 +173,7 @@ function tally<Item>(items: readonly Item[]) {
 /** The ids in a handle's, a result's or an error's resource references. */
 function idsHeldBy(holder: unknown): string[] {
   if (typeof holder !== "object" || holder === null) return [];
+  if (Array.isArray(holder)) return holder.flatMap(idsHeldBy);
   if (holder instanceof BeachsideError)
     return Object.values(holder.outcome ?? {}).flatMap(idsHeldBy);
   if ("apiGeneration" in holder) return "id" in holder ? [String(holder.id)] : [];

@@ -1,19 +1,10 @@
 // When a history is over: heal the network, recover every saved reference, and judge the records.
-import { existsSync, readFileSync } from "node:fs";
-import { join } from "node:path";
 import { inspect } from "node:util";
 import type { BeachsideClient, RecoveryReference } from "beachside";
-import {
-  agreesWithProvider,
-  type Call,
-  noCommandTwice,
-  noneMeansNone,
-  noSecrets,
-  nothingLost,
-} from "../invariants.js";
-import { errorOf } from "./calls.js";
+import { agreesWithProvider, noneMeansNone, noSecrets, nothingLost } from "../invariants.js";
 import { effectOf, isInDoubt } from "./permits.js";
-import { ENV_VALUE, type World } from "./world.js";
+import { errorOf } from "./turn.js";
+import { ENV_VALUE, type Mark, type World } from "./world.js";
 
 /** Longer than any transition, and than any list lags. */
 const SETTLING_SECONDS = 5;
@@ -27,7 +18,8 @@ const DONE_IN: Partial<Record<RecoveryReference["operation"], string[]>> = {
 
 export async function aftermath(world: World) {
   const { simulator, transcript, violations } = world;
-  simulator.heal();
+  // Whatever went silent would otherwise still be in the way.
+  world.relay.cut();
   await simulator.clock.advance(SETTLING_SECONDS);
   for (const seat of world.seats) {
     for (const box of seat.boxes.values()) violations.push(...(await disagreement(world, box)));
@@ -38,7 +30,10 @@ export async function aftermath(world: World) {
   // The provider has settled, so evidence that is missing now will not come.
   const rescuer = await world.connect({ reconcileSeconds: 0 });
   const saved = transcript.newestReferences;
-  for (const reference of saved) await recover(world, rescuer, reference);
+  const wanted = saved.filter(
+    (reference, index) => !isSettledForGood(world, reference) || index % 8 === 0,
+  );
+  for (const reference of wanted) await recover(world, rescuer, reference);
   // Recovering what an abort kept from being sent ends in doubt too, but nobody wants that sent.
   const originals = transcript.calls.filter(({ name }) => !name.includes("recover"));
   const doubted = originals.filter(isInDoubt).map((call) => errorOf(call)?.reference);
@@ -51,8 +46,7 @@ export async function aftermath(world: World) {
   const { results, errors, references, events } = transcript;
   violations.push(
     ...world.permits.judge(simulator.effects),
-    ...judgeCommands(world),
-    ...judgeWrites(world),
+    ...[...world.marks].flatMap(([name, mark]) => judgeMark(world, name, mark)),
     ...nothingLost(simulator.resources(), [...results, ...errors]),
     ...noSecrets(
       [simulator.apiKey, ENV_VALUE],
@@ -60,6 +54,11 @@ export async function aftermath(world: World) {
       [...errors, ...[references, events].map((all) => JSON.stringify(all))],
     ),
   );
+}
+
+/** It succeeded and makes no resource, so only a sample of such references is recovered. */
+function isSettledForGood({ succeeded }: World, { operation, submission }: RecoveryReference) {
+  return succeeded.has(submission) && !/create|restore|capture|build/.test(operation);
 }
 
 /** These clients' budgets are short, so on a busy machine a read may need several tries. */
@@ -88,7 +87,7 @@ async function recover(world: World, client: BeachsideClient, reference: Recover
     world.violations.push(`${name} gave ${inspect(ending)}, but ${token.sandbox} is ${phase}`);
   if (operation === "exec" && "value" in ending) {
     const line = (ending.value as { stdoutText(): string }).stdoutText();
-    if (!linesIn(world).includes(line)) world.violations.push(`${name} made up "${line}"`);
+    if (!world.marks.get(line)?.count()) world.violations.push(`${name} made up "${line}"`);
   }
 }
 
@@ -102,39 +101,18 @@ async function carryOn(world: World, client: BeachsideClient, reference: Recover
   });
 }
 
-function read({ outbox }: World, name: string) {
-  const path = join(outbox, name);
-  return existsSync(path) ? readFileSync(path, "utf8") : undefined;
-}
-
-function linesIn(world: World) {
-  return (read(world, "lines") ?? "").split("\n").filter(Boolean);
-}
-
-function judgeCommands(world: World) {
-  const lines = linesIn(world);
-  world.counts.add("effects", "command", lines.length);
-  const untrue = [...world.lines].flatMap(([line, calls]) =>
-    judgeMark(calls, lines.includes(line) ? line : undefined),
-  );
-  return [...noCommandTwice(lines), ...untrue];
-}
-
-/** A write may not overwrite, so a second attempt would claim no effect beside the first one's file. */
-function judgeWrites(world: World) {
-  return [...world.files].flatMap(([name, calls]) => {
-    const text = read(world, name);
-    if (text !== undefined) world.counts.add("effects", "file write");
-    return (text ?? name) === name ? judgeMark(calls, text) : [`${name} holds "${text}"`];
-  });
-}
-
 /** What the calls said, against the mark that they did or did not leave. */
-function judgeMark(calls: readonly Call[], mark: string | undefined) {
-  if (mark === undefined) {
+function judgeMark({ counts }: World, name: string, mark: Mark) {
+  const { calls, mayBeMissing } = mark;
+  const times = mark.count();
+  counts.add("effects", "command, input or file change", times);
+  if (times > 1) return [`${name} took effect ${times} times`];
+  if (times === 0) {
     const claimants = calls.filter((call) => !errorOf(call) || effectOf(call) === "applied");
-    return claimants.map(({ name }) => `${name} claimed success, and left nothing`);
+    return mayBeMissing
+      ? []
+      : claimants.map((call) => `${call.name} claimed success, and left nothing`);
   }
   if (calls.some((call) => effectOf(call) !== "none")) return [];
-  return calls.flatMap((call) => noneMeansNone(errorOf(call), [`${call.name} left ${mark}`]));
+  return calls.flatMap((call) => noneMeansNone(errorOf(call), [`${call.name} left ${name}`]));
 }

@@ -14,6 +14,10 @@ export interface Permit {
   readonly owner?: string;
   /** A keyed call starts over when its sandbox goes. That no two then live is checked apart. */
   readonly repeats?: boolean;
+  /** A renewal is harmless twice, so it is sent again, and the first may arrive after the call has ended. */
+  readonly lingers?: boolean;
+  /** The call may undo it again, and then say that it had no effect. */
+  readonly isUndone?: boolean;
 }
 
 export const effectOf = ({ ending }: Call) =>
@@ -23,9 +27,13 @@ export const effectOf = ({ ending }: Call) =>
 
 export const isInDoubt = (call: Call) => ["unknown", "partial"].includes(effectOf(call) ?? "");
 
+const vagueness = ({ id, owner }: Permit) => (id ? 0 : owner ? 1 : 2);
+
 export class Permits {
   /** The `owner` label of each sandbox that the provider has held. */
   readonly owners = new Map<string, string | undefined>();
+  /** Any use of these may extend their lease. */
+  readonly leased = new Set<string>();
   #open: (Permit & { call: Call })[] = [];
   #judged = 0;
 
@@ -39,10 +47,19 @@ export class Permits {
     const isOwnerless = ({ id }: Effect) => Number(!this.owners.get(id));
     const violations = effects
       .slice(this.#judged)
+      // What is `other` sets an idle timer or a label, which is as harmless twice as an extension.
+      .filter(
+        ({ action, id }) => action !== "other" && !(action === "renew" && this.leased.has(id)),
+      )
       .sort((a, b) => isOwnerless(a) - isOwnerless(b))
       .flatMap((effect) => this.#spend(effect));
     this.#judged = effects.length;
-    this.#open = this.#open.filter(({ call }) => isInDoubt(call));
+    this.#open = this.#open.filter(
+      ({ call, lingers, isUndone }) =>
+        isInDoubt(call) ||
+        (isUndone && call.ending && "error" in call.ending) ||
+        (lingers && effectOf(call) !== "none"),
+    );
     return violations;
   }
 
@@ -54,9 +71,12 @@ export class Permits {
         (permit.id ?? effect.id) === effect.id &&
         (!permit.owner || !owner || permit.owner === owner),
     );
-    const valid = fitting.filter(({ call }) => effectOf(call) !== "none");
-    const used = valid.find(({ call }) => !isInDoubt(call)) ?? valid.at(-1);
-    if (used && !used.repeats) this.#open.splice(this.#open.indexOf(used), 1);
+    const valid = fitting.filter(({ call, isUndone }) => isUndone || effectOf(call) !== "none");
+    // One that fits any resource is kept for an effect that has no other.
+    const least = Math.min(...valid.map(vagueness));
+    const best = valid.filter((permit) => vagueness(permit) === least);
+    const used = best.find(({ call }) => !isInDoubt(call)) ?? best.at(-1);
+    if (used && !used.repeats && !used.lingers) this.#open.splice(this.#open.indexOf(used), 1);
     if (used) return [];
     const denials = fitting.flatMap(({ call: { name, ending } }) =>
       noneMeansNone((ending as { error: unknown }).error, [effect]).map((it) => `${name}: ${it}`),

@@ -1,24 +1,33 @@
-// `npm run soak`: random histories on the three simulators, each in a process of its own.
+// `npm run soak`: random histories on the simulators, in one process for each core.
 import { fork } from "node:child_process";
 import { once } from "node:events";
+import { readFileSync, writeFileSync } from "node:fs";
+import { availableParallelism } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { CLOUDS, type CloudName } from "../../support/providers.js";
 import { watchRejections } from "../invariants.js";
+import { Counts } from "./counts.js";
 import { tryHistory } from "./play.js";
-import { Counts } from "./world.js";
+import { print, problemsIn } from "./report.js";
 
-const MAX_LENGTH = 300;
+const SEEDS_PER_SHARD = 1_000_000;
 const MOST_BUSY = 0.85;
-const GROUPS = ["histories", "calls", "outcomes", "faults struck", "events", "effects"];
 
-const { values } = parseArgs({
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
   options: {
-    operations: { type: "string", default: "100000" },
+    calls: { type: "string", default: "300000" },
+    seconds: { type: "string", default: "86400" },
+    shard: { type: "string", default: "0" },
     seed: { type: "string", default: "1" },
     provider: { type: "string", multiple: true, default: CLOUDS },
-    "side-by-side": { type: "string", default: "16" },
-    "shrink-seconds": { type: "string", default: "60" },
+    steps: { type: "string", default: "1500" },
+    workers: { type: "string", default: String(availableParallelism()) },
+    "side-by-side": { type: "string", default: "48" },
+    "shrink-seconds": { type: "string", default: "0" },
+    replay: { type: "boolean", default: false },
+    save: { type: "string" },
   },
 });
 
@@ -28,36 +37,50 @@ function count(name: Exclude<keyof typeof values, "provider">, least: number) {
   throw new Error(`--${name} takes a whole number from ${least} up, not "${values[name]}".`);
 }
 
-const operations = count("operations", 1);
-const firstSeed = count("seed", 0);
-const sideBySide = count("side-by-side", 1);
+const calls = count("calls", 1);
+const workers = values.replay ? 1 : count("workers", 1);
+const firstSeed = count("shard", 0) * SEEDS_PER_SHARD + count("seed", 0);
+const [maxLength, sideBySide] = [count("steps", 1), count("side-by-side", 1)];
+const seconds = count("seconds", 1);
 const shrinkSeconds = count("shrink-seconds", 0);
 const clouds = values.provider as CloudName[];
 if (!clouds.every((cloud) => CLOUDS.includes(cloud)))
   throw new Error(`--provider takes ${CLOUDS.join(", ")}.`);
 
-interface Report {
-  readonly counts: [string, number][];
-  readonly failure?: string;
-}
-
-/** Plays seed after seed until this provider has had its share of the calls. */
-async function work(cloud: CloudName) {
+/** Plays seed after seed until this worker has made its share of the calls. */
+async function work(index: number) {
   const { unhandled } = watchRejections();
-  let seed = firstSeed;
-  let calls = 0;
   const playing = new Set<Promise<void>>();
-  const play = async () => {
-    const trial = { cloud, seed: seed++, maxLength: MAX_LENGTH, shrinkSeconds, unhandled };
-    const { counts, failure } = await tryHistory(trial);
-    calls += counts.total("calls");
+  // Mapping each error's stack would take longer than the call that threw it.
+  process.setSourceMapsEnabled(false);
+  let made = 0;
+  const isDone = () => made >= calls / workers || process.uptime() > seconds;
+  const play = async (seed: number) => {
+    const cloud = clouds[seed % clouds.length]!;
+    let counted = 0;
+    const isEnough = (sofar: number) => {
+      made += sofar - counted;
+      counted = sofar;
+      return !values.replay && isDone();
+    };
+    const { counts, failure } = await tryHistory({
+      cloud,
+      seed,
+      maxLength,
+      shrinkSeconds,
+      unhandled,
+      isEnough,
+    });
+    if (failure) counts.add("failed histories", `${cloud}, seed ${seed}`);
     process.send?.({ counts: [...counts], failure });
   };
+  if (values.replay) await play(firstSeed);
   // A process with no time to spare would only show its own requests timing out.
-  for (let busy = 0; calls < operations / clouds.length;) {
+  for (let seed = firstSeed + index, busy = 0; !values.replay && !isDone();) {
     if (playing.size === 0 || (playing.size < sideBySide && busy < MOST_BUSY)) {
-      const history = play().finally(() => playing.delete(history));
+      const history = play(seed).finally(() => playing.delete(history));
       playing.add(history);
+      seed += workers;
     }
     const before = performance.eventLoopUtilization();
     await sleep(250);
@@ -68,33 +91,35 @@ async function work(cloud: CloudName) {
   process.disconnect();
 }
 
-async function lead() {
-  const totals = new Counts();
-  let failures = 0;
-  const hear = ({ counts, failure }: Report) => {
-    for (const [key, times] of counts) totals.set(key, (totals.get(key) ?? 0) + times);
-    if (failure) console.log(`\nFailure ${++failures}, on ${failure}\n`);
+async function lead(totals: Counts) {
+  const save = () => values.save && writeFileSync(values.save, JSON.stringify([...totals]));
+  const hear = ({ counts, failure }: { counts: [string, number][]; failure?: string }) => {
+    totals.merge(counts);
+    save();
+    if (failure) console.log(`\nFailure on ${failure}\n`);
   };
-  const status = () =>
-    `${totals.total("calls")} operations in ${Math.round(process.uptime())} s, ${failures} histories failed`;
+  const status = () => `${totals.total("calls")} calls in ${Math.round(process.uptime())} s`;
   const ticker = setInterval(() => console.log(status()), 30_000);
-  const exits = clouds.map(async (cloud) => {
-    const worker = fork(new URL(import.meta.url), process.argv.slice(2), {
-      env: { ...process.env, SOAK_CLOUD: cloud },
-    });
-    return (await once(worker.on("message", hear), "close"))[0];
+  const exits = Array.from({ length: workers }, async (_, index) => {
+    const env = { ...process.env, SOAK_WORKER: String(index) };
+    const worker = fork(new URL(import.meta.url), process.argv.slice(2), { env });
+    const [code] = await once(worker.on("message", hear), "close");
+    if (code !== 0) totals.add("failed histories", "a worker crashed");
   });
-  const crashed = (await Promise.all(exits)).some((code) => code !== 0);
+  await Promise.all(exits);
   clearInterval(ticker);
-  for (const group of [...GROUPS, "final recoveries", "requests"]) {
-    console.log(`\n${group}: ${totals.total(group)}`);
-    for (const [name, times] of Object.entries(totals.of(group)).sort(([, a], [, b]) => b - a))
-      console.log(`${String(times).padStart(9)}  ${name}`);
-  }
-  console.log(`\n${status()}${crashed ? ", and a worker crashed" : ""}`);
-  if (failures > 0)
-    console.log("To replay one: --provider P --seed N --operations 1 --side-by-side 1");
-  process.exitCode = failures > 0 || crashed ? 1 : 0;
+  totals.add("seconds", `from seed ${firstSeed}`, Math.round(process.uptime()));
+  save();
 }
 
-await (process.env.SOAK_CLOUD ? work(process.env.SOAK_CLOUD as CloudName) : lead());
+if (process.env.SOAK_WORKER) await work(Number(process.env.SOAK_WORKER));
+else {
+  const totals = new Counts();
+  // Given the files that shards saved, it only adds them up.
+  for (const file of positionals) totals.merge(JSON.parse(readFileSync(file, "utf8")));
+  if (positionals.length === 0) await lead(totals);
+  print(totals);
+  const problems = problemsIn(totals);
+  console.log(`\n${problems.join("\n") || "No invariant broke."}`);
+  process.exitCode = problems.length > 0 ? 1 : 0;
+}

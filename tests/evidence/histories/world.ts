@@ -7,128 +7,126 @@ import {
   type BeachsideClient,
   BeachsideError,
   type ConnectOptions,
+  type ImageReference,
+  type RecoveryReference,
   type SandboxHandle,
   type SandboxReference,
   type SnapshotReference,
+  type VolumeReference,
 } from "beachside";
 import type { Simulator } from "beachside/simulators";
 import type { CloudName } from "../../support/providers.js";
+import type { Relay } from "../../support/relay.js";
 import { type Call, Transcript } from "../invariants.js";
-import { type Permit, Permits } from "./permits.js";
-import { type History, REQUEST_SECONDS } from "./steps.js";
+import type { Counts } from "./counts.js";
+import { Permits } from "./permits.js";
+import { BUDGETS, type History, ORDERLY_BUDGETS } from "./steps.js";
+import { Weather } from "./weather.js";
 
 export const ENV_VALUE = "pw-3d9f61b8c07a4e52";
 export const LIFETIME_SECONDS = 3600;
 
-/** How often each thing happened, under names such as `calls: exec`. */
-export class Counts extends Map<string, number> {
-  add(group: string, name: string, times = 1) {
-    const key = `${group}: ${name}`;
-    this.set(key, (this.get(key) ?? 0) + times);
-  }
-
-  of(group: string) {
-    const prefix = `${group}: `;
-    const found = [...this].filter(([key]) => key.startsWith(prefix));
-    return Object.fromEntries(found.map(([key, times]) => [key.slice(prefix.length), times]));
-  }
-
-  total(group: string) {
-    return Object.values(this.of(group)).reduce((sum, times) => sum + times, 0);
-  }
-}
-
 export interface Seat {
   readonly client: BeachsideClient;
   readonly boxes: Map<string, SandboxHandle>;
+  readonly isImpatient: boolean;
+  isClosing?: true;
+}
+
+/** Something that calls leave on this machine, by which to tell what they really did. */
+export interface Mark {
+  readonly calls: Call[];
+  /** How often it was made. */
+  count(): number;
+  /** A call may succeed without it, as when a process is killed before it reads its input. */
+  mayBeMissing?: boolean;
 }
 
 export class World {
   readonly transcript = new Transcript();
   readonly permits = new Permits();
+  readonly weather = new Weather();
   readonly violations: string[] = [];
   /** Guests are plain directories here, so what commands write in this one outlasts them. */
   readonly outbox = mkdtempSync(join(tmpdir(), "beachside-history-"));
-  /** The calls behind each line that a command appends, and behind each file written. */
-  readonly lines = new Map<string, Call[]>();
-  readonly files = new Map<string, Call[]>();
+  readonly marks = new Map<string, Mark>();
   readonly sandboxes = new Map<string, SandboxReference>();
   readonly snapshots = new Map<string, SnapshotReference>();
-  /** The sandboxes that were removed from outside. */
-  readonly removed = new Set<string>();
+  readonly volumes = new Map<string, VolumeReference>();
+  readonly images = new Map<string, ImageReference>();
+  /** What a key or a sandbox was found to stand for, which later calls must agree with. */
+  readonly answers = new Map<string, string>();
+  /** The submissions of operations that succeeded. */
+  readonly succeeded = new Set<string>();
+  /** What errors gave to recover with. */
+  readonly doubts: RecoveryReference[] = [];
+  /** The sandboxes that were stopped, failed or removed from outside, in order. */
+  readonly upsets: string[] = [];
   readonly seats: Seat[] = [];
+  /** The sandbox that most commands go to. */
+  worker: SandboxReference | undefined;
   readonly #clients: BeachsideClient[] = [];
 
   constructor(
     readonly cloud: CloudName,
     readonly simulator: Simulator,
+    readonly relay: Relay,
     readonly history: History,
     readonly counts: Counts,
   ) {}
 
   async connect(options: ConnectOptions) {
     const isVm = this.cloud === "daytona" && this.history.vm;
-    const setup = this.simulator.adapter(isVm ? { image: "daytona-vm-small" } : {});
+    const config = { endpoint: this.relay.url, ...(isVm && { image: "daytona-vm-small" }) };
     const { onReference } = this.transcript;
-    const client = await Beachside.connect(setup, { ...options, onReference });
+    const client = await Beachside.connect(this.simulator.adapter(config), {
+      ...options,
+      onReference,
+    });
     this.transcript.listen(client);
+    client.on("transition", ({ id, to }) => to === "succeeded" && this.succeeded.add(id));
     this.#clients.push(client);
     return client;
   }
 
   /** Puts a new client in a seat, and closes the old one under its calls. */
   async seat(index: 0 | 1): Promise<void> {
-    const budgets = { requestSeconds: REQUEST_SECONDS, waitSeconds: 4 * REQUEST_SECONDS };
-    await this.seats[index]?.client.close();
+    const { orderly, manners } = this.history;
+    const { impatient = false, retryRefusals } = manners[index];
+    const budgets = {
+      ...(orderly ? ORDERLY_BUDGETS : BUDGETS),
+      ...(impatient && { reconcileSeconds: 0 }),
+    };
+    const old = this.seats[index];
+    if (old) old.isClosing = true;
+    await old?.client.close();
     for (let attempt = 1; ; attempt++) {
       try {
-        const client = await this.connect({ ...budgets, ...this.history.options[index] });
-        this.seats[index] = { client, boxes: new Map() };
+        const client = await this.connect({ ...budgets, retryRefusals });
+        this.seats[index] = { client, boxes: new Map(), isImpatient: impatient };
         return;
       } catch (error) {
-        // Faults meant for other calls strike this one too, and each does so only a few times.
+        // Faults meant for other calls strike this one too, and none lasts long.
         if (!(error instanceof BeachsideError) || attempt === 100) throw error;
+        await new Promise((resolve) => setTimeout(resolve, 100));
       }
     }
   }
 
-  /** Makes one call, and gives its record at once. `result` is undefined if it failed. */
-  begin<Result>(kind: string, about: string, permits: Permit[], make: () => Promise<Result>) {
-    const ended = this.transcript.record(`${kind} ${about}`, make);
-    const call = this.transcript.calls.at(-1)!;
-    this.permits.grant(call, permits);
-    this.counts.add("calls", kind);
-    const result = ended.then((ending) => {
-      this.noteOwners();
-      const { code, effect } = ("error" in ending ? ending.error : {}) as Partial<BeachsideError>;
-      this.counts.add("outcomes", "value" in ending ? "resolved" : `${code}, effect ${effect}`);
-      return "value" in ending ? (ending.value as Result) : undefined;
-    });
-    return { call, result };
-  }
-
   noteOwners() {
-    for (const { id, labels } of this.simulator.resources().sandboxes)
+    for (const { id, labels } of this.simulator.resources().sandboxes) {
       this.permits.owners.set(id, labels.owner);
+      if (labels.life === "lease") this.permits.leased.add(id);
+    }
   }
 
   phaseOf(id: unknown) {
-    return this.#held(id)?.phase ?? "gone";
-  }
-
-  #held(id: unknown) {
-    return this.simulator.resources().sandboxes.find((held) => held.id === id);
-  }
-
-  /** On Daytona `paused` and `archived` go on showing for a while after a deletion has begun. */
-  mayBeDeleting(id: string) {
-    const held = this.#held(id);
-    const shown = held?.phase === "changing" ? held.nativeState : "";
-    return this.removed.has(id) || ["destroying", "paused", "archived"].includes(shown);
+    return this.simulator.resources().sandboxes.find((held) => held.id === id)?.phase ?? "gone";
   }
 
   async [Symbol.asyncDispose]() {
     await Promise.all(this.#clients.map((client) => client.close()));
+    this.relay[Symbol.dispose]();
     await this.simulator.close();
     rmSync(this.outbox, { recursive: true });
   }

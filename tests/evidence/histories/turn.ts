@@ -1,0 +1,170 @@
+// One step of a history: its calls, the trouble that one of them meets, and what each must then say.
+import type { BeachsideError, SandboxHandle, SandboxReference } from "beachside";
+import type { SimulatorAction } from "beachside/simulators";
+import type { Call } from "../invariants.js";
+import { causeOf } from "./doubts.js";
+import type { Permit } from "./permits.js";
+import type { CallStep } from "./steps.js";
+import { secondsSinceStall } from "./weather.js";
+import type { Mark, Seat, World } from "./world.js";
+
+/** A kind of step. It makes no call if there is nothing yet to make it on. */
+export interface Move {
+  readonly weight: number;
+  /** The requests that a fault aimed at its mutation strikes. */
+  readonly sends: readonly SimulatorAction[];
+  /** How many calls it makes, if more than one. */
+  readonly calls?: number;
+  /** Some provider has no duplicate check for it. */
+  readonly isSentOnce?: boolean;
+  take(turn: Turn): Promise<unknown>;
+}
+
+export interface Intent {
+  readonly permits?: Permit[];
+  /** The name of a mark in the world that this call makes. */
+  readonly mark?: string;
+  /** It only prepares the step, and is spared its trouble. */
+  readonly isAside?: boolean;
+}
+
+type Make<Result> = (options: { signal: AbortSignal | undefined }) => Promise<Result>;
+
+export function errorOf({ ending }: Call) {
+  return ending && "error" in ending ? (ending.error as BeachsideError) : undefined;
+}
+
+export class Turn {
+  readonly seat: Seat;
+  /** What the latest call threw. */
+  error: BeachsideError | undefined;
+  #made = 0;
+
+  constructor(
+    readonly world: World,
+    readonly step: CallStep,
+    readonly move: Move,
+    /** Unique in its history. */
+    readonly name: string,
+  ) {
+    this.seat = world.seats[step.client]!;
+  }
+
+  /** Makes one call. Gives undefined if it failed, and true for one that resolves with nothing. */
+  async call<Result>(kind: string, about: string, make: Make<Result>, intent: Intent = {}) {
+    const { world, step } = this;
+    const { simulator, transcript, counts } = world;
+    const isStruck = !intent.isAside && this.#made++ === (step.pick >> 2) % (this.move.calls ?? 1);
+    const heal = isStruck ? this.#injectTrouble() : undefined;
+    const abortMs = isStruck ? step.abortAfterMs : undefined;
+    const signal = abortMs === undefined ? undefined : AbortSignal.timeout(abortMs);
+    const before = { effects: simulator.effects.length, upsets: world.upsets.length };
+
+    const name = `${kind} ${about} (${this.name}, client ${step.client})`;
+    const ended = transcript.record(name, () => make({ signal }));
+    const call = transcript.calls.at(-1)!;
+    world.permits.grant(call, intent.permits ?? []);
+    if (intent.mark) world.marks.get(intent.mark)!.calls.push(call);
+    counts.add("calls", kind);
+    const startedAt = performance.now();
+    const ending = await ended;
+    counts.add("milliseconds waited", kind, Math.round(performance.now() - startedAt));
+    heal?.();
+    if (intent.permits?.some(({ action }) => action === "create")) world.noteOwners();
+
+    const error = (this.error = errorOf(call));
+    counts.add("outcomes", error ? `${error.code}, effect ${error.effect}` : "resolved");
+    if ("value" in ending) {
+      counts.add("resolved", kind);
+      return (ending.value ?? true) as Result extends void ? true : Result;
+    }
+    if (error?.reference) world.doubts.push(error.reference);
+    if (error?.code === "WAIT_ABORTED" && !signal?.aborted)
+      world.violations.push(`${name} was ended by another call's signal`);
+    if (error?.code === "OUTCOME_UNKNOWN") this.#explain(name, error, before);
+    return undefined;
+  }
+
+  /** This client's handle on a sandbox. */
+  async open(reference: SandboxReference): Promise<SandboxHandle | undefined> {
+    const { client, boxes } = this.seat;
+    const { id } = reference;
+    const get = () => client.sandboxes.get(reference);
+    const box = boxes.get(id) ?? (await this.call("get", id, get, { isAside: true }));
+    if (box) boxes.set(id, box);
+    return box;
+  }
+
+  /** Names a mark for calls to make. Calls that share a name may make it once between them. */
+  mark(name: string, mark: Omit<Mark, "calls">) {
+    if (!this.world.marks.has(name)) this.world.marks.set(name, { ...mark, calls: [] });
+    return name;
+  }
+
+  expect(isTrue: boolean, otherwise: string) {
+    if (!isTrue)
+      this.world.violations.push(`${this.step.call} ${this.name} resolved, but ${otherwise}`);
+  }
+
+  #explain(
+    name: string,
+    { reference }: BeachsideError,
+    before: { effects: number; upsets: number },
+  ) {
+    const { world } = this;
+    const { simulator } = world;
+    const id = reference?.token.sandbox;
+    const changes = simulator.effects
+      .slice(before.effects)
+      .filter((effect) => effect.id === id && effect.action !== "renew");
+    const ownChanges = Number(
+      ["suspend", "resume", "capture"].includes(reference?.operation ?? ""),
+    );
+    const cause = causeOf({
+      cloud: world.cloud,
+      reference,
+      isRecovery: this.step.call === "recover",
+      isImpatient: this.seat.isImpatient,
+      calmSeconds: world.weather.calmSeconds,
+      secondsSinceStall: secondsSinceStall(),
+      phase: id === undefined ? undefined : world.phaseOf(id),
+      wasUpset: changes.length > ownChanges || world.upsets.includes(String(id), before.upsets),
+      isMade: JSON.stringify(simulator.resources()).includes(reference?.submission ?? "?"),
+    });
+    world.counts.add("outcome unknown", cause ?? "NO EXCUSE");
+    if (!cause) world.violations.push(`${name} was left unknown on a network that had healed`);
+  }
+
+  /** Gives what removes it, so that no fault lingers for a later call. */
+  #injectTrouble() {
+    const { simulator, relay, weather, counts } = this.world;
+    // Trouble in a guest call costs a new channel, so these, which are many, meet a third as much.
+    const isSpared = this.move.sends[0] === "exec" && this.step.pick % 3 > 0;
+    if (!this.step.trouble || isSpared) return undefined;
+    const { fault, on, times } = this.step.trouble;
+    const label = "status" in fault ? `refuse ${fault.status}` : fault.kind;
+    const strike = () => {
+      weather.badFor("ms" in fault ? fault.ms : 0);
+      counts.add("faults struck", label);
+      return true;
+    };
+    if (fault.kind === "lose") return relay.lose(fault.direction, strike);
+
+    const is404 = label === "refuse 404";
+    if (is404 && weather.hasSaid404) return undefined;
+    weather.hasSaid404 ||= is404;
+    const reads: SimulatorAction[] = ["read", "list"];
+    const action = { mutation: this.move.sends, reads, anything: undefined }[on];
+    // A refusal repeats the key that its request carried.
+    const said = fault.kind === "refuse" && { message: `Not with ${simulator.apiKey}` };
+    const isSlow = fault.kind === "hang" || ("ms" in fault && fault.ms > 1000);
+    const isSingle = is404 || isSlow || ("as" in fault && fault.as === "oversized");
+    return simulator.inject({
+      ...fault,
+      ...said,
+      action,
+      times: isSingle ? 1 : times,
+      when: strike,
+    });
+  }
+}
