@@ -7,6 +7,7 @@ import { boatAdapter } from "../src/boat.js";
 import { boxdAdapter } from "../src/boxd.js";
 import { Preserve } from "../src/contract/values.js";
 import { daytonaAdapter } from "../src/daytona.js";
+import { dockerAdapter } from "../src/docker.js";
 import { localAdapter } from "../src/local.js";
 
 const PAGES = ["docs/support.md", "README.md"];
@@ -15,6 +16,7 @@ const PROVIDERS = {
   Daytona: daytonaAdapter,
   Boat: boatAdapter,
   boxd: boxdAdapter,
+  Docker: dockerAdapter,
   Local: localAdapter,
 };
 

@@ -15,6 +15,7 @@ const IN_COMMANDS: Readonly<Record<(typeof Advice)[keyof typeof Advice], string>
   [Advice.resume]: "Run `beachside resume` on it first.",
   [Advice.allowUnconfirmed]: "Flush your writers, then pass --force.",
   [Advice.recover]: "Check whether it took effect before you repeat it.",
+  [Advice.useDocker]: "pass --provider docker",
   [Advice.capabilities]: "",
   [Advice.chooseTarget]: "Set DAYTONA_TARGET to one that is:",
 };

@@ -2,7 +2,7 @@
 import type { BeachsideClient, BoundAdapter } from "../index.js";
 import { invalid } from "./failure.js";
 
-export const PROVIDER_NAMES = ["local", "daytona", "boat", "boxd"] as const;
+export const PROVIDER_NAMES = ["local", "docker", "daytona", "boat", "boxd"] as const;
 export type ProviderName = (typeof PROVIDER_NAMES)[number];
 
 export interface ConnectionFlags {
@@ -25,12 +25,31 @@ interface Provider {
 /** CI systems give a secret that is not set as an empty string. */
 const setting = (name: string): string => process.env[name]?.trim() ?? "";
 
+/** Says once why a first create takes long. */
+function announcer(): (progress: { image: string }) => void {
+  let hasSpoken = false;
+  return ({ image }) => {
+    if (!hasSpoken && process.stderr.isTTY) process.stderr.write(`\r\x1b[KPulling ${image}\n`);
+    hasSpoken = true;
+  };
+}
+
 export const PROVIDERS: Readonly<Record<ProviderName, Provider>> = {
   local: {
     needs: {},
     refuses: ["endpoint", "image"],
     setup: async ({ network, isolation }) =>
       (await import("../local.js")).local({ network: network as never, isolation }),
+  },
+  docker: {
+    needs: {},
+    refuses: ["isolation", "endpoint"],
+    setup: async ({ network, image }) =>
+      (await import("../docker.js")).docker({
+        network: network as never,
+        image,
+        onPull: announcer(),
+      }),
   },
   daytona: {
     needs: { DAYTONA_API_KEY: "your Daytona API key" },

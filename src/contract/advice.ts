@@ -5,4 +5,5 @@ export const Advice = {
   recover: "Pass error.reference to recover() to learn how it ended.",
   capabilities: "capabilities() lists what it does.",
   chooseTarget: "Set target to one that is:",
+  useDocker: 'use docker() from "beachside/docker"',
 } as const;

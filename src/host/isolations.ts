@@ -1,4 +1,5 @@
 import { Bubblewrap, NAMESPACES } from "./bubblewrap.js";
+import { Advice } from "../contract/advice.js";
 import { UnsupportedFeatureError } from "../contract/errors.js";
 import { launchBubblewrap } from "./launch.js";
 import { PlainDirectory } from "./plain.js";
@@ -17,7 +18,7 @@ export async function checkIsolation(
 ): Promise<void> {
   if (process.platform === "win32")
     throw new UnsupportedFeatureError(
-      "Local sandboxes need Linux or macOS. On Windows, use WSL 2.",
+      `Local sandboxes need Linux or macOS. On Windows, ${Advice.useDocker}, or run in WSL 2.`,
     );
   if (isolation === "none") return;
   locate("bwrap");

@@ -1,14 +1,15 @@
 import { accessSync, constants } from "node:fs";
 import { delimiter, isAbsolute, join } from "node:path";
+import { Advice } from "../contract/advice.js";
 import { UnsupportedFeatureError } from "../contract/errors.js";
 
 export const SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
-const WITHOUT_ISOLATION = 'pass isolation: "none" to run trusted commands in a plain directory';
+const ALTERNATIVES = `${Advice.useDocker}, or pass isolation: "none" to run trusted commands in a plain directory`;
 
 const REMEDIES = {
-  bwrap: `Install it on Linux (apt install bubblewrap), or ${WITHOUT_ISOLATION}.`,
-  nsenter: `Install it (apt install util-linux), or ${WITHOUT_ISOLATION}.`,
+  bwrap: `Install it on Linux (apt install bubblewrap), ${ALTERNATIVES}.`,
+  nsenter: `Install it (apt install util-linux), ${ALTERNATIVES}.`,
   ip: 'Install it (apt install iproute2), or use network: "blocked".',
   perl: "Install it (apt install perl-base) to reach a sandbox's ports.",
   slirp4netns: 'Install it (apt install slirp4netns), or use network: "blocked".',
@@ -53,6 +54,6 @@ export function checkTunnel(): void {
 
 export function namespacesRefused(detail: string): UnsupportedFeatureError {
   return new UnsupportedFeatureError(
-    `bubblewrap is installed but cannot make a sandbox here (${detail}). Allow unprivileged user namespaces, which containers and AppArmor often forbid, or ${WITHOUT_ISOLATION}.`,
+    `bubblewrap is installed but cannot make a sandbox here (${detail}). Allow unprivileged user namespaces, which containers and AppArmor often forbid, ${ALTERNATIVES}.`,
   );
 }

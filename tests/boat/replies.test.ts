@@ -13,7 +13,12 @@ function answering(status: number, body: object | string) {
     return { what, status, headers: {}, body: bytes };
   };
   const api = new BoatApi(
-    { send, openWebSocket: () => expect.unreachable(), close: async () => {} },
+    {
+      send,
+      upgrade: () => Promise.reject(new Error("Not used.")),
+      openWebSocket: () => expect.unreachable(),
+      close: async () => {},
+    },
     "https://boat.invalid",
     "boat_key",
   );

@@ -441,7 +441,9 @@ describe.concurrent("tools", () => {
     });
     expect(bare).toMatchObject({
       code: 1,
-      stdout: expect.stringMatching(/^local +failed .*apt install bubblewrap.*--isolation none/),
+      stdout: expect.stringMatching(
+        /^local +failed .*apt install bubblewrap.*--provider docker.*--isolation none/,
+      ),
     });
   });
 
@@ -460,7 +462,7 @@ describe.concurrent("tools", () => {
 
   test.for([
     ["creat", 2, "Did you mean create?"],
-    ["ls -p dayton", 2, "local, daytona, boat, boxd"],
+    ["ls -p dayton", 2, "local, docker, daytona, boat, boxd"],
     ["ls -p daytona", 1, "set DAYTONA_API_KEY"],
     ["run -p boxd true", 125, "BOXD_API_KEY to your boxd API key and BOXD_ORG"],
     ["inspect damaged.jsonl", 1, "Line 2 of damaged.jsonl"],

@@ -35,7 +35,15 @@ export function user(variables: Record<string, string> = {}, flags: string[] = [
   const cwd = tempRoot();
   const state = tempRoot();
   const setup = localSetup({ root: join(state, "beachside") });
-  const env = { PATH: process.env.PATH, HOME: cwd, XDG_STATE_HOME: state, ...variables };
+  // Keeps `doctor` from an engine that this computer may have.
+  const DOCKER_HOST = `unix://${state}/no-engine.sock`;
+  const env = {
+    PATH: process.env.PATH,
+    HOME: cwd,
+    XDG_STATE_HOME: state,
+    DOCKER_HOST,
+    ...variables,
+  };
 
   /** In a process group of its own, as a shell's job is. */
   function start(...args: string[]) {

@@ -150,12 +150,14 @@ describe("connecting", () => {
     expect(same.state).toBe("running");
   });
 
-  it("names both ways out when bubblewrap is missing, and the second works", async () => {
+  it("names the ways out when bubblewrap is missing, and the last works", async () => {
     stubEnv("PATH", tempRoot());
     await expect(connect()).rejects.toMatchObject({
       code: "UNSUPPORTED",
       effect: "none",
-      message: expect.stringMatching(/apt install bubblewrap.*isolation: "none"/),
+      message: expect.stringMatching(
+        /apt install bubblewrap.*beachside\/docker.*isolation: "none"/,
+      ),
     });
     const box = await (await connect({ isolation: "none" })).sandboxes.create();
     expect(await output(box, "echo up")).toBe("up\n");

@@ -1,4 +1,5 @@
 import { createHash, randomBytes } from "node:crypto";
+import type { Socket } from "node:net";
 import type { Call } from "../../contract/call.js";
 import { refused } from "../../contract/results.js";
 import type { ChannelStream } from "../../guest/transport.js";
@@ -20,6 +21,8 @@ const WEBSOCKET_GUID = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11";
 export interface HttpOptions {
   /** How long an unused connection is kept, unless the server names a time. Default 4. */
   readonly idleSeconds?: number;
+  /** A Unix socket or named pipe that takes every request, whatever host its URL names. */
+  readonly socketPath?: string;
 }
 
 /** A WebSocket to open. Its `url` starts with `https:` or `http:`. */
@@ -37,6 +40,12 @@ export interface Http {
    * `effect: "none"` if not a byte went out, and `"unknown"` otherwise. An abort throws its reason.
    */
   send(request: HttpRequest, call: Call): Promise<HttpReply>;
+  /** Like `send`, and asks for another protocol. If the server agrees, the reply has the connection. */
+  upgrade(
+    request: HttpRequest,
+    protocol: string,
+    call: Call,
+  ): Promise<HttpReply & { socket?: Socket }>;
   /** Opens a WebSocket as a stream with back-pressure. The call's signal ends only the opening. */
   openWebSocket(request: WebSocketRequest, call: Call): Promise<ChannelStream>;
   /** Drops every connection, busy or not. */
@@ -44,7 +53,7 @@ export interface Http {
 }
 
 /** An HTTP client that never resends, and that honours `HTTPS_PROXY` and `NO_PROXY`. */
-export async function openHttp({ idleSeconds = 4 }: HttpOptions = {}): Promise<Http> {
+export async function openHttp({ idleSeconds = 4, socketPath }: HttpOptions = {}): Promise<Http> {
   // Late and alone, because all of undici takes three times as long to load. Never by the bare name,
   // which Bun answers with a client of its own that resends a request when a reused connection drops.
   const { default: Agent } = await import("undici/lib/dispatcher/agent.js");
@@ -58,7 +67,7 @@ export async function openHttp({ idleSeconds = 4 }: HttpOptions = {}): Promise<H
       const attempt = new AbortController();
       const timer = setTimeout(() => attempt.abort(), CONNECT_MS);
       dialling.add(attempt);
-      dial(new URL(`${protocol}//${host}`), { signal: attempt.signal })
+      dial(new URL(`${protocol}//${host}`), { signal: attempt.signal, socketPath })
         .finally(() => {
           clearTimeout(timer);
           dialling.delete(attempt);
@@ -72,19 +81,26 @@ export async function openHttp({ idleSeconds = 4 }: HttpOptions = {}): Promise<H
   });
   const upgraded = new Set<ChannelStream>();
 
-  function send(request: HttpRequest, call: Call, upgrade?: string): Promise<Exchanged> {
+  function send(request: HttpRequest, call: Call, protocol?: string): Promise<Exchanged> {
     const { what, holdSeconds = 0, maxBytes = DEFAULT_MAX_BYTES } = request;
     const { options, bodyBytes } = encode(request);
     // A wrong setting is reported as that, and not as an outage.
     if (options.origin.startsWith("https:")) proxyFor(new URL(options.origin));
     const sendSeconds = Math.floor(bodyBytes / SLOWEST_BYTES_PER_SECOND);
     const seconds = call.requestSeconds + holdSeconds + sendSeconds;
-    const bounds = { signal: call.signal, seconds, maxBytes };
-    return exchange(agent, what, { ...options, upgrade: upgrade ?? null }, bounds);
+    const bounds = { signal: call.signal, seconds, maxBytes, onData: request.onData };
+    return exchange(agent, what, { ...options, upgrade: protocol ?? null }, bounds);
   }
 
   return {
     send: async (request, call) => send(request, call),
+
+    async upgrade(request, protocol, call) {
+      const reply = await send(request, call, protocol);
+      const { socket } = reply;
+      if (socket) upgraded.add(socket.once("close", () => upgraded.delete(socket)));
+      return reply;
+    },
 
     async openWebSocket({ text = false, classify = failureOf, ...request }, call) {
       const key = randomBytes(16).toString("base64");

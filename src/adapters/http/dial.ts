@@ -12,6 +12,8 @@ export interface DialOptions {
   readonly signal: AbortSignal;
   /** The protocols to offer over TLS, such as `h2`. */
   readonly alpn?: readonly string[] | undefined;
+  /** For `http:`, a Unix socket or named pipe to connect to instead of the host. */
+  readonly socketPath?: string | undefined;
 }
 
 /**
@@ -23,7 +25,11 @@ export async function dial(url: URL, options: DialOptions): Promise<Socket> {
   return connect(url, options, proxy && (await tunnel(proxy, url, options.signal)));
 }
 
-async function connect(url: URL, { signal, alpn }: DialOptions, over?: Socket): Promise<Socket> {
+async function connect(
+  url: URL,
+  { signal, alpn, socketPath }: DialOptions,
+  over?: Socket,
+): Promise<Socket> {
   const host = url.hostname.replace(/^\[|\]$/g, "");
   const isSecure = url.protocol === "https:";
   const target = {
@@ -39,7 +45,7 @@ async function connect(url: URL, { signal, alpn }: DialOptions, over?: Socket): 
         socket: over,
         ALPNProtocols: alpn && [...alpn],
       })
-    : connectTcp(target);
+    : connectTcp(socketPath ? { ...target, path: socketPath } : target);
   try {
     await once(socket, isSecure ? "secureConnect" : "connect", { signal });
     return socket.setNoDelay().setKeepAlive(true, KEEP_ALIVE_MS);

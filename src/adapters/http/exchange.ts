@@ -3,13 +3,14 @@ import type { Dispatcher } from "undici/index.js";
 import type { AdapterError } from "../../contract/errors.js";
 import { refused, unconfirmed } from "../../contract/results.js";
 import type { HttpReply } from "./reply.js";
-import type { Encoded } from "./request.js";
+import type { Encoded, HttpRequest } from "./request.js";
 
 export interface Bounds {
   readonly signal: AbortSignal;
   /** The longest silence, before the reply or within it. */
   readonly seconds: number;
   readonly maxBytes: number;
+  readonly onData?: HttpRequest["onData"];
 }
 
 export interface Exchanged extends HttpReply {
@@ -28,7 +29,7 @@ export function exchange(
   dispatcher: Dispatcher,
   what: string,
   options: Encoded["options"],
-  { signal, seconds, maxBytes }: Bounds,
+  { signal, seconds, maxBytes, onData }: Bounds,
 ): Promise<Exchanged> {
   signal.throwIfAborted();
   return new Promise((resolve, reject) => {
@@ -73,10 +74,11 @@ export function exchange(
         silence.refresh();
       },
       onResponseData(_controller, chunk) {
+        silence.refresh();
+        if (onData && head.status < 300) return onData(chunk);
         size += chunk.length;
         if (size > maxBytes) return fail(`it is longer than ${maxBytes} bytes`);
         chunks.push(chunk);
-        silence.refresh();
       },
       onResponseEnd() {
         settle();

@@ -28,6 +28,8 @@ export interface HttpRequest {
   readonly holdSeconds?: number | undefined;
   /** A longer reply is dropped unread. Default 16 MiB. */
   readonly maxBytes?: number | undefined;
+  /** Takes a 2xx reply as it arrives, in place of `body` and with no limit. It must not throw. */
+  readonly onData?: ((bytes: Buffer) => void) | undefined;
 }
 
 /** A template tag that keeps each value one path segment, whatever it holds. */

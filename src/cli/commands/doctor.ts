@@ -31,6 +31,13 @@ const tryInternet: Probe = async (flags, signal) => {
   return "--network internet is available.";
 };
 
+const tryEngine: Probe = async (flags, signal) => {
+  await using client = await connect(flags, signal);
+  const verdict = await client.sandboxes.checkCreate({}, { signal });
+  if (verdict.status !== "supported") throw new Error(verdict.reason);
+  return `The engine at ${(await client.capabilities()).scope.socket} answers.`;
+};
+
 const tryAccount: Probe = async (flags, signal) => {
   await using client = await connect(flags, signal);
   const verdict = await client.sandboxes.checkCreate({}, { signal });
@@ -59,6 +66,8 @@ async function examine(flags: CommonFlags, signal: AbortSignal): Promise<Finding
       if (sandbox.status !== "ok") return [sandbox];
       return [sandbox, await attempt("local network", tryInternet, given, "skipped")];
     }
+    if (provider === "docker")
+      return [await attempt(provider, tryEngine, given, flags.provider ? "failed" : "skipped")];
     const isUnused =
       !flags.provider &&
       missingVariables(provider).length === Object.keys(PROVIDERS[provider].needs).length;

@@ -2,6 +2,7 @@ import { mkdtemp } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import PQueue from "p-queue";
+import { Advice } from "../../contract/advice.js";
 import { UnsupportedFeatureError } from "../../contract/errors.js";
 import { checkIsolation, Machine, type MachineOptions, removeTree } from "../../host/index.js";
 import type { KitSettings } from "./options.js";
@@ -24,7 +25,9 @@ export class Guests {
 
   static async open(settings: KitSettings): Promise<Guests> {
     await checkIsolation(settings.guests).catch((error: Error) => {
-      throw new UnsupportedFeatureError(error.message.replace("isolation:", "guests:"));
+      throw new UnsupportedFeatureError(
+        error.message.replace(`${Advice.useDocker}, `, "").replace("isolation:", "guests:"),
+      );
     });
     return new Guests(await mkdtemp(join(tmpdir(), "beachside-simulator-")), settings);
   }
