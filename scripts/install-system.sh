@@ -2,8 +2,8 @@
 # Installs the programs that the tests need, or prints the command that does.
 set -eu
 missing=
-for need in bwrap:bubblewrap slirp4netns ip:iproute2 busybox dash zsh python3 perl nsenter:util-linux shellcheck mypy flake8 chromium tmux podman crun catatonit openssl; do
-  command -v "${need%:*}" >/dev/null || missing="$missing ${need#*:}"
+for need in bwrap:bubblewrap slirp4netns ip:iproute2 nft:nftables dnsmasq:dnsmasq-base busybox dash zsh python3 perl nsenter:util-linux shellcheck mypy flake8 chromium tmux podman crun catatonit openssl; do
+  PATH=$PATH:/usr/sbin command -v "${need%:*}" >/dev/null || missing="$missing ${need#*:}"
 done
 [ -n "$missing" ] || exit 0
 

@@ -4,10 +4,10 @@ import { basename, join } from "node:path";
 import type { Duplex } from "node:stream";
 import type { Variables } from "../contract/values.js";
 import { embedded } from "./embedded.generated.js";
-import { accounts, HOSTNAME, storage } from "./guest-view.js";
+import { accountFiles, HOSTNAME, ownSettings, storage } from "./guest-view.js";
 import { describeProcess, livePid, readIfPresent } from "./identity.js";
 import { launchBubblewrap } from "./launch.js";
-import { closingRoutes, plugIn } from "./network.js";
+import { networkCapabilities, networkFiles, plugIn } from "./network.js";
 import { enter, errnoError, joinStreams, watchProcess } from "./process.js";
 import { locate, SYSTEM_PATH } from "./programs.js";
 import { markOf } from "./scripts.js";
@@ -36,23 +36,21 @@ export class Bubblewrap implements Isolator {
   async boot(): Promise<void> {
     const { directory, mounts = [], hide = [], conceal = [], network = "blocked" } = this.#options;
     const env = { BEACHSIDE_MACHINE: markOf(directory) };
-    const routes = network === "internet" ? closingRoutes() : "";
     const descriptors: number[] = [];
     try {
       const args = [
         NAMESPACES,
         ["--hostname", HOSTNAME, "--as-pid-1", "--cap-drop", "ALL"],
-        // Only the first process has it, so no command can take the routes away.
-        routes ? ["--cap-add", "CAP_NET_ADMIN"] : [],
+        networkCapabilities(network),
         systemDirectories(),
         concealed([directory, ...conceal]),
         hiddenPrograms(hide),
         systemSettings(),
-        accounts(directory, this.home),
+        ownSettings(directory, { ...accountFiles(this.home), ...networkFiles(network) }),
         ["--proc", "/proc", "--dev", "/dev", "--chmod", "1777", "/dev/shm"],
         ["--dir", "/var", "--symlink", "/tmp", "/var/tmp"],
         storage(join(directory, "disk"), this.home, mounts, descriptors),
-        ["--remount-ro", "/", "/bin/sh", "-c", embedded["init.sh"], "init", routes],
+        ["--remount-ro", "/", "/bin/sh", "-c", embedded["init.sh"]],
       ];
       const onPid = (pid: number): void =>
         writeFileSync(this.#initFile, `${describeProcess(pid)}\n`);

@@ -8,7 +8,7 @@ import {
   openSync,
   writeFileSync,
 } from "node:fs";
-import { basename, join, relative } from "node:path";
+import { basename, dirname, join, relative } from "node:path";
 import { hasErrno } from "./identity.js";
 import { FIRST_DESCRIPTOR } from "./launch.js";
 import { errnoError } from "./process.js";
@@ -17,7 +17,6 @@ import type { HostMount } from "./types.js";
 import { GUEST_ID, hasSeparateUser } from "./user.js";
 
 export const HOSTNAME = "sandbox";
-const SLIRP_DNS = "10.0.2.3";
 
 /**
  * Opens a directory under one that guests write to, making it if need be. Each step starts from
@@ -52,20 +51,23 @@ function openBeneath(base: string, subpath: string): number {
   }
 }
 
-export function accounts(directory: string, home: string): string[] {
+export function accountFiles(home: string): Record<string, string> {
   const user = basename(home);
-  const files = {
+  return {
     passwd: `root:x:0:0::/root:/bin/sh\n${user}:x:${GUEST_ID}:${GUEST_ID}::${home}:/bin/sh\n`,
     group: `root:x:0:\n${user}:x:${GUEST_ID}:\n`,
     hosts: `127.0.0.1 localhost ${HOSTNAME}\n::1 localhost\n`,
-    "resolv.conf": `nameserver ${SLIRP_DNS}\n`,
   };
-  mkdirSync(join(directory, "etc"), { recursive: true });
+}
+
+/** Writes files in a machine's directory, and shows them in the guest's /etc. */
+export function ownSettings(directory: string, files: Record<string, string>): string[] {
   return Object.entries(files).flatMap(([name, contents]) => {
-    const source = join(directory, "etc", name);
+    const [source, path] = [join(directory, "etc", name), join("/etc", name)];
+    mkdirSync(dirname(source), { recursive: true });
     writeFileSync(source, contents);
     chmodSync(source, 0o644);
-    return ["--ro-bind", source, `/etc/${name}`];
+    return [...parentsOf(path), "--ro-bind", source, path];
   });
 }
 

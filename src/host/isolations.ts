@@ -2,8 +2,9 @@ import { Bubblewrap, NAMESPACES } from "./bubblewrap.js";
 import { Advice } from "../contract/advice.js";
 import { UnsupportedFeatureError } from "../contract/errors.js";
 import { launchBubblewrap } from "./launch.js";
+import { checkNetwork } from "./network.js";
 import { PlainDirectory } from "./plain.js";
-import { checkTunnel, locate, namespacesRefused, SYSTEM_PATH } from "./programs.js";
+import { locate, namespacesRefused } from "./programs.js";
 import { systemDirectories } from "./system-view.js";
 import type { Isolation, Isolator, MachineOptions, Network } from "./types.js";
 
@@ -23,8 +24,7 @@ export async function checkIsolation(
   if (isolation === "none") return;
   locate("bwrap");
   locate("nsenter");
-  if (network !== "blocked") checkTunnel();
-  if (network === "internet") locate("ip", SYSTEM_PATH);
+  checkNetwork(network);
   const trial = [...NAMESPACES, ...systemDirectories(), "--proc", "/proc", "--dev", "/dev"];
   await launchBubblewrap([...trial, "/bin/sh", "-c", "echo"]).catch((error: Error) => {
     throw namespacesRefused(error.message);

@@ -11,6 +11,8 @@ const REMEDIES = {
   bwrap: `Install it on Linux (apt install bubblewrap), ${ALTERNATIVES}.`,
   nsenter: `Install it (apt install util-linux), ${ALTERNATIVES}.`,
   ip: 'Install it (apt install iproute2), or use network: "blocked".',
+  nft: "Install it (apt install nftables) to use an allow list.",
+  dnsmasq: "Install it (apt install dnsmasq-base) to allow hosts by name.",
   perl: "Install it (apt install perl-base) to reach a sandbox's ports.",
   slirp4netns: 'Install it (apt install slirp4netns), or use network: "blocked".',
 };

@@ -1,9 +1,10 @@
 import type { Duplex, Readable, Writable } from "node:stream";
+import type { AllowList } from "../contract/allow-list.js";
 import type { Variables } from "../contract/values.js";
 
 export type Isolation = "bubblewrap" | "none";
 /** `internet` is public addresses only. `unrestricted` is all that the host reaches but its loopback. */
-export type Network = "blocked" | "internet" | "unrestricted";
+export type Network = "blocked" | "internet" | "unrestricted" | AllowList;
 export type MachineStatus = "stopped" | "running" | "frozen";
 
 /** A host directory shown inside a guest. It is made if missing, and given to the guest's user. */

@@ -1,4 +1,5 @@
 // A client in a process of its own: client.mjs JOB INPUT prints what the job returns.
+import { createSocket } from "node:dgram";
 import { once } from "node:events";
 import fs from "node:fs/promises";
 import { syncBuiltinESMExports } from "node:module";
@@ -17,6 +18,7 @@ const input: {
   create?: CreateInput;
   script: string;
   hosts: string[];
+  names: Record<string, string>;
   reference: SandboxReference;
   machine: MachineOptions;
 } = JSON.parse(process.argv[3]!);
@@ -25,6 +27,29 @@ const sh = (script: string) => ({ command: { kind: "shell" as const, script } })
 async function awaitParent() {
   console.log("waiting");
   await once(process.stdin.resume(), "end");
+}
+
+/** A resolver on this network's loopback. Gives the names that it is asked for. */
+async function serveNames(addresses: Record<string, string>) {
+  const asked = new Set<string>();
+  const server = createSocket("udp4").on("message", (query, from) => {
+    const labels: string[] = [];
+    let at = 12;
+    while (query[at]) labels.push(query.toString("latin1", at + 1, (at += query[at]! + 1)));
+    asked.add(labels.join("."));
+    const address = query.readUInt16BE(at + 1) === 1 && addresses[labels.join(".")];
+    const answer = address
+      ? [0xc0, 12, 0, 1, 0, 1, 0, 0, 0, 60, 0, 4, ...address.split(".").map(Number)]
+      : [];
+    const head = [query[0]!, query[1]!, 0x81, 0x80, 0, 1, 0, address ? 1 : 0, 0, 0, 0, 0];
+    server.send(
+      Buffer.from([...head, ...query.subarray(12, at + 5), ...answer]),
+      from.port,
+      from.address,
+    );
+  });
+  await once(server.bind(53, "127.0.0.1").unref(), "listening");
+  return asked;
 }
 
 const jobs: Record<string, (client: BeachsideClient) => Promise<unknown>> = {
@@ -63,12 +88,19 @@ const jobs: Record<string, (client: BeachsideClient) => Promise<unknown>> = {
     const server = createServer((socket) => socket.on("error", () => {}).end());
     await once(server.listen(0, "0.0.0.0").unref(), "listening");
     const { port } = server.address() as AddressInfo;
-    const box = await client.sandboxes.create();
-    await box.exec(sh("ip route flush type prohibit"), { check: false });
+    const asked = await serveNames(input.names);
+    const box = await client.sandboxes.create(input.create);
+    // The filter has to come back with the sandbox.
+    await box.suspend();
+    await box.resume();
+    await box.exec(sh("ip route flush type prohibit; nft flush ruleset"), { check: false });
     const knock = `for host; do (: <>/dev/tcp/$host/${port}) 2>/dev/null && echo $host; done; true`;
     const { stdout } = await box.exec(["bash", "-c", knock, "knock", ...input.hosts]);
     await box.destroy();
-    return Buffer.from(stdout).toString().split("\n").filter(Boolean);
+    return {
+      reached: Buffer.from(stdout).toString().split("\n").filter(Boolean),
+      asked: [...asked],
+    };
   },
 
   async renewWhenFull(client) {

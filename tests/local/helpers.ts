@@ -78,10 +78,18 @@ async function buildClient() {
   return outfile;
 }
 
-/** What goes before a program to run it in a new namespace, once some lines have set that up. */
-export function unshared(kind: "--net" | "--mount", lines: string[]) {
+/** What goes before a program to run it in new namespaces, once some lines have set them up. */
+export function unshared(kinds: string | string[], lines: string[]) {
   const asRoot = process.getuid?.() === 0 ? [] : ["--map-root-user"];
-  return ["unshare", kind, ...asRoot, "sh", "-ec", [...lines, 'exec "$@"'].join("\n"), "sh"];
+  return [
+    "unshare",
+    ...[kinds].flat(),
+    ...asRoot,
+    "sh",
+    "-ec",
+    [...lines, 'exec "$@"'].join("\n"),
+    "sh",
+  ];
 }
 
 /** Runs a job of client.ts in a process of its own. */

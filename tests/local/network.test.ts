@@ -2,7 +2,8 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { connect as dial } from "node:net";
 import { text } from "node:stream/consumers";
-import type { SandboxHandle } from "beachside";
+import type { CreateInput, SandboxHandle } from "beachside";
+import type { LocalOptions } from "beachside/local";
 import { describe, expect, it } from "vitest";
 import { localSetup, tempRoot } from "../support/local.js";
 import { connect, runClient, sh, unshared } from "./helpers.js";
@@ -14,23 +15,56 @@ describe("a sandbox's network", () => {
   /** The second is how slirp4netns would show the host's. */
   const LOOPBACK = ["127.0.0.1", "10.0.2.2"];
 
-  /** A network with no way out, in which the client's own server answers at every address. */
-  const layOut = [
-    "ip link set lo up",
-    `ip address add ${HOST}/32 dev lo`,
-    ...[PUBLIC, ...PRIVATE].map((address) => `ip route add local ${address} dev lo`),
-  ];
-  const behind = unshared("--net", layOut);
+  const NAMES = {
+    "exact.test": "203.0.113.1",
+    "below.exact.test": "203.0.113.2",
+    "wild.test": "203.0.113.3",
+    "a.b.wild.test": "203.0.113.4",
+    "rebound.wild.test": "192.168.1.1",
+    "other.test": "203.0.113.5",
+  };
+  const PUBLIC_NAMES = Object.keys(NAMES).filter((name) => name !== "rebound.wild.test");
+
+  /** Runs a client in a network with no way out, where its own server answers at every address. */
+  function knock(network: LocalOptions["network"], create?: CreateInput) {
+    const lifecycle = { suspension: { preserve: "filesystem" as const } };
+    const config = { root: tempRoot(), network, lifecycle };
+    localSetup(config);
+    const behind = unshared(
+      ["--net", "--mount"],
+      [
+        "ip link set lo up",
+        `ip address add ${HOST}/32 dev lo`,
+        ...["203.0.113.0/24", ...PRIVATE].map((range) => `ip route add local ${range} dev lo`),
+        `echo nameserver 127.0.0.1 >'${config.root}/resolv.conf'`,
+        `mount --bind '${config.root}/resolv.conf' /etc/resolv.conf`,
+      ],
+    );
+    const hosts = [PUBLIC, ...PRIVATE, HOST, ...LOOPBACK, ...Object.keys(NAMES)];
+    return runClient("knock", { config, create, hosts, names: NAMES }, { behind });
+  }
 
   it.for([
-    { network: undefined, reached: [] },
-    { network: "internet" as const, reached: [PUBLIC] },
-    { network: "unrestricted" as const, reached: [PUBLIC, ...PRIVATE, HOST] },
-  ])("set to $network reaches $reached", async ({ network, reached }) => {
-    const config = { root: tempRoot(), network };
-    localSetup(config);
-    const hosts = [PUBLIC, ...PRIVATE, HOST, ...LOOPBACK];
-    expect(await runClient("knock", { config, hosts }, { behind })).toEqual(reached);
+    [undefined, []],
+    ["internet", [PUBLIC, ...PUBLIC_NAMES]],
+    ["unrestricted", [PUBLIC, ...PRIVATE, HOST, ...Object.keys(NAMES)]],
+  ] as const)("set to %s reaches only what that stands for", async ([network, reached]) => {
+    expect((await knock(network)).reached).toEqual(reached);
+  });
+
+  it("reaches the names and ranges that it allows, and passes on no other name", async () => {
+    const allow = ["exact.test", "*.wild.test", "b.wild.test", "10.0.0.0/8"];
+    expect(await knock("unrestricted", { network: { allow } })).toEqual({
+      reached: ["10.1.2.3", "exact.test", "a.b.wild.test"],
+      asked: ["exact.test", "a.b.wild.test", "rebound.wild.test"],
+    });
+  });
+
+  it("reaches the internet and one private range, if it allows those", async () => {
+    const { reached } = await knock(undefined, {
+      network: { allow: ["internet", "172.31.0.9/16"] },
+    });
+    expect(reached).toEqual([PUBLIC, "172.31.0.1", ...PUBLIC_NAMES]);
   });
 });
 

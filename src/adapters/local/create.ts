@@ -5,7 +5,7 @@ import { availableParallelism, totalmem } from "node:os";
 import { dirname, join } from "node:path";
 import { refused } from "../../contract/results.js";
 import type { CreateRequest, SandboxRecord } from "../../contract/session.js";
-import { type Machine, SYSTEM_DIRECTORIES } from "../../host/index.js";
+import { checkNetwork, type Machine, SYSTEM_DIRECTORIES } from "../../host/index.js";
 import { literal } from "../../guest/quote.js";
 import { writeDeadline } from "./deadline.js";
 import { refusalFor } from "./errors.js";
@@ -21,7 +21,8 @@ const ATTEMPTS = 5;
 const contains = (outer: string, inner: string): boolean => `${inner}/`.startsWith(`${outer}/`);
 const overlap = (a: string, b: string): boolean => contains(a, b) || contains(b, a);
 
-export function checkCreate({ region, resources, mounts }: CreateRequest): void {
+export function checkCreate({ region, resources, mounts, allow }: CreateRequest): void {
+  if (allow) checkNetwork(allow);
   if (region !== undefined)
     throw refused("UNSUPPORTED", "Local sandboxes have no region. Leave it out.");
   const host = { vcpus: availableParallelism(), memoryMiB: Math.floor(totalmem() / 2 ** 20) };
@@ -47,7 +48,7 @@ export function checkCreate({ region, resources, mounts }: CreateRequest): void 
 
 /** Writes a sandbox's files, locked. Returns the lock's holder. */
 async function draw(directory: string, request: CreateRequest): Promise<string> {
-  const { labels, network, mounts, env, lease, lifetimeSeconds } = request;
+  const { labels, network, allow, mounts, env, lease, lifetimeSeconds } = request;
   const now = Date.now();
   const envFile = join(directory, Entry.env);
   const exports = Object.entries(env).map(([name, value]) => `export ${name}=${literal(value)}\n`);
@@ -56,7 +57,8 @@ async function draw(directory: string, request: CreateRequest): Promise<string> 
     writeRecord(join(directory, Entry.record), {
       createdAt: new Date(now).toISOString(),
       labels,
-      network,
+      network: allow ? "blocked" : network,
+      allow: allow && [...allow.hosts, ...allow.ranges, ...(allow.internet ? ["internet"] : [])],
       mounts,
     }),
     writeDeadline(join(directory, DEADLINE), lease ?? now + lifetimeSeconds * 1000),

@@ -15,6 +15,7 @@ export const declaration: Declaration = {
     damaged: "failed",
   },
   networks: NETWORKS,
+  allowLists: true,
   suspension: [Preserve.FILESYSTEM_AND_MEMORY, Preserve.FILESYSTEM],
   expiry: "deleted",
   lease: { keeps: Preserve.FILESYSTEM, deletes: true },
@@ -41,5 +42,7 @@ export const declaration: Declaration = {
 
 /** A plain directory has nothing to mount a volume on, and no network of its own. */
 export function narrowedBy({ isolation }: Config): Partial<Declaration> {
-  return isolation === "none" ? { networks: ["internet", "unrestricted"], volumes: undefined } : {};
+  return isolation === "none"
+    ? { networks: ["internet", "unrestricted"], allowLists: false, volumes: undefined }
+    : {};
 }

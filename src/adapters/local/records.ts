@@ -2,6 +2,7 @@
 import { randomBytes } from "node:crypto";
 import { rename, rm, writeFile } from "node:fs/promises";
 import * as z from "zod";
+import { allowListSchema } from "../../contract/allow-list.js";
 import { describeIssues } from "../../contract/parse.js";
 import { readIfPresent } from "../../host/index.js";
 import { NETWORKS } from "./settings.js";
@@ -17,6 +18,8 @@ export const sandboxFile = z.object({
   createdAt,
   labels: z.record(z.string(), z.string()),
   network: z.enum(NETWORKS),
+  /** Replaces `network`, which is then `blocked` for a release that does not know of this. */
+  allow: allowListSchema.optional(),
   mounts: z
     .array(
       z.object({

@@ -79,7 +79,7 @@ export class LocalSandbox {
       directory: this.directory,
       isolation: this.#store.isolation,
       home: HOME,
-      network: file?.network,
+      network: file?.allow ?? file?.network,
       mounts: [settings, ...(existsSync(records.source) ? [records] : []), ...volumes],
       conceal: [this.#store.root],
       detached: true,
