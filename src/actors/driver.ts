@@ -1,7 +1,7 @@
 import type { BeachsideError } from "../contract/errors.js";
 import type { ActorSummary, TransitionEvent } from "../contract/events.js";
 import type { OperationState } from "../contract/states.js";
-import type { OperationEvent } from "../machines/operation.js";
+import type { OperationEvent } from "../machines/events.js";
 import { Chart } from "./chart.js";
 import { isInterruption } from "./failures.js";
 import type { Line, Queued } from "./line.js";

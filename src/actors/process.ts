@@ -10,7 +10,7 @@ import type {
   ProcessStatus,
 } from "../contract/guest.js";
 import type { ProcessState } from "../contract/states.js";
-import type { ResourceEvent } from "../machines/resource.js";
+import type { ResourceEvent } from "../machines/events.js";
 import { Deadline } from "./backoff.js";
 import { Chart } from "./chart.js";
 import { hasCode, refusal, restate } from "./failures.js";

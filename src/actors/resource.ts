@@ -2,7 +2,7 @@ import type { Call } from "../contract/call.js";
 import type { BeachsideError } from "../contract/errors.js";
 import type { ActorSummary, TransitionEvent } from "../contract/events.js";
 import type { SandboxState, StoredKind, StoredState } from "../contract/states.js";
-import type { Request, ResourceEvent } from "../machines/resource.js";
+import type { Request, ResourceEvent } from "../machines/events.js";
 import { Deadline, pollPauseMs } from "./backoff.js";
 import { Chart } from "./chart.js";
 import { redact, refusal } from "./failures.js";

@@ -8,7 +8,7 @@ import type { SandboxReference } from "../contract/references.js";
 import type { SandboxRecord } from "../contract/session.js";
 import type { SandboxState } from "../contract/states.js";
 import type { Labels } from "../contract/values.js";
-import type { Request } from "../machines/resource.js";
+import type { Request } from "../machines/events.js";
 import { Deadline } from "./backoff.js";
 import { type CallOptions, type ReadOptions, UnansweredError } from "./caller.js";
 import { hasCode, refusal } from "./failures.js";

@@ -1,7 +1,7 @@
 // The requests that an operation's chart calls for. Each step says what came of it, as an event.
 import { BeachsideError } from "../contract/errors.js";
 import type { OperationState } from "../contract/states.js";
-import type { OperationEvent } from "../machines/operation.js";
+import type { OperationEvent } from "../machines/events.js";
 import { backoffMs, Deadline, pollPauseMs } from "./backoff.js";
 import { UnansweredError } from "./caller.js";
 import { hasCode, isInterruption, isRetryable, refusal, sanitize } from "./failures.js";

@@ -4,7 +4,7 @@ import type { ActorSummary } from "../contract/events.js";
 import type { Facts, StoredReference } from "../contract/references.js";
 import type { ImageRecord, SnapshotRecord, StoredPort, StoredRecord } from "../contract/session.js";
 import type { StoredKind, StoredState } from "../contract/states.js";
-import type { Request } from "../machines/resource.js";
+import type { Request } from "../machines/events.js";
 import { refusal } from "./failures.js";
 import { ResourceActor } from "./resource.js";
 import type { Runtime } from "./runtime.js";

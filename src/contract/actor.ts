@@ -17,6 +17,7 @@ export type ActorSnapshot<State extends ActorState = ActorState> = (
   readonly context: Readonly<Record<string, unknown>>;
   readonly output: undefined;
   readonly error: undefined;
+  /** Whether it is in this state, or in this nested one. */
   matches(state: State | { readonly [Name in State]?: string }): boolean;
   /** `passing` states end by themselves. In those tagged `over`, its life has ended. */
   hasTag(tag: "passing" | "over"): boolean;
@@ -26,7 +27,9 @@ export type ActorSnapshot<State extends ActorState = ActorState> = (
 
 /** Hears an actor's snapshots, and that it has reached a final state. */
 export interface ActorObserver<Value> {
+  /** Called with each snapshot. */
   readonly next?: ((value: Value) => void) | undefined;
+  /** Called at a final state. */
   readonly complete?: (() => void) | undefined;
 }
 
@@ -34,7 +37,9 @@ export interface ActorObserver<Value> {
 export interface ReadonlyActor<State extends ActorState = ActorState> {
   readonly id: string;
   readonly sessionId: string;
+  /** The present snapshot. It sends no request. */
   getSnapshot(this: void): ActorSnapshot<State>;
+  /** Hears each later snapshot. */
   subscribe(
     this: void,
     observer: ActorObserver<ActorSnapshot<State>> | ((snapshot: ActorSnapshot<State>) => void),
@@ -65,4 +70,9 @@ export interface ActorInspectorEvent {
 type Hear = { hear(event: ActorInspectorEvent | { readonly type: string }): unknown }["hear"];
 
 /** What XState's `inspect` option takes: a function, or an observer. */
-export type ActorInspector = Hear | { readonly next?: Hear | undefined };
+export type ActorInspector =
+  | Hear
+  | {
+      /** Called with each event. */
+      readonly next?: Hear | undefined;
+    };

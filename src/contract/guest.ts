@@ -168,6 +168,7 @@ export type ProcessControl =
  * All methods are safe to repeat.
  */
 export interface ProcessPort {
+  /** Starts it, once however often the request arrives. */
   start(request: ProcessRequest, call: Call): Promise<ProcessStatus>;
   /** Waits for the exit. Null when no such process has arrived. */
   status(process: LaunchIdentity, holdSeconds: number, call: Call): Promise<ProcessStatus | null>;

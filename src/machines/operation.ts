@@ -1,34 +1,5 @@
 import { assign, setup } from "xstate";
-
-export type OperationEvent =
-  // From its callers and its line.
-  | "queue"
-  | "turn"
-  | "checked"
-  | "withdraw"
-  | "prepare"
-  | "recover"
-  | "recover.unsent"
-  | "continue"
-  | "wait"
-  | "leave"
-  | "abandon"
-  // From its own steps.
-  | "submit"
-  | "retry"
-  | "timeout"
-  // What a reply or a read showed. A suffix says what the stage offers to settle it.
-  | "pending"
-  | "advanced"
-  | "succeeded"
-  | "failed"
-  | "lost"
-  | "refused"
-  | "refused.barrable"
-  | "absent"
-  | "absent.repeatable"
-  | "absent.barrable"
-  | "barred";
+import type { OperationEvent } from "./events.js";
 
 interface OperationContext {
   /** It may send the stages that it reaches. A recovered operation may not, until `continue`. */

@@ -1,26 +1,6 @@
 // What the charts of sandboxes, snapshots, volumes and processes have in common.
 import { assign, setup } from "xstate";
-import type { ProcessState, SandboxState, StoredState } from "../contract/states.js";
-
-export type SandboxRequest =
-  | "create"
-  | "restore"
-  | "use"
-  | "renew"
-  | "suspend"
-  | "resume"
-  | "repair"
-  | "capture"
-  | "destroy";
-export type StoredRequest = "create" | "use" | "delete";
-export type ProcessRequest = "start" | "control" | "terminate" | "disconnect" | "reopen";
-export type Request = SandboxRequest | StoredRequest | ProcessRequest;
-
-/** How the operation behind a request is going. */
-export type Answer = "accepted" | "refused" | "lost" | "timeout";
-
-/** `seen.<state>` is what one read or reply showed. */
-export type ResourceEvent = Request | Answer | `seen.${SandboxState | StoredState | ProcessState}`;
+import type { ResourceEvent } from "./events.js";
 
 export interface ResourceContext {
   /** The state that a request of ours left, until that request ends. Null otherwise. */

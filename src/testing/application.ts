@@ -31,6 +31,7 @@ export interface ModelTestOptions<World extends ModelWorld> {
 /** One path. Hand it to any test runner. */
 export interface ModelTest {
   readonly name: string;
+  /** Plays the path, and rejects if an assertion fails. */
   run(this: void): Promise<void>;
 }
 

@@ -252,10 +252,11 @@ it("loads no provider, simulator or bridge for the main import", async () => {
   const packages = new Set(
     inputs.flatMap((path) => path.match(/(?<=node_modules\/)(@[^/]+\/)?[^/]+/)?.[0] ?? []),
   );
-  expect([...folders].sort()).toEqual(["actors", "api", "contract", "machines"]);
+  expect([...folders].sort()).toEqual(["actors", "api", "contract", "machines", "transfers"]);
   expect([...packages].sort()).toEqual([
     "beachside",
     "eventemitter3",
+    "ignore",
     "modern-tar",
     "p-queue",
     "p-timeout",

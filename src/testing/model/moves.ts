@@ -11,6 +11,7 @@ export type Move =
 
 /** The part of a simulator that `modelTests` uses. Each of `beachside/simulators` has it. */
 export interface ModelSimulator {
+  /** Arms a fault, and returns the function that removes it. */
   inject(
     fault: ({ kind: "refuse"; status: number } | { kind: "drop-after" }) & {
       action: readonly ("create" | "suspend" | "resume" | "capture" | "destroy")[];
@@ -18,6 +19,7 @@ export interface ModelSimulator {
     },
   ): () => void;
   readonly outside: Readonly<Record<"stop" | "fail" | "remove", (id: string) => Promise<void>>>;
+  /** Called after each path. */
   close(): Promise<void>;
 }
 
