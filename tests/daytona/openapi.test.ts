@@ -64,6 +64,7 @@ test("every request the adapter makes, and its reply, fits Daytona's OpenAPI doc
       "POST /sandbox/:id/ttl/:minutes",
       "POST /snapshots",
       "POST /volumes",
+      "PUT /sandbox/:id/labels",
     ],
   });
 });
