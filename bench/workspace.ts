@@ -1,8 +1,7 @@
-// Times trees and a forwarded port on the local adapter, and a watch on Daytona's simulator.
+// Times a forwarded port on the local adapter, and a watch on Daytona's simulator.
 //
-//   npm run bench:workspace [-- trees forward watch]
-import { execFileSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+//   npm run bench:workspace [-- forward watch]
+import { mkdtempSync, rmSync } from "node:fs";
 import { connect } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -10,10 +9,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Beachside, type SandboxHandle } from "beachside";
 import { local } from "beachside/local";
 import { startDaytonaSimulator } from "beachside/simulators";
-import { compared, figure, HEAD, line, type Row, summary } from "./table.js";
+import { figure, HEAD, line, type Row, summary } from "./table.js";
 
 const MiB = 1024 * 1024;
-const FILES = 20_000;
 const ROUNDS = 3;
 const LATENCY_MS = 20;
 const FORWARD_MIB = 256;
@@ -24,29 +22,6 @@ async function timed(work: () => unknown): Promise<number> {
   const began = performance.now();
   await work();
   return performance.now() - began;
-}
-
-async function trees(box: SandboxHandle): Promise<Row[]> {
-  const source = join(root, "tree");
-  for (let index = 0; index < FILES; index += 1) {
-    const directory = join(source, String(Math.floor(index / 100)));
-    if (index % 100 === 0) mkdirSync(directory, { recursive: true });
-    writeFileSync(join(directory, `${index}.js`), Buffer.alloc(200 + (index % 1800), index));
-  }
-  const [tar, up, down]: [number[], number[], number[]] = [[], [], []];
-  for (let round = 0; round < ROUNDS; round += 1) {
-    const [copy, back] = [mkdtempSync(join(root, "tar-")), join(root, `back-${round}`)];
-    const pipe = ["-c", 'tar -C "$1" -cf - . | tar -C "$2" -xf -', "sh", source, copy];
-    tar.push(await timed(() => execFileSync("sh", pipe)));
-    up.push(await timed(() => box.uploadDirectory(source, `tree-${round}`)));
-    down.push(await timed(() => box.downloadDirectory(`tree-${round}`, back)));
-    if (readdirSync(back, { recursive: true }).length !== FILES + FILES / 100)
-      throw new Error("The tree did not come back whole.");
-  }
-  return [
-    compared("20,000 small files up, to `tar \\| tar`", { beachside: up, sdk: tar }, "ms", 5),
-    compared("20,000 small files down, to `tar \\| tar`", { beachside: down, sdk: tar }, "ms", 5),
-  ];
 }
 
 /** The first byte of a connection says whether the server sends or reads. */
@@ -104,13 +79,13 @@ async function watch(): Promise<Row[]> {
   ];
 }
 
-const MEASURES: Record<string, (box: SandboxHandle) => Promise<Row[]>> = { trees, forward, watch };
+const MEASURES: Record<string, (box: SandboxHandle) => Promise<Row[]>> = { forward, watch };
 const chosen = process.argv.slice(2);
 
 try {
   await using client = await Beachside.connect(local({ root: join(root, "sandboxes") }));
   await using box = await client.sandboxes.create();
-  console.log(HEAD.replace("SDK", "Baseline"));
+  console.log(HEAD);
   for (const [name, measure] of Object.entries(MEASURES)) {
     if (chosen.length > 0 && !chosen.includes(name)) continue;
     for (const row of await measure(box)) console.log(line(row));

@@ -28,8 +28,8 @@ export interface FilePort {
     bytes: Uint8Array,
     call: Call,
   ): Promise<void>;
-  /** Frees an upload that no change will use. */
-  discardUpload(upload: Upload, call: Call): Promise<void>;
+  /** Frees an upload that no change will use, or the file of a reader that stopped early. */
+  release(id: string, call: Call): Promise<void>;
 
   /** Takes effect once, and is recorded for `ClaimPort`. A failed write leaves the old contents whole. */
   change(identity: Identity, change: FileChange, call: Call): Promise<void>;

@@ -31,6 +31,8 @@ export async function* pieces(
   const { inode, pieceBytes } = piece;
   const coming: Promise<FilePiece>[] = [];
   for (let next = offset + lengthOf(piece); ;) {
+    const isLast = piece.atEnd || (next >= end && coming.length === 0);
+    transfer.leftOpen[isLast ? "delete" : "add"](pass.reader);
     yield piece;
     if (piece.atEnd) return;
     while (

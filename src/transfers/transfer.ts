@@ -27,6 +27,8 @@ export function ahead<T>(request: Promise<T>): Promise<T> {
 
 /** Many requests to one sandbox, which last as long as they make progress. */
 export class Transfer {
+  /** Readers and uploads that still hold a file in the sandbox, and its space. `end` frees them. */
+  readonly leftOpen = new Set<string>();
   readonly #controller = new AbortController();
   readonly #limits: TransferLimits;
   readonly #deadline: Deadline;
@@ -122,6 +124,8 @@ export class Transfer {
   end(reason: unknown = "over"): void {
     this.unwatch();
     this.#release();
+    for (const id of this.leftOpen) this.tidy(({ files }, call) => files.release(id, call));
+    this.leftOpen.clear();
     this.#limits.signal?.removeEventListener("abort", this.#forward);
     this.#controller.abort(reason);
   }

@@ -52,11 +52,6 @@ export class Uploader {
     return { upload: this.#upload, size: this.#sent };
   }
 
-  discard(): void {
-    if (this.#heartbeat)
-      this.#transfer.tidy(({ files }, call) => files.discardUpload(this.#upload, call));
-  }
-
   stop(): void {
     clearInterval(this.#heartbeat);
   }
@@ -67,6 +62,7 @@ export class Uploader {
       files.openUpload(this.#upload, this.#change, call),
     );
     runtime.caller.throwIfInterrupted(signal);
+    this.#transfer.leftOpen.add(this.#upload.id);
     // Not through `ask`, because a heartbeat is no progress.
     const beat = (): void =>
       void sandbox

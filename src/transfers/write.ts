@@ -62,12 +62,12 @@ export async function writeStream(
     );
     transfer.unwatch();
     await changeFile(runtime, sandbox, { ...change, contents }, signal);
+    transfer.leftOpen.clear();
     if (!(contents instanceof Uint8Array)) return contents.size;
     onConfirmed(contents.length);
     return contents.length;
   } catch (error) {
     stream?.destroy();
-    uploader.discard();
     throw error;
   } finally {
     uploader.stop();

@@ -12,7 +12,7 @@ import {
   linkSync,
 } from "node:fs";
 import { Beachside, type BeachsideClient, type SandboxHandle } from "beachside";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { localSetup, tempRoot } from "../support/local.js";
 import { AWKWARD_NAMES, collect, eventually, MiB, pattern, refusal, shellOf } from "./support.js";
 
@@ -284,13 +284,25 @@ describe("streams", () => {
     ]);
   });
 
+  test("let go of a file that they did not finish, so that removing it frees its space", async () => {
+    await sh("head -c 3000000 /dev/zero >unfinished");
+    const stream = box.readFileStream("unfinished");
+    await stream.next();
+    await refusal(box.readFile("unfinished", { maxBytes: MiB }), "OUTPUT_CAPACITY");
+    await box.removeFile("unfinished");
+    expect(await leftovers()).toContain("unfinished");
+    await stream.return(undefined);
+    // Sooner than the minute after which the sandbox would let go by itself.
+    await vi.waitFor(async () => expect(await leftovers()).not.toContain("unfinished"), 50_000);
+  });
+
   test("stop early when the write is bound to fail", async () => {
     await box.writeTextFile("taken", "old");
     function* endless() {
       for (;;) yield pattern(MiB);
     }
     await refusal(box.writeFileStream("taken", endless()), "CONFLICT", "EEXIST");
-    expect(await leftovers()).toBe("");
+    await eventually(async () => expect(await leftovers()).toBe(""));
   });
 
   test("leave the old contents when the source fails, stalls or is aborted", async () => {

@@ -1,5 +1,5 @@
 import { Beachside, type ConnectOptions, type SandboxHandle } from "beachside";
-import { bindAdapter, createGuest, defineAdapter, type GuestTransport } from "beachside/adapter";
+import { bindAdapter, createGuest, defineAdapter } from "beachside/adapter";
 import { expect, onTestFinished, vi } from "vitest";
 import * as z from "zod";
 import { shellTransport, type TransportOptions } from "../support/transport.js";
@@ -15,20 +15,12 @@ export const shellOf = (box: () => SandboxHandle) => async (script: string) =>
 export const refusal = (promise: Promise<unknown>, code: string, reason?: string) =>
   expect(promise).rejects.toMatchObject({ code, effect: "none", ...(reason && { reason }) });
 
-/** A sandbox whose guest is a shell on this machine, reached by single requests. */
-export async function boxOnShell(
-  { python = true, ...options }: TransportOptions & { python?: boolean } = {},
-  settings: ConnectOptions = {},
-) {
+/** A sandbox whose guest is a shell on this machine. */
+export async function boxOnShell(options: TransportOptions = {}, settings: ConnectOptions = {}) {
   const transport = shellTransport(options);
-  const withoutPython: GuestTransport = {
-    ...transport,
-    run: (script) => transport.run(script.replaceAll("command -v python3", "false")),
-    upload: (path, bytes) => transport.upload(path, bytes),
-  };
   const record = { id: transport.sandboxId, nativeState: "up", labels: {} };
   const read = async () => record;
-  const guest = () => createGuest(python ? transport : withoutPython);
+  const guest = () => createGuest(transport);
   const adapter = defineAdapter({
     name: "shell",
     apiGeneration: "v1",

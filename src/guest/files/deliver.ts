@@ -12,9 +12,8 @@ export const SMALL_BYTES = 256 * 1024;
 const SCRIPT_BYTES = 32 * 1024;
 const HOLD_SECONDS = 10;
 
-/** Python unmasks a WebSocket's bytes slowly, so there the provider's own upload is quicker. */
-const hasPipe = (link: Link): boolean =>
-  link.hasChannel && link.transport.channel?.over === "stdio";
+/** A channel needs no scratch file. A script is too small, so without one bytes go by upload. */
+const hasPipe = (link: Link): boolean => link.hasChannel;
 
 export const uploadPieceBytes = (link: Link): number =>
   hasPipe(link) ? MiB : Math.min(pieceBytes(link.transport), 8 * MiB);

@@ -144,7 +144,7 @@ export function createFilePort(link: Link): FilePort {
       );
     },
 
-    async discardUpload({ id }, call): Promise<void> {
+    async release(id, call): Promise<void> {
       await link
         .ask({ name: "leases.end", args: { id }, hasShellPath: true }, call)
         .catch(orByShell(() => shell.discardUpload(transport, id, call)));

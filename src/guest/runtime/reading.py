@@ -71,7 +71,7 @@ def _piece(request: Request) -> Reply:
         file.unread -= len(data)
     else:
         file.unread = min(args.get("end", before.st_size), before.st_size) - offset - len(data)
-    if file.unread > 0 and len(data) == length:
+    if "inode" not in args and file.unread > 0 and len(data) == length:
         leases.grant(reader, file, READER_IDLE_SECONDS)
     elif file.unread <= 0:
         leases.end(reader)
