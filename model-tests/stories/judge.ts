@@ -35,6 +35,8 @@ export class Judge extends Record {
   isSurelyGone = false;
   /** A call has given up, and the provider has said nothing since. */
   #hasGivenUp = false;
+  /** A call has ended in this step, on what the provider said of its request. */
+  #hasEnded = false;
   readonly #rules: { [request: string]: Rule };
   #sent: Sent | undefined;
   #shownBefore: string | undefined;
@@ -59,7 +61,10 @@ export class Judge extends Record {
 
   beginStep(event: string) {
     this.note(`> ${event}`);
-    const busy = this.open.map(({ request }) => this.#rules[request]!.busy);
+    // A capture shows as one whatever its source is doing. Other requests, only once they are made.
+    const unsent = this.open.filter((call) => call.sent?.caller !== call || call.request === "capture");
+    const busy = unsent.map(({ request }) => this.#rules[request]!.busy);
+    this.#hasEnded = false;
     this.#grounds = new Set([this.said, ...busy]);
     if (this.#inDoubt) this.#grounds.add(UNKNOWN);
   }
@@ -136,8 +141,9 @@ export class Judge extends Record {
     if (this.#inDoubt) this.#grounds.add(UNKNOWN);
   }
 
-  announced({ from, to, error }: TransitionEvent) {
+  announced({ from, to, step, error }: TransitionEvent) {
     this.note(`client shows ${to}`);
+    this.require(step !== "givenUp" || error, "It says why it gave up.");
     const sent = this.#underWay;
     const gaveUp = to === UNKNOWN && error && this.open.some((call) => this.#isOverdue(call));
     this.require(this.#grounds.has(to) || gaveUp, `Nothing gave grounds to show ${to}.`);
@@ -165,7 +171,7 @@ export class Judge extends Record {
     this.require(steps.includes(step), `Inside ${this.shown} it is at ${steps.join(" or ")}.`);
     this.require(!this.#undoneTo, "A refusal undoes a request.");
     if (sent) this.#judgeOpenRequest(sent);
-    else if (fresh) this.require(this.shown === this.said, "It shows what the provider last said.");
+    else if (fresh || this.#hasEnded) this.require(this.shown === this.said, "It shows what the provider last said.");
     this.verdict();
   }
 
@@ -175,16 +181,16 @@ export class Judge extends Record {
     const sent = this.#underWay;
     if (shown === "deleted" && "destroy" in this.#rules)
       return [this.isSurelyGone ? "confirmed" : "presumed"];
+    if (this.#hasGivenUp) return ["givenUp"];
     if (Object.values(this.#rules).some(({ busy }) => busy && busy === shown)) {
       if (!sent || sent.rule.busy !== shown || sent.doubted) return ["observed"];
       return [sent.fate === "held" ? "sending" : "waiting"];
     }
     if (shown !== UNKNOWN) return [shown];
-    if (this.#hasGivenUp) return ["givenUp"];
     if (!sent) return fresh ? ["unexplained"] : ["unexplained", "givenUp"];
     if (sent.fate !== "lost") return ["unexplained"];
-    const isSilent = sent.heard.every((state) => state === sent.before && state !== UNKNOWN);
-    return isSilent ? ["reconciling"] : ["reconciling", "unexplained"];
+    const isNews = sent.request !== "capture" && sent.before !== UNKNOWN;
+    return [isNews && sent.heard.includes(UNKNOWN) ? "unexplained" : "reconciling"];
   }
 
   #judgeOpenRequest({ request, rule, fate, heard, before, tookEffect, wasRepeated }: Sent) {
@@ -204,11 +210,11 @@ export class Judge extends Record {
 
   get #inDoubt(): boolean {
     const sent = this.#underWay;
-    if (!sent) return false;
-    const { rule, fate, heard, before, caller } = sent;
+    if (!sent || sent.doubted) return false;
+    const { rule, heard, before, caller } = sent;
     const explained = [rule.busy, ...rule.to, ...BROKEN];
     const lags = (state: string) => state === before && !this.#isOverdue(caller!, 6);
-    return fate === "lost" || heard.some((state) => !explained.includes(state) && !lags(state));
+    return heard.some((state) => !explained.includes(state) && !lags(state));
   }
 
   #isOverdue({ madeAt }: Call, leewaySeconds = 0): boolean {
@@ -220,7 +226,9 @@ export class Judge extends Record {
     const { to, also = [], from } = this.#rules[request]!;
     this.note(`${request} ${ending(error)}`);
     call.settled = true;
-    this.#hasGivenUp ||= error?.code === "OUTCOME_UNKNOWN" && this.open.length === 0;
+    const [isLast, gaveUp] = [this.open.length === 0, error?.code === "OUTCOME_UNKNOWN"];
+    this.#hasGivenUp ||= isLast && gaveUp;
+    this.#hasEnded ||= isLast && !gaveUp && sent === this.#sent && Boolean(sent?.heard.length);
     const wasAccepted = sent?.caller === call && sent.fate !== "refused";
     if (!error) {
       const heard = [this.said, ...(sent?.heard ?? [])];

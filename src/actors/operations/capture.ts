@@ -178,7 +178,7 @@ export function planCapture(
     },
     rest(cause) {
       sourceSubject.rest(cause);
-      if (cause.error) snapshot.send("timeout", cause);
+      snapshotSubject.rest(cause);
     },
   };
   return {
