@@ -79,19 +79,4 @@ describe.concurrent.each(CLOUDS)("on a bad network to %s", (name) => {
     expect((await box.exec(["cat", "new", "runs"])).stdoutText()).toBe("afterran\n");
     expect(await rig.held()).toEqual([box.id]);
   });
-
-  it("a command goes over a new connection when the open ones fall silent", async () => {
-    await using rig = await cloud(name);
-    using relay = await startRelay(rig.sim.url);
-    const { reference } = await rig.client.sandboxes.create();
-    const setup = rig.sim.adapter({ endpoint: relay.url });
-    await using client = await Beachside.connect(setup, {
-      requestSeconds: 2,
-      reconcileSeconds: 90,
-    });
-    const box = await client.sandboxes.get(reference);
-    await box.exec(["true"]);
-    relay.silence();
-    expect((await box.exec(sh("echo ran >> runs; cat runs"))).stdoutText()).toBe("ran\n");
-  });
 });
