@@ -62,7 +62,9 @@ export class Judge extends Record {
   beginStep(event: string) {
     this.note(`> ${event}`);
     // A capture shows as one whatever its source is doing. Other requests, only once they are made.
-    const unsent = this.open.filter((call) => call.sent?.caller !== call || call.request === "capture");
+    const unsent = this.open.filter(
+      (call) => call.sent?.caller !== call || call.request === "capture",
+    );
     const busy = unsent.map(({ request }) => this.#rules[request]!.busy);
     this.#hasEnded = false;
     this.#grounds = new Set([this.said, ...busy]);
@@ -171,7 +173,8 @@ export class Judge extends Record {
     this.require(steps.includes(step), `Inside ${this.shown} it is at ${steps.join(" or ")}.`);
     this.require(!this.#undoneTo, "A refusal undoes a request.");
     if (sent) this.#judgeOpenRequest(sent);
-    else if (fresh || this.#hasEnded) this.require(this.shown === this.said, "It shows what the provider last said.");
+    else if (fresh || this.#hasEnded)
+      this.require(this.shown === this.said, "It shows what the provider last said.");
     this.verdict();
   }
 

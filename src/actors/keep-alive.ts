@@ -7,6 +7,7 @@ import type { Runtime } from "./runtime.js";
 
 type Sandbox = ResourceActor<SandboxState, SandboxRecord> & { readonly lease: LeaseKeeper };
 
+const PERIODS_PER_LIFETIME = 3;
 const LONGEST_PERIOD_MS = 3_600_000;
 const RESTING: readonly SandboxState[] = ["suspending", "paused", "archived", "resuming"];
 
@@ -25,6 +26,7 @@ export class KeepAlive {
   readonly #sandbox: Sandbox;
   readonly #seconds: number;
   #isStopped = false;
+  #misses = 0;
   #timer: NodeJS.Timeout | undefined;
 
   constructor(runtime: Runtime, sandbox: Sandbox, lifetimeSeconds: number) {
@@ -36,8 +38,8 @@ export class KeepAlive {
     this.#schedule(Math.min(this.#periodMs, leftMs / 3 || this.#periodMs));
   }
 
-  follow({ from, to }: TransitionEvent): void {
-    if (to === "deleted") this.#cancel();
+  follow({ from, to, step }: TransitionEvent): void {
+    if (step === "confirmed") this.#cancel();
     // A resume may have set another deadline, or the provider may have refused renewals until now.
     if (to === "running" && from === "resuming") this.#schedule(0);
   }
@@ -50,7 +52,7 @@ export class KeepAlive {
   /** A third of the lifetime, so that renewals can fail for a while without harm. */
   get #periodMs(): number {
     const seconds = this.#sandbox.record?.lease?.idleSeconds ?? this.#seconds;
-    return Math.min((seconds * 1000) / 3, LONGEST_PERIOD_MS);
+    return Math.min((seconds * 1000) / PERIODS_PER_LIFETIME, LONGEST_PERIOD_MS);
   }
 
   #cancel(): void {
@@ -60,7 +62,10 @@ export class KeepAlive {
 
   #schedule(ms: number): void {
     this.#cancel();
-    if (this.#isStopped || this.#runtime.closing || this.#sandbox.isOver) return;
+    // "Not found" may be wrong, so it is believed only when it has held for about a lifetime.
+    this.#misses = this.#sandbox.isOver ? this.#misses + 1 : 0;
+    const isGone = this.#sandbox.step === "confirmed" || this.#misses > PERIODS_PER_LIFETIME;
+    if (this.#isStopped || this.#runtime.closing || isGone) return;
     const next = (delayMs: number) => (): void => this.#schedule(delayMs);
     const tick = (): void =>
       void this.#renew().then(next(this.#periodMs), next(this.#periodMs / 4));

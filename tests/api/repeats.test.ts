@@ -164,3 +164,24 @@ test("a sandbox that was wrongly said to be gone runs again, and is still destro
     [used.id],
   ]);
 });
+
+test('keepAlive goes on after a wrong "not found", and ends once that has lasted', async () => {
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+  onTestFinished(() => void vi.useRealTimers());
+  const { client, provider } = await fake();
+  const box = await client.sandboxes.create({
+    lifecycle: { lifetimeSeconds: 600, keepAlive: true },
+  });
+  const entry = provider.entries.get(box.id)!;
+  entry.nativeState = "deleted";
+  await vi.advanceTimersByTimeAsync(210_000);
+  expect([box.state, provider.received]).toEqual(["deleted", ["sandbox.create"]]);
+
+  entry.nativeState = "running";
+  await vi.advanceTimersByTimeAsync(200_000);
+  expect([box.state, provider.received.at(-1)]).toEqual(["running", "sandbox.renew"]);
+
+  entry.nativeState = "deleted";
+  await vi.advanceTimersByTimeAsync(1_000_000);
+  expect(vi.getTimerCount()).toBe(0);
+});

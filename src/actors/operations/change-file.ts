@@ -1,31 +1,15 @@
-import { BeachsideError } from "../../contract/errors.js";
+import type { BeachsideError } from "../../contract/errors.js";
 import type { FileChange } from "../../contract/files.js";
-import type { ClaimStatus } from "../../contract/guest.js";
 import { fingerprintOf, randomSubmission } from "../identity.js";
 import { Operation } from "../operation.js";
-import type { Evidence, Plan, Token } from "../plan.js";
+import type { Plan, Token } from "../plan.js";
 import type { Runtime } from "../runtime.js";
 import type { SandboxActor } from "../sandbox.js";
+import { recordedByClaim } from "./claim.js";
 import { neverSent } from "./stored.js";
 
-const HOLD_SECONDS = 20;
 /** A copy or a removal takes as long as its files need. Its record shows whether it still runs. */
 const BUDGET_SECONDS = 86_400;
-
-/** A sandbox keeps a record for a day. After that, its absence proves nothing. */
-const RECORD_MS = 23 * 3_600_000;
-
-function judge(status: ClaimStatus | null): Evidence {
-  if (!status) return "absent";
-  if (status.state === "failed") return { failed: status.error };
-  if (status.state === "done") return "done";
-  if (status.state === "running") return "pending";
-  const [effect, problem] =
-    status.state === "barred"
-      ? (["none", "never reached the sandbox, and can no longer take effect"] as const)
-      : (["unknown", "was killed in the sandbox before it left a result"] as const);
-  return { failed: new BeachsideError("UNAVAILABLE", `The change ${problem}.`, { effect }) };
-}
 
 /** `change` is absent when recovered. */
 export function planFileChange(
@@ -35,13 +19,6 @@ export function planFileChange(
   change?: FileChange,
 ): Plan<undefined> {
   const identity = { id: submission, fingerprint: String(token.fingerprint) };
-  const observe = (signal: AbortSignal, hold: number): Promise<Evidence> =>
-    sandbox
-      .readGuest(
-        ({ claims }, call, attempt) => claims.observe(identity, attempt === 0 ? hold : 0, call),
-        { signal, extraSeconds: hold },
-      )
-      .then(judge);
   return {
     kind: "file",
     submission,
@@ -49,8 +26,7 @@ export function planFileChange(
     stages: [
       {
         name: "change",
-        held: true,
-        repeatable: true,
+        ...recordedByClaim(sandbox, identity, token),
         budgetSeconds: BUDGET_SECONDS,
         send: (signal) =>
           sandbox
@@ -63,12 +39,6 @@ export function planFileChange(
               (error: BeachsideError) =>
                 error.effect === "partial" ? { failed: error } : Promise.reject(error),
             ),
-        observe: (signal, _accepted, holds) => observe(signal, holds ? HOLD_SECONDS : 0),
-        bar: async (signal) =>
-          Date.now() - Number(token.at) < RECORD_MS &&
-          (await sandbox.readGuest(({ claims }, call) => claims.bar(identity, call), { signal }))
-            ? "barred"
-            : observe(signal, 0),
       },
     ],
     details: () => ({ path: change?.path }),

@@ -1,19 +1,13 @@
 // What is done to a running process: a write, the end of its input, a signal, a resize, or its end.
 import type { Call } from "../../contract/call.js";
-import { BeachsideError } from "../../contract/errors.js";
-import type {
-  ClaimStatus,
-  ProcessControl,
-  ProcessPort,
-  ProcessStatus,
-} from "../../contract/guest.js";
-import { refusal } from "../failures.js";
+import type { ProcessControl, ProcessPort, ProcessStatus } from "../../contract/guest.js";
 import { randomSubmission } from "../identity.js";
 import { Operation } from "../operation.js";
-import type { Evidence, Plan, Stage, Token } from "../plan.js";
+import type { Plan, Stage, Token } from "../plan.js";
 import type { Runtime } from "../runtime.js";
 import type { SandboxActor } from "../sandbox.js";
-import { onClaim, tokenFor } from "./launch.js";
+import { recordedByClaim } from "./claim.js";
+import { tokenFor } from "./launch.js";
 import { neverSent } from "./stored.js";
 
 export type Control = ProcessControl | { readonly kind: "terminate" };
@@ -30,28 +24,10 @@ interface Controlled {
   status(holdSeconds: number, signal: AbortSignal): Promise<ProcessStatus>;
 }
 
-function judge(status: ClaimStatus | null): Evidence {
-  if (!status) return "absent";
-  if (status.state === "failed") return { failed: status.error };
-  if (status.state === "done") return "done";
-  if (status.state === "running") return "pending";
-  if (status.state === "barred")
-    return { failed: refusal("UNAVAILABLE", "The call never reached the process. Make it again.") };
-  const message = "The process's keeper was killed before it confirmed the call.";
-  return { failed: new BeachsideError("UNAVAILABLE", message, { effect: "unknown" }) };
-}
-
 function claimed(process: Controlled, id: string, token: Token, control?: ProcessControl): Stage {
-  const { sandbox } = process;
-  const observe = (signal: AbortSignal): Promise<Evidence> =>
-    sandbox
-      .readGuest(({ claims }, call) => claims.observe({ id }, 0, call), { signal })
-      .then(judge);
   return {
     name: "control",
-    held: true,
-    observe,
-    ...onClaim(sandbox, { id }, token, observe),
+    ...recordedByClaim(process.sandbox, { id }, token),
     async send(signal) {
       const given = control ?? neverSent();
       // A write waits for as long as the process leaves its input unread.
