@@ -18,6 +18,12 @@ describe("a deletion that fails", () => {
     expect([error.code, (await box.inspect()).state]).toEqual(["UNAVAILABLE", "failed"]);
     expect((await failure(box.destroy())).message).toContain("Daytona's support");
     expect(sim.resources().sandboxes).toMatchObject([{ id: box.id, phase: "failed" }]);
+    expect((await failure(box.resume())).message).toContain("its deletion");
+
+    await sim.outside.remove(box.id);
+    await expect
+      .poll(async () => (await box.inspect()).state, { timeout: 60_000, interval: 200 })
+      .toBe("deleted");
   });
 
   test("is found by a client that recovers the destroy", async () => {

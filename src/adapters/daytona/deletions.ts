@@ -21,8 +21,8 @@ interface Deletion {
   /** By the wall clock, because a receipt carries it to other processes. */
   readonly sentAt: number;
   readonly end?: Expectation;
-  /** What the list said: the row of a failure, or null for a deletion that is complete. */
-  verdict?: WireSandbox | null;
+  /** The list has lost it. A failure is not final in that way, since its row can be removed. */
+  isGone?: boolean;
 }
 
 /** The deletions that this connection has asked for, and how each has ended. */
@@ -87,16 +87,17 @@ export class Deletions {
   }
 
   async #rowOf(id: string, deletion: Deletion, call: Call): Promise<WireSandbox | null> {
-    if (deletion.verdict !== undefined) return deletion.verdict;
+    if (deletion.isGone) return null;
     const lagLeft = (): number => Math.min(deletion.sentAt + LIST_LAG_MS - Date.now(), LIST_LAG_MS);
     const change = await deletion.end?.within(lagLeft());
-    if (change) return change.state === "destroyed" ? null : change;
+    if (change?.state === "destroyed") return null;
+    if (change && lagLeft() > 0) return change;
     if (lagLeft() > 0) await sleep(lagLeft(), undefined, { signal: call.signal });
     const query = { id, includeErroredDeleted: true };
     const { items } = await this.#api.read({ path: "/sandbox", query }, replies.sandboxes, call);
     const row = items.find((item) => item.id === id && item.state !== "destroyed") ?? null;
-    if (!row || hasFailed(row)) deletion.verdict = row;
-    return row;
+    deletion.isGone = row === null;
+    return row && (change ?? row);
   }
 
   #remember(id: string, deletion: Deletion): void {

@@ -48,7 +48,15 @@ export class Starts {
   }
 }
 
-function checkRecoverable({ id, native: { recoverable, errorReason } }: Sandbox): void {
+function checkRecoverable({
+  id,
+  native: { recoverable, errorReason, desiredState },
+}: Sandbox): void {
+  if (desiredState === "destroyed")
+    throw refused(
+      "CONFLICT",
+      `Cannot resume sandbox ${id}: it is failed, because its deletion did not finish.`,
+    );
   if (recoverable && DISK_FULL.test(errorReason ?? "")) return;
   const obstacle = recoverable
     ? "Daytona would recover it from a backup, losing later writes. If that will do, recover it in Daytona's dashboard"
