@@ -52,9 +52,11 @@ export type {
   LogPage,
   LogPosition,
   ProcessControl,
+  ProcessEntry,
   ProcessPort,
   ProcessRequest,
   ProcessStatus,
+  SessionKind,
 } from "./contract/guest.js";
 export { parse } from "./contract/parse.js";
 export { importPeer, lendingRequire } from "./contract/peers.js";

@@ -7,6 +7,7 @@ import type {
   LogPosition,
   ProcessControl,
   ProcessPort,
+  ProcessRequest,
   ProcessStatus,
 } from "../contract/guest.js";
 import type { ProcessState } from "../contract/states.js";
@@ -16,6 +17,7 @@ import { Chart } from "./chart.js";
 import { hasCode, refusal, restate } from "./failures.js";
 import { ignore } from "./notify.js";
 import { sendControl } from "./operations/control.js";
+import { programOf } from "./operations/launch.js";
 import type { Runtime } from "./runtime.js";
 import type { SandboxActor } from "./sandbox.js";
 import { waitForState } from "./wait-for.js";
@@ -43,8 +45,10 @@ export class ProcessActor extends Chart<ProcessState, ResourceEvent> {
   last: ProcessStatus | undefined;
   /** Known if this client started it. */
   program: string | undefined;
+  secrets: readonly string[] | undefined;
   /** Handles that have not disconnected. Undefined until the first is made. */
   #connections: number | undefined;
+  #holders = 0;
   #watch: AbortController | undefined;
   #releaseLease: (() => void) | undefined;
   #termination: Promise<void> | undefined;
@@ -98,43 +102,47 @@ export class ProcessActor extends Chart<ProcessState, ResourceEvent> {
     if (this.#watch) void this.#followExit(this.#watch.signal);
   }
 
-  connect(): void {
+  /** A handle from a list is no sign of use, and so does not hold the sandbox's lease. */
+  connect(holdsLease: boolean): void {
+    if (holdsLease) this.#holders += 1;
     this.#connections = (this.#connections ?? 0) + 1;
     this.#followHandles();
   }
 
-  disconnect(): void {
+  disconnect(heldLease: boolean): void {
+    if (heldLease) this.#holders -= 1;
     this.#connections = (this.#connections ?? 1) - 1;
     this.#followHandles();
   }
 
-  /** Null when the guest has no such process. */
-  async find(
-    holdSeconds: number,
-    signal: AbortSignal | undefined,
-    identity: LaunchIdentity = { id: this.id },
-  ): Promise<ProcessStatus | null> {
-    const status = await this.#read(
+  /** Notes what a start by this client gave it. */
+  describe({ command, env }: ProcessRequest): void {
+    this.program = programOf(command);
+    this.secrets = Object.values(env);
+  }
+
+  /** Null when the guest has no such process. It changes no state. */
+  look(identity: LaunchIdentity, holdSeconds: number, signal: AbortSignal | undefined): Promise<ProcessStatus | null> {
+    return this.#read(
       (port, call, attempt) => port.status(identity, holdFor(attempt, holdSeconds), call),
       signal,
-      holdSeconds > 0 ? PATIENCE_SECONDS : 0,
+      holdSeconds > 0 ? PATIENCE_SECONDS : undefined,
     );
-    return status && this.report(status);
   }
 
   async status(holdSeconds: number, signal: AbortSignal | undefined): Promise<ProcessStatus> {
     if (this.isOver && this.last) return this.last;
-    const status = await this.find(holdSeconds, signal);
-    if (status) return status;
+    const status = await this.look({ id: this.id }, holdSeconds, signal);
+    if (status) return this.report(status);
     throw refusal(
       "NOT_FOUND",
       `Sandbox ${this.sandbox.id} has no process ${this.id}. Its record may have expired.`,
     );
   }
 
-  async page(from: LogPosition, signal: AbortSignal | undefined): Promise<LogPage> {
+  async page(from: LogPosition, signal: AbortSignal | undefined, holdSeconds = HOLD_SECONDS): Promise<LogPage> {
     const page = await this.#read(
-      (port, call, attempt) => port.read(this.id, from, holdFor(attempt), call),
+      (port, call, attempt) => port.read(this.id, from, holdFor(attempt, holdSeconds), call),
       signal,
       PATIENCE_SECONDS,
     );
@@ -237,7 +245,7 @@ export class ProcessActor extends Chart<ProcessState, ResourceEvent> {
   #followHandles(): void {
     if (this.#connections !== undefined) this.send(this.#connections > 0 ? "reopen" : "disconnect");
     // The recheck lets go of the lease after an exit that nobody was waiting for.
-    if (this.#connections && !this.isOver)
+    if (this.#holders > 0 && !this.isOver)
       this.#releaseLease ??= this.sandbox.lease.hold(() => this.status(0, undefined));
     else {
       this.#releaseLease?.();
@@ -263,7 +271,7 @@ export class ProcessActor extends Chart<ProcessState, ResourceEvent> {
   async #read<T>(
     work: (port: ProcessPort, call: Call, attempt: number) => Promise<T>,
     signal: AbortSignal | undefined,
-    patienceSeconds: number,
+    patienceSeconds: number | undefined,
   ): Promise<T> {
     try {
       const options = { signal, patienceSeconds, extraSeconds: HOLD_SECONDS };

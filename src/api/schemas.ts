@@ -55,14 +55,17 @@ const script = exact
   );
 
 export const command: z.ZodType<Command> = z.preprocess(
-  (value) => (Array.isArray(value) ? { kind: "argv", argv: value as unknown } : value),
+  (value) => {
+    if (typeof value === "string") return { kind: "shell", script: value, shell: "bash" };
+    return Array.isArray(value) ? { kind: "argv", argv: value as unknown } : value;
+  },
   z.discriminatedUnion(
     "kind",
     [
       z.strictObject({ kind: z.literal("argv"), argv }),
-      z.strictObject({ kind: z.literal("shell"), script }),
+      z.strictObject({ kind: z.literal("shell"), script, shell: z.literal("bash").optional() }),
     ],
-    { error: 'expected an array such as ["ls", "-l"], or { kind: "shell", script }' },
+    { error: 'expected a string, an array such as ["ls", "-l"], or { kind: "shell", script }' },
   ),
 );
 
@@ -100,7 +103,9 @@ export const labels = z
   )
   .refine((all) => Object.keys(all).length <= 64, "expected at most 64 labels");
 
-export const launch = { command, cwd: path.optional(), env: env.default({}) };
+const user = z.string().regex(/^\w[\w.@$-]{0,255}$/, "expected a user's name or number");
+export const launch = { command, cwd: path.optional(), env: env.default({}), user: user.optional() };
+export const name = exact.min(1).max(200);
 export const seconds = z.number().positive().max(WEEK);
 export const byteLimit = z
   .int()

@@ -62,7 +62,12 @@ export interface Launch extends LaunchIdentity {
   /** One that does not exist is refused with `effect: "none"`. */
   readonly cwd?: string | undefined;
   readonly env: Variables;
+  /** A name or a number. If the guest cannot become it, nothing is started. */
+  readonly user?: string | undefined;
 }
+
+/** A process that keeps its state from one run to the next. */
+export type SessionKind = "shell" | "interpreter";
 
 /** Which command to ask about, and what to bring of its output. */
 export interface CommandQuery extends LaunchIdentity {
@@ -80,15 +85,19 @@ export interface CommandRequest extends Launch, CommandQuery {
   readonly deadlineSeconds: number;
   /** Its output need not outlive a stop or a snapshot, and goes when it is released. */
   readonly discardsOutput?: boolean | undefined;
+  /** Runs its script in this shell or interpreter. */
+  readonly session?: { readonly id: string; readonly kind: SessionKind } | undefined;
+  /** Ends it, with the cause `flood`, once it has written more than `maxOutputBytes`. */
+  readonly stopsWhenFull?: boolean | undefined;
 }
 
 /** Why a command or process ended. `lost`: it vanished and left no exit code, as at a stop. */
-export type EndCause = "exit" | "timeout" | "cancel" | "memory" | "lost";
+export type EndCause = "exit" | "timeout" | "cancel" | "flood" | "memory" | "lost";
 
 /** How far a command has got. It is `running` until a reader has had all of its live output. */
 export type CommandStatus = { readonly page?: Omit<LogPage, "status"> | undefined } & (
   | { readonly state: "running" }
-  | ({ readonly state: "ended"; readonly cause: EndCause } & CapturedOutput)
+  | ({ readonly state: "ended"; readonly cause: EndCause; /** What an interpreter says of a cell. */ readonly report?: Uint8Array } & CapturedOutput)
   /** It never ran and never will. `start` throws the error instead. */
   | { readonly state: "refused"; readonly error: BeachsideError }
   /** It ran, and its output has since been delivered and removed. */
@@ -116,6 +125,10 @@ export interface CommandPort {
 export interface ProcessRequest extends Launch {
   /** Bytes are fed to it and then followed by end of input. */
   readonly stdin: "closed" | "pipe" | Uint8Array;
+  /** If one of this name runs, no other starts. With another command that is `CONFLICT`. */
+  readonly name?: string | undefined;
+  /** Starts a session. For an interpreter, the command is the Python to use. */
+  readonly session?: SessionKind | undefined;
   /** Runs it on a PTY of this size, with all output on `stdout`. */
   readonly terminal?: TerminalSize | undefined;
   readonly deadlineSeconds?: number | undefined;
@@ -123,6 +136,8 @@ export interface ProcessRequest extends Launch {
 
 /** Whether a process still runs, and which output its log holds. */
 export interface ProcessStatus {
+  /** Set when a named start found this process running, and so started none. */
+  readonly id?: string | undefined;
   /** `lost`: it is gone and left no exit code, as after a stop. */
   readonly state: "running" | "exited" | "lost";
   /** 128 plus the signal's number if one killed it. Null unless `exited`. */
@@ -138,8 +153,8 @@ export interface ProcessStatus {
 
 /** Where one of a process's readers has got to. */
 export interface LogPosition {
-  /** Hex digits that tell this reader from the others. */
-  readonly reader: string;
+  /** Hex digits that tell this reader from the others. Without them, the writer waits for nobody. */
+  readonly reader?: string | undefined;
   readonly cursor: number;
 }
 
@@ -149,6 +164,15 @@ export interface LogPage {
   readonly chunks: readonly { stream: OutputStream; bytes: Uint8Array; cursor: number }[];
   /** Output between the cursor asked for and the first chunk, or else the end, has been dropped. */
   readonly gap: boolean;
+  readonly status: ProcessStatus;
+}
+
+/** One of a sandbox's processes. */
+export interface ProcessEntry {
+  readonly id: string;
+  readonly name?: string | undefined;
+  /** As a line for people to read, cut to 1,000 characters. */
+  readonly command: string;
   readonly status: ProcessStatus;
 }
 
@@ -172,6 +196,8 @@ export interface ProcessPort {
   start(request: ProcessRequest, call: Call): Promise<ProcessStatus>;
   /** Waits for the exit. Null when no such process has arrived. */
   status(process: LaunchIdentity, holdSeconds: number, call: Call): Promise<ProcessStatus | null>;
+  /** The newest thousand, oldest first. Terminals and sessions are left out. */
+  list(call: Call): Promise<ProcessEntry[]>;
   /** A few MiB at most. Waits for output or the exit. Lets the log drop what precedes the cursor. */
   read(id: string, from: LogPosition, holdSeconds: number, call: Call): Promise<LogPage>;
   /** Keeps a reader attached, of a process or of a command's live output. */

@@ -43,10 +43,10 @@ export const Image = {
   }),
 };
 
-/** Each element of `argv` is literal. A `script` runs under `/bin/sh`. */
+/** Each element of `argv` is literal. A `script` runs under `/bin/sh`, or with `shell` under bash if there is one. */
 export type Command =
   | { readonly kind: "argv"; readonly argv: readonly string[] }
-  | { readonly kind: "shell"; readonly script: string };
+  | { readonly kind: "shell"; readonly script: string; readonly shell?: "bash" | undefined };
 
 /** Environment variables, by name. */
 export type Variables = Readonly<Record<string, string>>;

@@ -5,6 +5,7 @@ import { fanOut } from "./conformance/fan-out.js";
 import { files } from "./conformance/files.js";
 import { lifecycle } from "./conformance/lifecycle.js";
 import { processes } from "./conformance/processes.js";
+import { sessions } from "./conformance/sessions.js";
 import { storage } from "./conformance/storage.js";
 import { workspace } from "./conformance/workspace.js";
 import { Rig, type SuiteOptions, suiteOptions } from "./rig.js";
@@ -36,7 +37,7 @@ export function adapterSuite(adapter: BoundAdapter | SuiteOptions): void {
     // These share one sandbox. The rest make their own, in turn, to stay within a small quota.
     group(
       "commands, files and processes",
-      [...commands, ...processes, ...files, ...workspace],
+      [...commands, ...processes, ...sessions, ...files, ...workspace],
       true,
     );
     if (options.guestOnly) return;

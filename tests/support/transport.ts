@@ -38,6 +38,8 @@ export interface TransportOptions extends Partial<
   tools?: "system" | "busybox";
   /** With false, scripts find no Python among the system's tools either. */
   python?: boolean;
+  /** The user of a stdio channel, for a test that runs as root. */
+  uid?: number;
   channel?: "stdio" | "websocket" | undefined;
   env?: Record<string, string>;
   limits?: Partial<GuestTransport["limits"]>;
@@ -88,12 +90,13 @@ export function kill(pid: number) {
 
 export function shellTransport(options: TransportOptions = {}) {
   const { shell = "dash", feed = "argument", tools = "system", python = true, ...more } = options;
-  const { channel, env, limits, ...traits } = more;
+  const { channel, uid, env, limits, ...traits } = more;
   const root = mkdtempSync(join(tmpdir(), "beachside-guest-"));
   const home = join(root, "home");
   const sandboxId = basename(root);
   mkdirSync(home);
   mkdirSync(join(root, "tmp"));
+  if (uid) execFileSync("chown", ["-R", String(uid), root]);
   const path = tools === "busybox" ? installBusybox(join(root, "bin")) : SYSTEM_PATH;
   const program = locate(shell);
   const faults: (Fault | undefined)[] = [];
@@ -113,6 +116,7 @@ export function shellTransport(options: TransportOptions = {}) {
         const child = spawn(program, [...shellArgs, "-c", adapt(script)], {
           cwd: "/",
           env: variables,
+          uid,
         });
         return opened(Duplex.from({ readable: child.stdout, writable: child.stdin } as never));
       },
@@ -181,6 +185,7 @@ export function shellTransport(options: TransportOptions = {}) {
     requests,
     /** Every channel that has been opened. */
     streams,
+    variables,
     /** The processes in this sandbox, each with its role. */
     processes: () => processesWith(`TMPDIR=${variables.TMPDIR}\0`),
     /** Each of the next runs meets one of these, in order. `undefined` lets one pass. */

@@ -32,6 +32,8 @@ export interface Execution {
   /** Absent when recovered. */
   readonly request?: CommandRequest;
   readonly onOutput?: OutputListener | undefined;
+  /** Gets what an interpreter says of a cell. */
+  readonly onReport?: ((report: Uint8Array) => unknown) | undefined;
   /** Above 0, the one request that starts the command also brings its result. */
   readonly holdSeconds?: number;
 }
@@ -53,7 +55,7 @@ export function planExec(runtime: Runtime, execution: Execution): Plan<ExecOutpu
     keep,
   };
   const live = onOutput && new LiveOutput(onOutput);
-  let details: ActorDetails = request ? { program: programOf(request.command) } : {};
+  let details: ActorDetails = request ? { program: request.session?.kind === "interpreter" ? "python" : programOf(request.command) } : {};
   let output: ExecOutput | undefined;
   /** What the start brought for `onOutput`, which is called only once the start is known. */
   let unread: CommandStatus | undefined;
@@ -68,6 +70,7 @@ export function planExec(runtime: Runtime, execution: Execution): Plan<ExecOutpu
     if (status.state === "ended") {
       const { exitCode, signal, cause } = status;
       details = { ...details, exitCode, signal, timedOut: cause === "timeout" };
+      if (status.report) execution.onReport?.(status.report);
       if (cause === "memory") token.outOfMemory = true;
       if (request?.discardsOutput) sandbox.release(submission);
     }

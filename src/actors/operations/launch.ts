@@ -42,7 +42,8 @@ export function onClaim(
 /** A read that a stopped sandbox turns away ends the wait: nothing more will come of the command. */
 export function whenStopped(sandbox: SandboxActor): (error: BeachsideError) => Evidence {
   return (error) => {
-    if (error.reason === "conflict" || error.reason === "barred") return { failed: error };
+    // The guest itself has answered, from its record of a refusal.
+    if (error.effect === "none" && error.reason !== undefined) return { failed: error };
     if (isInterruption(error) || sandbox.isNew || sandbox.allows("use")) throw error;
     const message = `The command's result cannot be read from sandbox ${sandbox.id}: ${sandbox.fate}.${sandbox.because}`;
     return { failed: restate(sandbox.refuse("use"), { message, effect: "unknown" }) };

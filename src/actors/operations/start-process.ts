@@ -1,9 +1,9 @@
-import type { ProcessRequest } from "../../contract/guest.js";
+import type { ProcessRequest, ProcessStatus } from "../../contract/guest.js";
 import type { Evidence, Plan, Subject, Token } from "../plan.js";
 import { ProcessActor } from "../process.js";
 import type { Runtime } from "../runtime.js";
 import type { SandboxActor } from "../sandbox.js";
-import { identityIn, onClaim, programOf, whenStopped } from "./launch.js";
+import { identityIn, onClaim, whenStopped } from "./launch.js";
 import { neverSent } from "./stored.js";
 
 /** A keyed start may join a process that this client already follows, which must stay as it is. */
@@ -26,30 +26,30 @@ export function planStart(
   token: Token,
   request?: ProcessRequest,
 ): Plan<ProcessActor> {
-  const process = ProcessActor.for(runtime, sandbox, submission);
+  const own = ProcessActor.for(runtime, sandbox, submission);
   const identity = request ?? identityIn(submission, token);
-  if (request) process.program ??= programOf(request.command);
-  const send = async (): Promise<Evidence> => {
-    const given = request ?? neverSent();
-    process.report(
-      await process.mutate(
-        (port, call) => port.start(given, call),
-        undefined,
-        Object.values(given.env),
-      ),
-    );
+  let process = own;
+  /** A named start may turn out to be about a process that was already running. */
+  const found = (status: ProcessStatus): Evidence => {
+    if (status.id) process = ProcessActor.for(runtime, sandbox, status.id);
+    if (request) process.describe(request);
+    process.report(status);
     return "done";
   };
+  if (request) own.describe(request);
+  const send = async (): Promise<Evidence> => {
+    const given = request ?? neverSent();
+    const secrets = Object.values(given.env);
+    return found(await own.mutate((port, call) => port.start(given, call), undefined, secrets));
+  };
   const observe = (signal: AbortSignal): Promise<Evidence> =>
-    process
-      .find(0, signal, identity)
-      .then((status) => (status ? "done" : "absent"), whenStopped(sandbox));
+    own.look(identity, 0, signal).then((status) => (status ? found(status) : "absent"), whenStopped(sandbox));
   return {
     kind: "process.start",
     submission,
     token,
     stages: [{ name: "start", send, observe, ...onClaim(sandbox, identity, token, observe) }],
-    subject: processSubject(process),
+    subject: token.named ? undefined : processSubject(own),
     resourceId: () => sandbox.id,
     details: () => ({ program: process.program }),
     result: () => process,

@@ -15,7 +15,7 @@ export function verdict(
     return new BeachsideError("NOT_FOUND", message, { effect: "applied" });
   }
   const { cause, exitCode } = status;
-  const wasEnded = cause === "timeout" || cause === "cancel";
+  const wasEnded = cause === "timeout" || cause === "cancel" || cause === "flood";
   const output = execOutput(wasEnded ? { ...status, exitCode: null } : status);
   if (cause === "timeout") {
     const message = `The command was killed at its deadline of ${deadline} s. Raise deadlineSeconds, or use processes.start(). error.output has what it wrote.`;
@@ -25,6 +25,11 @@ export function verdict(
     const message =
       "The command was cancelled while it ran. error.output has what it wrote. To run it again, use another idempotencyKey.";
     return new BeachsideError("CONFLICT", message, { effect: "partial", output });
+  }
+  if (cause === "flood") {
+    const message =
+      "The run was ended, because it wrote more than 16 MiB. error.output has the start. Set maxOutputBytes or keep to accept a part.";
+    return new BeachsideError("OUTPUT_CAPACITY", message, { effect: "partial", output });
   }
   if (exitCode === null) {
     const message =

@@ -1,15 +1,16 @@
 // From what a caller wrote to a command that has begun.
 import { createHash } from "node:crypto";
 import * as z from "zod";
+import { refusal } from "../../actors/failures.js";
 import { fingerprintOf } from "../../actors/identity.js";
 import type { OutputListener } from "../../actors/live-output.js";
 import { Operation as OperationActor } from "../../actors/operation.js";
-import { planExec } from "../../actors/operations/exec.js";
+import { type Execution, planExec } from "../../actors/operations/exec.js";
 import { tokenFor } from "../../actors/operations/launch.js";
 import type { Submission } from "../../actors/plan.js";
 import type { SandboxActor } from "../../actors/sandbox.js";
 import { NonzeroExitError } from "../../contract/errors.js";
-import type { LaunchIdentity } from "../../contract/guest.js";
+import type { CommandRequest, LaunchIdentity } from "../../contract/guest.js";
 import type { ExecOutput } from "../../contract/output.js";
 import { parse } from "../../contract/parse.js";
 import type { OutputStream } from "../../contract/values.js";
@@ -35,8 +36,8 @@ export interface ExecInput extends LaunchInput {
   keep?: "start" | "end" | undefined;
 }
 
-/** The options of `box.exec()`. */
-export interface ExecOptions extends KeyedOptions {
+/** The options of `box.exec()`, which may hold any field of its input. */
+export interface ExecOptions extends KeyedOptions, Omit<ExecInput, "command"> {
   /** Gets the output as text while the command runs. A returned promise is awaited. Needs Python 3. */
   onOutput?: ((chunk: { stream: OutputStream; text: string }) => unknown) | undefined;
   /** With `false`, a nonzero exit is a result rather than a `NonzeroExitError`. */
@@ -45,36 +46,46 @@ export interface ExecOptions extends KeyedOptions {
   onAbort?: "terminate" | undefined;
 }
 
-const execInput = z.preprocess(
-  (input) => (Array.isArray(input) ? { command: input as unknown } : input),
-  z.strictObject(
-    {
-      ...schema.launch,
-      stdin: schema.textOrBytes
-        .refine(
-          ({ length }) => length <= MiB,
-          "is over 1 MiB; write it to a file, or pipe it to a process",
-        )
-        .transform((bytes) => new Uint8Array(bytes))
-        .optional(),
-      deadlineSeconds: schema.seconds.default(300),
-      maxOutputBytes: schema.byteLimit.optional(),
-      keep: z.enum(["start", "end"]).optional(),
-    },
-    {
-      error: ({ code }) =>
-        code === "invalid_type"
-          ? 'expected an array such as ["ls", "-l"], or { command: { kind: "shell", script } }'
-          : undefined,
-    },
-  ),
+const FIELDS = ["cwd", "env", "user", "stdin", "deadlineSeconds", "maxOutputBytes", "keep"];
+
+const execInput = z.strictObject(
+  {
+    ...schema.launch,
+    stdin: schema.textOrBytes
+      .refine(({ length }) => length <= MiB, "is over 1 MiB; write it to a file, or pipe it to a process")
+      .transform((bytes) => new Uint8Array(bytes))
+      .optional(),
+    deadlineSeconds: schema.seconds.default(300),
+    maxOutputBytes: schema.byteLimit.optional(),
+    keep: z.enum(["start", "end"]).optional(),
+  },
+  {
+    error: ({ code }) =>
+      code === "invalid_type" ? 'expected a string, an array such as ["ls", "-l"], or { command }' : undefined,
+  },
 );
 const execOptions = schema.keyedOptions.extend({
   onOutput: schema.callback<OutputListener>().optional(),
   check: z.boolean().default(true),
   onAbort: z.literal("terminate").optional(),
 });
-export interface ExecCall {
+
+const isRecord = (value: unknown): value is Record<string, unknown> =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+/** Moves the input's fields out of the options. */
+function sorted(written: unknown, options: unknown): [input: unknown, options: unknown] {
+  const input = typeof written === "string" || Array.isArray(written) ? { command: written as unknown } : written;
+  if (!isRecord(input) || !isRecord(options)) return [input, options];
+  const entries = Object.entries(options);
+  const moved = entries.filter(([field, value]) => FIELDS.includes(field) && value !== undefined);
+  const [twice] = moved.find(([field]) => input[field] !== undefined) ?? [];
+  if (twice) throw refusal("INVALID_ARGUMENT", `${twice} is in both the input and the options. Give it once.`);
+  const rest = entries.filter(([field]) => !FIELDS.includes(field));
+  return [{ ...input, ...Object.fromEntries(moved) }, Object.fromEntries(rest)];
+}
+
+export interface ExecCall extends Pick<CommandRequest, "session">, Pick<Execution, "onReport"> {
   readonly input: unknown;
   /** Whether the caller waits for the result, so that the launch may as well bring it. */
   readonly waits: boolean;
@@ -84,10 +95,11 @@ export interface ExecCall {
 export async function beginExec(
   context: Context,
   sandbox: SandboxActor,
-  { input, waits, prepared }: ExecCall,
-  options: unknown,
+  { input: written, waits, prepared, session, onReport }: ExecCall,
+  allOptions: unknown,
 ): Promise<Begun<"exec", ExecOutput>> {
   const { runtime } = context;
+  const [input, options] = sorted(written, allOptions);
   const { signal, pollMs, idempotencyKey, onOutput, check, onAbort } = context.options(
     execOptions,
     options,
@@ -101,7 +113,7 @@ export async function beginExec(
   };
   const stdin = (): unknown =>
     given.stdin && createHash("sha256").update(given.stdin).digest("hex");
-  const described = (more?: object): object => ({ ...given, ...bounds, stdin: stdin(), ...more });
+  const described = (more?: object): object => ({ ...given, ...bounds, stdin: stdin(), session, ...more });
   const identity: LaunchIdentity = prepared
     ? { id: prepared.submission, fingerprint: fingerprintOf(prepared.identity, described()) }
     : identify(context, "exec", idempotencyKey, described);
@@ -121,8 +133,9 @@ export async function beginExec(
     sandbox,
     submission: identity.id,
     token: { ...tokenFor(sandbox, identity), ...limits, check },
-    request: { ...given, ...bounds, ...identity, formerFingerprints, discardsOutput },
+    request: { ...given, ...bounds, ...identity, formerFingerprints, discardsOutput, session, stopsWhenFull: session && whole },
     onOutput,
+    onReport,
     holdSeconds: waits
       ? Math.ceil(Math.min(deadline + HOLD_PAST_DEADLINE, runtime.settings.holdSeconds))
       : 0,

@@ -5,11 +5,13 @@ import type { Command, Variables } from "../../contract/values.js";
 import type { Context } from "../context.js";
 
 export interface LaunchInput {
-  /** An array is short for `{ kind: "argv", argv }`. */
-  command: Command | readonly string[];
+  /** A string runs in bash, or in sh without it. An array is literal arguments, read by no shell. */
+  command: Command | readonly string[] | string;
   /** Relative to the guest user's home, which is also the default. */
   cwd?: string | undefined;
   env?: Variables | undefined;
+  /** Runs it as this user, where the guest user is root or has sudo. Needs Python 3. */
+  user?: string | undefined;
 }
 
 export function identify(

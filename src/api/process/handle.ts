@@ -3,6 +3,7 @@ import { hasCode, refusal } from "../../actors/failures.js";
 import { InputQueue } from "../../actors/input-queue.js";
 import { ignore } from "../../actors/notify.js";
 import { OutputReader, TextChunks } from "../../actors/output-reader.js";
+import { tailOf } from "../../actors/process-log.js";
 import type { ProcessActor } from "../../actors/process.js";
 import type { ProcessControl } from "../../contract/guest.js";
 import { parse } from "../../contract/parse.js";
@@ -42,6 +43,8 @@ interface Reading {
   readonly cursor: number;
   readonly gap: boolean;
   readonly limit: number;
+  /** It came from a list. */
+  readonly isListed?: boolean;
 }
 
 const VERBS = {
@@ -51,6 +54,12 @@ const VERBS = {
   resize: "resize",
 };
 
+const logOptions = schema.signalOptions.extend({ tailLines: z.int().positive().optional() });
+const actors = new WeakMap<object, ProcessActor>();
+
+/** Undefined for anything but the handle of a process or terminal. */
+export const actorOf = (handle: object): ProcessActor | undefined => actors.get(handle);
+
 abstract class Running<Chunk> extends Stateful<ProcessState> {
   readonly id: string;
   readonly #context: Context;
@@ -59,6 +68,7 @@ abstract class Running<Chunk> extends Stateful<ProcessState> {
   readonly #reader: OutputReader;
   readonly #text = new TextChunks();
   readonly #limit: number;
+  readonly #holdsLease: boolean;
   #connected = true;
   /** Set while someone iterates `output()`. */
   #consumer: AbortController | undefined;
@@ -82,7 +92,9 @@ abstract class Running<Chunk> extends Stateful<ProcessState> {
     this.#input = new InputQueue(context.runtime.caller, (control, signal) =>
       actor.control(VERBS[control.kind], control, signal),
     );
-    actor.connect();
+    this.#holdsLease = !reading.isListed;
+    actor.connect(this.#holdsLease);
+    actors.set(this, actor);
   }
 
   /** True if output was, or may have been, written that this handle will never yield. */
@@ -140,6 +152,12 @@ abstract class Running<Chunk> extends Stateful<ProcessState> {
     return { exitCode, outputComplete: !gap && start <= cursor && end <= this.#limit };
   }
 
+  /** What its log holds now, or the last lines of that, with both streams together. */
+  async logs(options?: SignalOptions & { tailLines?: number | undefined }): Promise<string> {
+    const { signal, tailLines = Infinity } = this.#context.options(logOptions, options);
+    return tailOf(this.#actor, tailLines, signal);
+  }
+
   /** Reads its state from the sandbox. */
   async status(options?: SignalOptions): Promise<ProcessInfo> {
     const { exitCode } = await this.#actor.status(0, this.#signal(options));
@@ -172,7 +190,7 @@ abstract class Running<Chunk> extends Stateful<ProcessState> {
     this.#connected = false;
     this.#consumer?.abort();
     await this.#input.drained;
-    this.#actor.disconnect();
+    this.#actor.disconnect(this.#holdsLease);
     await this.#reader.release();
   }
 

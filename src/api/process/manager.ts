@@ -4,8 +4,8 @@ import { ProcessActor } from "../../actors/process.js";
 import type { SandboxActor } from "../../actors/sandbox.js";
 import type { ProcessReference } from "../../contract/references.js";
 import type { Context } from "../context.js";
-import type { KeyedOptions, SignalOptions } from "../options.js";
-import { signalOptions } from "../schemas.js";
+import type { KeyedOptions, SignalOptions, WaitOptions } from "../options.js";
+import { signalOptions, waitOptions } from "../schemas.js";
 import { Process, type ProcessHandle, Terminal, type TerminalHandle } from "./handle.js";
 import { beginProcess, beginTerminal, type ProcessInput, type TerminalInput } from "./start.js";
 
@@ -23,6 +23,14 @@ const reopenOptions = signalOptions.extend({
     .optional(),
 });
 
+/** A process from `box.processes.list()`. Its output starts at the beginning of its log. */
+export interface ListedProcess extends ProcessHandle {
+  /** Set if it was started by `ensure`. */
+  readonly name: string | undefined;
+  /** A line for people to read, cut to 1,000 characters. */
+  readonly command: string;
+}
+
 /** `box.processes`. */
 export interface ProcessManager {
   /** Starts a command, once, and gives its handle. Needs Python 3 in the sandbox. */
@@ -30,6 +38,13 @@ export interface ProcessManager {
     input: ProcessInput<Format>,
     options?: KeyedOptions,
   ): Promise<ProcessHandle<Format>>;
+  /** Starts it unless one of this name runs, whoever started that. With another command it is `CONFLICT`. */
+  ensure<Format extends "text" | "bytes" = "text">(
+    input: ProcessInput<Format> & { name: string },
+    options?: WaitOptions,
+  ): Promise<ProcessHandle<Format> & { readonly name: string }>;
+  /** Those that run, and those that ended within a day, oldest first. At most the newest 1,000. */
+  list(options?: SignalOptions): Promise<ListedProcess[]>;
   /** Attaches to a process from its saved reference, in the format it was started with. Launches nothing. */
   reopen<Format extends "text" | "bytes" = "text">(
     reference: ProcessReference,
@@ -74,10 +89,32 @@ async function reopen(
     : new Process(context, actor, reading, format);
 }
 
+async function list(context: Context, sandbox: SandboxActor, options: unknown): Promise<ListedProcess[]> {
+  const { runtime } = context;
+  const wait = context.options(signalOptions, options);
+  runtime.require(runtime.declares.processes, "processes");
+  const entries = await sandbox.readGuest(
+    ({ processes }, call) => runtime.require(processes, "processes").list(call),
+    wait,
+  );
+  return entries.map(({ id, name, command, status }) => {
+    const actor = ProcessActor.for(runtime, sandbox, id);
+    actor.report(status);
+    const reading = { cursor: 0, gap: status.start > 0, limit: Infinity, isListed: true };
+    return Object.assign(new Process(context, actor, reading, "text"), { name, command });
+  });
+}
+
 export function processManager(context: Context, sandbox: SandboxActor): ProcessManager {
   return {
     start: async (input, options) =>
       (await beginProcess(context, sandbox, input, options)).completed() as never,
+    async ensure(input, options) {
+      const wait = context.options(waitOptions, options);
+      const begun = await beginProcess(context, sandbox, input, wait, true);
+      return Object.assign(await begun.completed(), { name: input.name }) as never;
+    },
+    list: (options) => list(context, sandbox, options),
     reopen: (reference, options) =>
       reopen(context, sandbox, "process", reference, options) as never,
   };

@@ -48,6 +48,7 @@ const processInput = z
     ({ output, maxOutputBytes }) => !output || maxOutputBytes === undefined,
     "a stream has no limit, so leave maxOutputBytes out",
   );
+const namedInput = processInput.safeExtend({ name: schema.name });
 const terminalInput = z.strictObject({ ...schema.launch, ...schema.terminalSize });
 
 export type Started = ProcessHandle<"text" | "bytes"> | TerminalHandle;
@@ -62,12 +63,13 @@ export const presentProcess: Presenter<ProcessActor, Started> = (
   return new Process(context, actor, reading, format === "bytes" ? "bytes" : "text");
 };
 
-async function beginStart(
+export async function beginStart<Handle>(
   context: Context,
   sandbox: SandboxActor,
   parseInput: () => [Omit<ProcessRequest, "id">, Token],
   options: unknown,
-): Promise<Begun<"process.start", Started>> {
+  present: Presenter<ProcessActor, Handle>,
+): Promise<Begun<"process.start", Handle>> {
   const { runtime } = context;
   const { signal, pollMs, idempotencyKey } = context.options(schema.keyedOptions, options);
   const [given, reading] = parseInput();
@@ -75,11 +77,11 @@ async function beginStart(
   const identity = identify(context, "process", idempotencyKey, () => given);
   const formerFingerprints = identity.fingerprint ? [identity.fingerprint] : undefined;
   await sandbox.running(signal);
-  const token = { ...tokenFor(sandbox, identity), ...reading };
+  const token = { ...tokenFor(sandbox, identity), ...reading, ...(given.name && { named: true }) };
   const request = { ...given, ...identity, formerFingerprints };
   const plan = planStart(runtime, sandbox, identity.id, token, request);
   const operation = new OperationActor(runtime, plan).begin();
-  return begun(context, "process.start", operation, { signal, pollMs }, presentProcess);
+  return begun(context, "process.start", operation, { signal, pollMs }, present);
 }
 
 export function beginProcess(
@@ -87,6 +89,7 @@ export function beginProcess(
   sandbox: SandboxActor,
   input: unknown,
   options: unknown,
+  isNamed = false,
 ): Promise<Begun<"process.start", Started>> {
   return beginStart(
     context,
@@ -94,15 +97,17 @@ export function beginProcess(
     () => {
       const {
         output,
-        maxOutputBytes = schema.MiB,
+        maxOutputBytes: limit = isNamed ? undefined : schema.MiB,
         ...launch
-      } = parse(processInput, input, "process input");
+      } = parse(isNamed ? namedInput : processInput, input, "process input");
       return [
         launch,
-        { format: output?.format ?? "text", ...(!output && { limit: maxOutputBytes }) },
+        // A named process is one that runs for long, so it has a limit only if one is asked for.
+        { format: output?.format ?? "text", ...(!output && limit !== undefined && { limit }) },
       ];
     },
     options,
+    presentProcess,
   );
 }
 
@@ -120,5 +125,6 @@ export function beginTerminal(
       return [{ ...launch, stdin: "pipe", terminal: { columns, rows } }, { format: "terminal" }];
     },
     options,
+    presentProcess,
   );
 }

@@ -2,7 +2,7 @@ import { type Captured, checkCapture } from "../../actors/operations/capture.js"
 import type { Created } from "../../actors/operations/create.js";
 import { checkSuspend } from "../../actors/operations/transition.js";
 import type { SandboxActor } from "../../actors/sandbox.js";
-import { waitForPort, watch } from "../../actors/watch.js";
+import { watch } from "../../actors/watch.js";
 import type { ExecOutput } from "../../contract/output.js";
 import { parse } from "../../contract/parse.js";
 import type { SandboxReference } from "../../contract/references.js";
@@ -32,7 +32,10 @@ import {
   type TerminalManager,
   terminalManager,
 } from "../process/manager.js";
+import { type PortOptions, waitForPort } from "../process/wait-for-port.js";
 import * as schema from "../schemas.js";
+import { type InterpreterManager, interpreterManager } from "../session/interpreter.js";
+import { type ShellManager, shellManager } from "../session/shell.js";
 import {
   beginCapture,
   checkLabels,
@@ -52,8 +55,6 @@ import {
   beginSuspend,
   type DestroyOptions,
 } from "./lifecycle.js";
-
-const portOptions = schema.signalOptions.extend({ timeoutSeconds: schema.seconds.default(60) });
 
 export class Sandbox extends SandboxFiles {
   readonly provider: string;
@@ -87,8 +88,18 @@ export class Sandbox extends SandboxFiles {
     return terminalManager(this.#context, this.#actor);
   }
 
+  /** Shells that keep their directory, variables and functions. */
+  get shells(): ShellManager {
+    return shellManager(this.#context, this.#actor);
+  }
+
+  /** Python interpreters that keep their variables. */
+  get interpreters(): InterpreterManager {
+    return interpreterManager(this.#context, this.#actor);
+  }
+
   /** Runs a command, once, and gives its exact output. A nonzero exit rejects unless `check` is false. */
-  async exec(input: readonly string[] | ExecInput, options?: ExecOptions): Promise<ExecOutput> {
+  async exec(input: string | readonly string[] | ExecInput, options?: ExecOptions): Promise<ExecOutput> {
     return (
       await beginExec(this.#context, this.#actor, { input, waits: true }, options)
     ).completed();
@@ -96,7 +107,7 @@ export class Sandbox extends SandboxFiles {
 
   /** Starts a command without waiting for it to end. */
   async submitExec(
-    input: readonly string[] | ExecInput,
+    input: string | readonly string[] | ExecInput,
     options?: ExecOptions,
   ): Promise<OperationHandle<ExecOutput, "exec">> {
     return (
@@ -241,12 +252,8 @@ export class Sandbox extends SandboxFiles {
   }
 
   /** Waits until something in the sandbox accepts connections on the port. Default 60 seconds. */
-  async waitForPort(
-    port: number,
-    options?: SignalOptions & { timeoutSeconds?: number | undefined },
-  ): Promise<void> {
-    const wait = this.#context.options(portOptions, options);
-    await waitForPort(this.#context.runtime, this.#actor, parse(schema.port, port, "port"), wait);
+  waitForPort(port: number, options?: PortOptions): Promise<void> {
+    return waitForPort(this.#context, this.#actor, port, options);
   }
 
   /** What the provider offers, and which calls this sandbox would accept now. */

@@ -8,7 +8,7 @@ import { damaged, joined } from "../frames.js";
 import type { Link, Reply } from "../link.js";
 import { orByShell } from "../once.js";
 import { startRequest, type WithEnv } from "./launch.js";
-import { endedWith, explainJob, FORMER, pageOf, reportOf } from "./replies.js";
+import { endedWith, explainJob, FORMER, NOT_STARTED, pageOf, reportOf } from "./replies.js";
 import { ShellCommands } from "./shell.js";
 
 /** How long a cancelled command has between SIGTERM and SIGKILL. */
@@ -19,6 +19,7 @@ const MOST_RELEASED_AT_ONCE = 64;
 
 /** What a record says of a command that never ran. */
 const REFUSALS = [
+...Object.keys(NOT_STARTED),
   "barred",
   "conflict",
   "ENOENT",
@@ -108,16 +109,17 @@ export function createCommandPort(
   return {
     async start(given, holdSeconds, call): Promise<CommandStatus> {
       const request = await withEnv(given, call);
-      const { stdin, deadlineSeconds, discardsOutput, from } = request;
+      const { stdin, deadlineSeconds, discardsOutput, from, session, stopsWhenFull, user } = request;
+      const hasShellPath = !from && !session && user === undefined;
       const released = delivered.splice(0, MOST_RELEASED_AT_ONCE);
       const more = { ...lookArgs(request), stdin: "closed", deadlineSeconds, discardsOutput };
-      const start = startRequest(request, stdin, { ...more, delivered: released });
-      const asked = link.ask({ ...start, holdSeconds, hasShellPath: !from }, call);
+      const start = startRequest(request, stdin, { ...more, session, stopsWhenFull, delivered: released });
+      const asked = link.ask({ ...start, holdSeconds, hasShellPath }, call);
       const byShell = orByShell(() => shell.start(request, released, holdSeconds, call));
       const status = await awaiting(
         request,
         asked
-          .then((reply) => statusOf(request, reply, call), from ? undefined : byShell)
+          .then((reply) => statusOf(request, reply, call), hasShellPath ? byShell : undefined)
           .catch(orFormer(() => observeFormer(transport, request, holdSeconds, call))),
       );
       if (!status) throw unconfirmed("The command's record in the sandbox has been removed.");

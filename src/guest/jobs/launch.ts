@@ -20,13 +20,14 @@ export function withEnvOf(transport: GuestTransport): WithEnv {
 
 /** The body is the script, if there is one, and then the input. */
 export function startRequest(launch: Launch, input: Uint8Array | undefined, more: object): Request {
-  const { command, cwd, env, formerFingerprints } = launch;
+  const { command, cwd, env, user, formerFingerprints } = launch;
   const script = Buffer.from(command.kind === "shell" ? command.script : "");
   const argv = command.kind === "argv" ? command.argv : undefined;
+  const shell = command.kind === "shell" ? command.shell : undefined;
   return {
     name: "jobs.start",
     identity: launch,
-    args: { argv, scriptBytes: script.length, cwd, env, formerFingerprints, ...more },
+    args: { argv, shell, scriptBytes: script.length, cwd, env, user, formerFingerprints, ...more },
     body: input ? Buffer.concat([script, input]) : script,
     isPrivate: Object.keys(env).length > 0 || (input?.length ?? 0) > 0,
     explain: explainJob(cwd),

@@ -1,11 +1,14 @@
 // Processes and terminals. Each has a keeper in the sandbox that outlives the client.
+import { createHash } from "node:crypto";
+import * as z from "zod";
 import type { Call } from "../../contract/call.js";
 import { BeachsideError } from "../../contract/errors.js";
-import type { ProcessPort, ProcessStatus } from "../../contract/guest.js";
-import { refused } from "../../contract/results.js";
+import type { ProcessPort, ProcessRequest, ProcessStatus } from "../../contract/guest.js";
+import { parseReply, refused } from "../../contract/results.js";
 import { errorFor, type Explain } from "../failures.js";
-import { damaged } from "../frames.js";
+import { damaged, jsonOf } from "../frames.js";
 import type { Link, Reply, Request } from "../link.js";
+import { literal } from "../quote.js";
 import { startRequest, type WithEnv } from "./launch.js";
 import { explainJob, pageOf, type Report, reportOf } from "./replies.js";
 
@@ -16,14 +19,16 @@ const WRITE_HOLD_SECONDS = 10;
 /** Past this a page, or a write, would hold up small calls, and so goes as bulk. */
 const SMALL_BYTES = 256 * 1024;
 const PAGE_BYTES = 4 * 1024 * 1024;
+const LONGEST_COMMAND = 1000;
 /** A start that was barred looks as if it had been terminated. */
 const BARRED = { cause: "cancel", code: 143, signal: "SIGTERM" } as const;
 
-function statusOf({ state, start, end, ending: given }: Report): ProcessStatus {
+function statusOf({ id, state, start, end, ending: given }: Report): ProcessStatus {
   if (state === "absent") throw damaged();
   const ending = state === "barred" ? BARRED : given;
   const exit = ending?.cause === "lost" ? undefined : ending;
   return {
+    ...(id && { id }),
     state: exit ? "exited" : ending ? "lost" : "running",
     exitCode: exit?.code ?? null,
     signal: exit?.signal ?? null,
@@ -31,6 +36,23 @@ function statusOf({ state, start, end, ending: given }: Report): ProcessStatus {
     start,
     end,
   };
+}
+
+const listed = z.array(
+  z.object({ id: z.string(), name: z.string().optional(), command: z.string(), report: z.unknown() }),
+);
+
+const hashOf = (value: unknown): string =>
+  createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, 24);
+
+/** What runtime/named.py lists a process as, and tells it from another of its name by. */
+function describe({ name, session, command, cwd, env, user, terminal }: ProcessRequest): object {
+  const plain = (word: string): string => (/^[\w@%+=:,./-]+$/.test(word) ? word : literal(word));
+  const line = command.kind === "argv" ? command.argv.map(plain).join(" ") : command.script;
+  const kind = terminal ? "terminal" : "process";
+  const about = { kind, session, name, key: hashOf([session, name]), command: line.slice(0, LONGEST_COMMAND) };
+  const variables = Object.entries(env).sort(([a], [b]) => (a < b ? -1 : 1));
+  return { about, spec: session ? undefined : hashOf([command, cwd, variables, user]) };
 }
 
 export const explainControl: Explain = ({ reason }) => {
@@ -58,8 +80,9 @@ export function createProcessPort(link: Link, withEnv: WithEnv): ProcessPort {
       const request = await withEnv(given, call);
       const { stdin, terminal, deadlineSeconds } = request;
       const input = typeof stdin === "string" ? undefined : stdin;
-      const more = { stdin: input ? "closed" : stdin, terminal, deadlineSeconds };
-      const report = reportOf((await link.ask(startRequest(request, input, more), call)).value);
+      const more = { stdin: input ? "closed" : stdin, terminal, deadlineSeconds, ...describe(given) };
+      const start = { ...startRequest(request, input, more), name: "named.start" };
+      const report = reportOf((await link.ask(start, call)).value);
       if (report.state === "barred") throw errorFor({ reason: "barred" });
       return statusOf(report);
     },
@@ -73,9 +96,16 @@ export function createProcessPort(link: Link, withEnv: WithEnv): ProcessPort {
       return report.state === "absent" ? null : statusOf(report);
     },
 
+    async list(call) {
+      const { body } = await link.ask({ name: "named.list", args: { room: link.replyBytes } }, call);
+      return parseReply(listed, jsonOf(body.toString()), "a list of processes").map(
+        ({ report, ...entry }) => ({ ...entry, status: statusOf(reportOf(report)) }),
+      );
+    },
+
     async read(id, from, holdSeconds, call) {
       const bulk = behind.delete(id);
-      const room = bulk || !link.hasChannel ? Math.min(PAGE_BYTES, link.replyBytes) : SMALL_BYTES;
+      const room = bulk || !link.hasChannel || !from.reader ? Math.min(PAGE_BYTES, link.replyBytes) : SMALL_BYTES;
       const reply = await look(id, { args: { ...from, room }, holdSeconds, bulk }, call);
       const report = reportOf(reply.value);
       if (report.state === "absent")

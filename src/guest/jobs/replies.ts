@@ -1,6 +1,6 @@
 // Reads what runtime/jobs.py says of a command or a process.
 import * as z from "zod";
-import type { AdapterError } from "../../contract/errors.js";
+import type { AdapterError, ErrorCode } from "../../contract/errors.js";
 import type { CommandStatus, LogPage } from "../../contract/guest.js";
 import { parseReply, refused, unconfirmed } from "../../contract/results.js";
 import type { Explain } from "../failures.js";
@@ -9,13 +9,14 @@ import { damaged } from "../frames.js";
 const count = z.int().nonnegative();
 
 export const endingSchema = z.object({
-  cause: z.enum(["exit", "timeout", "cancel", "memory", "lost"]),
+  cause: z.enum(["exit", "timeout", "cancel", "flood", "memory", "lost"]),
   code: count,
   signal: z.string().transform((name) => (name === "-" ? null : `SIG${name}`)),
 });
 
 const reportSchema = z.object({
   state: z.enum(["absent", "barred", "running", "ended"]),
+  id: z.string().regex(/^[0-9a-f]{24}$/).optional(),
   ending: endingSchema.optional(),
   start: count.default(0),
   end: count.default(0),
@@ -65,12 +66,13 @@ export function endedWith({ cause, code, signal }: Ending, result: Buffer | null
   const ended = { state: "ended", cause, exitCode, signal } as const;
   if (result.length === 0) return { ...ended, stdout: result, stderr: result, truncated: false };
   const start = result.indexOf("\n") + 1;
-  const [, out, err, cut] =
-    /^(\d+) (\d+) ([01])\n$/.exec(result.toString("latin1", 1, start)) ?? [];
+  const [, out, err, cut, said = 0] =
+    /^(\d+) (\d+) ([01])(?: (\d+))?\n$/.exec(result.toString("latin1", 1, start)) ?? [];
   const middle = start + Number(out);
-  if (middle + Number(err) !== result.length) throw damaged();
-  const [stdout, stderr] = [result.subarray(start, middle), result.subarray(middle)];
-  return { ...ended, stdout, stderr, truncated: cut === "1" };
+  const end = middle + Number(err);
+  if (end + Number(said) !== result.length) throw damaged();
+  const [stdout, stderr] = [result.subarray(start, middle), result.subarray(middle, end)];
+  return { ...ended, stdout, stderr, truncated: cut === "1", report: result.subarray(end) };
 }
 
 function badDirectory(errno: unknown, cwd: string | undefined): AdapterError {
@@ -83,12 +85,26 @@ function badDirectory(errno: unknown, cwd: string | undefined): AdapterError {
   return refused("INVALID_ARGUMENT", `${directory} is not a directory.`, details);
 }
 
+/** Why a launch was turned away, by the runtime's word for it. */
+export const NOT_STARTED: Readonly<Record<string, readonly [ErrorCode, string]>> = {
+  "no-user": ["NOT_FOUND", "The sandbox has no such user. Nothing was started."],
+  "no-sudo": ["UNSUPPORTED", "Running as another user needs root, or sudo without a password, and this sandbox gives neither."],
+  long: ["INVALID_ARGUMENT", "A script for another user is at most 100,000 bytes. Write it to a file and run that."],
+  "no-python": ["NOT_FOUND", "The sandbox has no Python at that path. Give one on the PATH, or relative to the home."],
+  "name-taken": ["CONFLICT", "A process of that name is running with another command, directory, env or user. Terminate it first, or use another name."],
+  gone: ["NOT_FOUND", "The shell or interpreter has ended, by an exit or a stop, and its state is gone. Open another."],
+};
+
 /** The record is one that Beachside 0.1 made of a command. */
 export const FORMER = "former";
 
 export const explainJob =
   (cwd?: string): Explain =>
-  ({ reason, errno, refused: wasRefused }) => {
+  ({ reason, errno, needs, refused: wasRefused }) => {
+    const [code, problem] = NOT_STARTED[reason] ?? [];
+    if (code) return refused(code, `${problem}`, { reason });
+    if (reason === "no-session")
+      return refused("UNSUPPORTED", `That needs ${String(needs)}, which this sandbox lacks.`);
     if (reason === "cwd") return badDirectory(errno, cwd);
     if (reason === FORMER)
       return refused("CONFLICT", "That is a command, not a process.", { reason });

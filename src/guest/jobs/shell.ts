@@ -34,14 +34,15 @@ function commandSource({ command, env }: CommandRequest): Buffer {
   const variables = Object.entries(env).map((pair) => literal(pair.join("=")));
   let setup = "";
   let words: string;
+  const shell = command.kind === "shell" && command.shell ? '"$bs_bash"' : "/bin/sh";
   if (command.kind === "argv") words = command.argv.map(literal).join(" ");
   else if (Buffer.byteLength(command.script) <= LONGEST_INLINE_SCRIPT) {
     // The script is not an argument, or `pkill -f` in it would match its own shell.
     variables.push(literal(`bs_c=unset bs_c;${command.script}`));
-    words = `/bin/sh -c 'eval "$bs_c"'`;
+    words = `${shell} -c 'eval "$bs_c"'`;
   } else {
     setup = `printf %s ${literal(command.script)} >script && `;
-    words = `/bin/sh "$bs_dir/script"`;
+    words = `${shell} "$bs_dir/script"`;
   }
   const prefix = variables.length > 0 ? `"$bs_found" ${variables.join(" ")} ` : "";
   return Buffer.from(`${setup}bs_command() { exec ${prefix}"$bs_setsid" -- ${words}; }`);

@@ -4,21 +4,22 @@ from __future__ import annotations
 import errno
 import fcntl
 import os
+import sys
 import termios
-from sys import byteorder
 
 import places
 from calls import Failure, Request
 from family import Family
+from program import Program
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
 
-STDOUT, STDERR = 0, 1
-SHELL = "/bin/sh"
-# Linux refuses a single variable of 128 KiB.
-LONGEST_INLINE_SCRIPT = 100_000
+    from sessions import Run
+
+# The third stream is what an interpreter says of a cell.
+STDOUT, STDERR, REPORT = 0, 1, 2
 # Makes backspace erase a whole character. `termios` names it from 3.13 on.
 IUTF8 = 0x4000
 NOT_FOUND, CANNOT_EXECUTE = 127, 126
@@ -34,29 +35,24 @@ class Child:
         self.input: int | None = None
         self.outputs: dict[int, int] = {}
         self.status: int | None = None
-        self._script_file = ""
         try:
             os.chdir(os.path.join(places.HOME, args.get("cwd", "")))
         except OSError as error:
             raise Failure("cwd", errno=errno.errorcode[error.errno or errno.EIO]) from None
-        env = {**args["inherited"], "PWD": os.getcwd()}
+        work: Program | Run
+        work = __import__("sessions").Run(request) if "session" in args else Program(request)
+        self._script_file = work.script_file
         if "terminal" in args:
-            env["TERM"] = "xterm-256color"
-        env.update(args["env"])
-        argv = args.get("argv") or self._shell_for(request, env)
-        streams = self._open_terminal(args["terminal"]) if "terminal" in args else self._open_pipes(
-            args["stdin"] == "pipe" or len(request.body) > args["scriptBytes"])
+            streams = self._open_terminal(args["terminal"])
+        else:
+            has_input = args["stdin"] == "pipe" or len(request.body) > args["scriptBytes"]
+            streams = self._open_pipes(has_input, REPORT if "session" in args else STDERR)
         self.stdin_inode = os.fstat(streams[0]).st_ino
-        # Closed by the exec. Until then a signal would meet the keeper's handlers.
-        has_begun, will_begin = os.pipe()
-        self.family.leader = self.pid = os.fork()
-        if self.pid == 0:
-            self._become(argv, env, streams)
-        for descriptor in {*streams, will_begin}:
+        self.family.leader = self.pid = self._spawn(work, streams) or self._fork(work, streams)
+        for descriptor in set(streams):
             os.close(descriptor)
+        _volunteer_for_memory_kills(self.pid)
         self._kills_before = _memory_kills()
-        os.read(has_begun, 1)
-        os.close(has_begun)
         os.chdir("/")
 
     def reap(self) -> None:
@@ -72,19 +68,8 @@ class Child:
     def resize(self, size: dict[str, int]) -> None:
         if self.terminal is not None:
             numbers = (size["rows"], size["columns"], 0, 0)
-            packed = b"".join(number.to_bytes(2, byteorder) for number in numbers)
+            packed = b"".join(number.to_bytes(2, sys.byteorder) for number in numbers)
             fcntl.ioctl(self.terminal, termios.TIOCSWINSZ, packed)
-
-    def _shell_for(self, request: Request, env: dict[str, str]) -> list[str]:
-        """The script is not an argument, or `pkill -f` in it would match its own shell."""
-        script = bytes(request.body[:request.args["scriptBytes"]])
-        if len(script) <= LONGEST_INLINE_SCRIPT:
-            env["bs_c"] = "unset bs_c;" + os.fsdecode(script)
-            return [SHELL, "-c", 'eval "$bs_c"']
-        self._script_file = places.store(f"{request.id}.script", [script], places.FLEETING)
-        if not self._script_file:
-            raise Failure("unwritable")
-        return [SHELL, self._script_file]
 
     def _open_terminal(self, size: dict[str, int]) -> list[int]:
         self.terminal, theirs = os.openpty()
@@ -97,17 +82,42 @@ class Child:
         self.outputs = {os.dup(self.terminal): STDOUT}
         return [theirs] * 3
 
-    def _open_pipes(self, has_input: bool) -> list[int]:
+    def _open_pipes(self, has_input: bool, last_stream: int) -> list[int]:
         if has_input:
             stdin, self.input = os.pipe()
         else:
             # Not an empty pipe, which some programs would search in place of their files.
             stdin = os.open(os.devnull, os.O_RDONLY)
-        (our_stdout, stdout), (our_stderr, stderr) = os.pipe(), os.pipe()
-        self.outputs = {our_stdout: STDOUT, our_stderr: STDERR}
-        return [stdin, stdout, stderr]
+        pipes = [os.pipe() for _ in range(last_stream + 1)]
+        self.outputs = {ours: stream for stream, (ours, _) in enumerate(pipes)}
+        return [stdin, *(theirs for _, theirs in pipes)]
 
-    def _become(self, argv: list[str], env: dict[str, str], streams: list[int]) -> NoReturn:
+    def _spawn(self, work: Program | Run, streams: list[int]) -> int:
+        """The quick way, which copies no memory. Gives 0 for whatever it cannot do."""
+        if not isinstance(work, Program) or work.account or self.terminal is not None:
+            return 0
+        actions = [(os.POSIX_SPAWN_DUP2, each, number) for number, each in enumerate(streams)]
+        try:
+            self.family.join()
+            return os.posix_spawn(work.candidates()[0], work.argv, work.env,
+                                  file_actions=actions, setsid=True)
+        except (OSError, IndexError, NotImplementedError):
+            return 0
+        finally:
+            self.family.leave()
+
+    def _fork(self, work: Program | Run, streams: list[int]) -> int:
+        # Closed once the child is ready. Until then a signal would meet the keeper's handlers.
+        has_begun, will_begin = os.pipe()
+        pid = os.fork()
+        if pid == 0:
+            self._become(work, streams)
+        os.close(will_begin)
+        os.read(has_begun, 1)
+        os.close(has_begun)
+        return pid
+
+    def _become(self, work: Program | Run, streams: list[int]) -> NoReturn:
         code = CANNOT_EXECUTE
         try:
             os.setsid()
@@ -116,37 +126,25 @@ class Child:
             if self.terminal is not None:
                 fcntl.ioctl(0, termios.TIOCSCTTY, 0)
             self.family.join()
-            _volunteer_for_memory_kills()
-            _execute(argv, env)
+            if isinstance(work, Program):
+                work.execute()
+            work.listen()
+            os.closerange(len(streams), max(map(int, os.listdir("/dev/fd"))) + 1)
+            code = work.stand_in()
         except OSError as error:
             is_missing = error.errno in (errno.ENOENT, errno.ENOTDIR)
             code = NOT_FOUND if is_missing else CANNOT_EXECUTE
-            why = "not found" if is_missing else error.strerror
-            os.write(2, os.fsencode(f"{argv[0]}: {why}\n"))
+            name = work.argv[0] if isinstance(work, Program) else "run"
+            os.write(2, os.fsencode(f"{name}: {'not found' if is_missing else error.strerror}\n"))
         finally:
             os._exit(code)
 
 
-def _execute(argv: list[str], env: dict[str, str]) -> NoReturn:
-    """As a shell would. `os.execvpe` imports a module, and runs no script without a #! line."""
-    program = argv[0]
-    directories = [""] if "/" in program else env.get("PATH", os.defpath).split(":")
-    failure = OSError(errno.ENOENT, "")
-    for path in [f"{directory}/{program}" if directory else program for directory in directories]:
-        try:
-            if os.access(path, os.F_OK):
-                os.execve(path, argv, env)
-        except OSError as error:
-            if error.errno == errno.ENOEXEC:
-                os.execve(SHELL, [SHELL, path, *argv[1:]], env)
-            failure = error
-    raise failure
-
-
-def _volunteer_for_memory_kills() -> None:
+def _volunteer_for_memory_kills(pid: int) -> None:
     """Only root can make the keeper a less likely victim. Anyone can make its child likelier."""
     try:
-        os.write(os.open("/proc/self/oom_score_adj", os.O_WRONLY), b"500")
+        with open(f"/proc/{pid}/oom_score_adj", "wb", 0) as score:
+            score.write(b"500")
     except OSError:
         pass
 

@@ -12,6 +12,7 @@ import select
 import time
 
 import places
+from program import system_program
 
 RLIMIT_LOCKS = 10
 ID_BITS = 40
@@ -34,6 +35,8 @@ class Process:
         # A process whose first thread has ended also shows as a zombie.
         self.is_dead = fields[0] in (b"Z", b"X") and int(fields[17]) <= 1
         self.identity = (pid, fields[19])
+        # Smaller for an older process.
+        self.age = (int(fields[19]), pid)
 
     def mark(self) -> int:
         try:
@@ -48,18 +51,17 @@ class Family:
     """With no id, that of every command in the sandbox."""
 
     def __init__(self, name: str | None) -> None:
-        self._mark = name and SANDBOX_MARK << ID_BITS | int(name[:ID_BITS // 4], 16)
+        self._mark = SANDBOX_MARK << ID_BITS | int(name[:ID_BITS // 4], 16) if name else 0
         # Known only to its keeper. Without /proc, its group is all that can be found.
         self.leader = 0
         # A child of sudo loses the mark, and is then known by its parent for as long as that lives.
         self._seen: set[tuple[int, bytes]] = set()
 
     def join(self) -> None:
-        try:
-            if places.IS_LINUX and self._mark:
-                resource.setrlimit(RLIMIT_LOCKS, (self._mark, resource.RLIM_INFINITY))
-        except (OSError, ValueError):
-            pass
+        _set_mark(self._mark or resource.RLIM_INFINITY)
+
+    def leave(self) -> None:
+        _set_mark(resource.RLIM_INFINITY)
 
     def members(self) -> list[Process]:
         """Oldest first, or a shell might see its child die and carry on."""
@@ -76,18 +78,18 @@ class Family:
                     others.append(process)
             except (OSError, IndexError):
                 pass
-        for process in sorted(others, key=_age):
+        for process in sorted(others, key=lambda each: each.age):
             if process.parent in found:
                 found[process.pid] = process
         self._seen = {process.identity for process in found.values()}
-        return sorted(found.values(), key=_age)
+        return sorted(found.values(), key=lambda each: each.age)
 
     def signal(self, number: int) -> bool:
         """Whether anyone was there."""
         if not places.IS_LINUX:
-            return self.leader > 0 and _send(-self.leader, number)
+            return self.leader > 0 and send(-self.leader, number)
         members = self.members()
-        guarded = [str(member.pid) for member in members if not _send(member.pid, number)]
+        guarded = [str(member.pid) for member in members if not send(member.pid, number)]
         if guarded and number:
             _send_as_root(guarded, number)
         return bool(members)
@@ -124,8 +126,12 @@ class Family:
         return mark == self._mark if self._mark else mark >> ID_BITS == SANDBOX_MARK
 
 
-def _age(process: Process) -> tuple[int, int]:
-    return int(process.identity[1]), process.pid
+def _set_mark(mark: int) -> None:
+    try:
+        if places.IS_LINUX:
+            resource.setrlimit(RLIMIT_LOCKS, (mark, resource.RLIM_INFINITY))
+    except (OSError, ValueError):
+        pass
 
 
 def _is_filtering(process: Process, stdin: int) -> bool:
@@ -145,7 +151,7 @@ def _is_filtering(process: Process, stdin: int) -> bool:
     return has_input_or_end or process.is_busy
 
 
-def _send(pid: int, number: int) -> bool:
+def send(pid: int, number: int) -> bool:
     """False if it is another user's, or for a group, if it is gone."""
     try:
         os.kill(pid, number)
@@ -159,6 +165,7 @@ def _send(pid: int, number: int) -> bool:
 def _send_as_root(pids: list[str], number: int) -> None:
     argv = ["sudo", "-n", "/bin/sh", "-c", f'kill -{number} "$@"', "sh", *pids]
     try:
-        os.waitpid(os.posix_spawn("/usr/bin/sudo", argv, {"PATH": os.defpath}), 0)
+        sudo = system_program("sudo") or "sudo"
+        os.waitpid(os.posix_spawn(sudo, argv, {"PATH": os.defpath}), 0)
     except OSError:
         pass

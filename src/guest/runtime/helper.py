@@ -21,7 +21,7 @@ from frames import Frame
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import signal
-    from typing import Callable, Container
+    from typing import Callable
 else:
     import _signal as signal
 
@@ -30,7 +30,7 @@ FIRST_SWEEP_SECONDS, SWEEP_SECONDS = 2, 3600
 # A client keeps less than this outstanding. Past it the helper stops reading.
 MOST_HELD_BYTES = 64 << 20
 
-_modules: Container[str] = ()
+_modules: dict[str, str] = {}
 _open_calls: set[Frame] = set()
 _last_call = time.monotonic()
 
@@ -89,7 +89,7 @@ def spawn(work: Callable[..., object], *arguments: object) -> bool:
         return False
 
 
-def serve(listener: _socket.socket, modules: Container[str]) -> None:
+def serve(listener: _socket.socket, modules: dict[str, str]) -> None:
     global _modules
     _modules = modules
     keep_only(listener.fileno())
@@ -108,6 +108,10 @@ def serve(listener: _socket.socket, modules: Container[str]) -> None:
         if time.monotonic() > sweep_at:
             sweep_at = time.monotonic() + SWEEP_SECONDS
             spawn(lambda: __import__("sweep").run())
+
+
+def source_of(module: str) -> str:
+    return _modules[module]
 
 
 def keep_only(descriptor: int) -> None:

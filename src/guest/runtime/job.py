@@ -10,7 +10,7 @@ import claims
 import log
 import results
 from calls import Request
-from child import Child
+from child import REPORT, Child
 from feeder import Feeder
 from results import Capture, Ending
 
@@ -21,6 +21,9 @@ READ_BYTES = 1 << 16
 # What a busy pipe is widened to, and so the most that one can hold when its writer exits.
 PIPE_BYTES, F_SETPIPE_SZ = 1 << 20, 1031
 KILLED = 128 + 9
+MOST_REPORT_BYTES = 16 << 20
+# Longer than the stand-in for a run takes to give up on its session.
+RUN_GRACE_SECONDS = 15
 
 
 class Job:
@@ -42,6 +45,10 @@ class Job:
         self.age = 0.0
         self._deadline: float = args.get("deadlineSeconds", float("inf"))
         self._is_kept: bool = not args.get("discardsOutput")
+        self._is_run = "session" in args
+        self._stops_when_full = bool(args.get("stopsWhenFull"))
+        # Stands for its command and variables. Stored, it would let them be guessed.
+        self.spec: str | None = args.get("spec")
         self._read_sizes = dict.fromkeys(self.child.outputs, READ_BYTES)
         self._is_stalled = self._is_stopping = False
         self._cause = "exit"
@@ -74,6 +81,8 @@ class Job:
         if self.child.status is None:
             if self.age >= self._deadline:
                 self.stop("timeout", DEADLINE_GRACE_SECONDS)
+            elif self._stops_when_full and self.capture and self.capture.is_truncated:
+                self.stop("flood", DEADLINE_GRACE_SECONDS)
             self._save_progress()
         elif not self._is_stopping and not self._awaits_filters(seconds):
             self._finish(self.child.status)
@@ -82,7 +91,7 @@ class Job:
         """On a thread, because the command may have output to write before it goes."""
         def end() -> None:
             try:
-                self.child.family.end(grace)
+                self.child.family.end(RUN_GRACE_SECONDS if self._is_run else grace)
             finally:
                 self._is_stopping = False
 
@@ -110,6 +119,9 @@ class Job:
         if not data:
             del self.child.outputs[output]
             os.close(output)
+        elif stream == REPORT:
+            if self.capture and len(self.capture.report) < MOST_REPORT_BYTES:
+                self.capture.report += data
         elif not self.ending:  # Later output is read all the same, or its writer would be killed.
             if self.capture:
                 self.capture.add(stream, data)
@@ -158,7 +170,7 @@ class Job:
         if self._cause == "exit" and code == KILLED and self.child.met_memory_limit():
             self._cause = "memory"
         capture = self.capture
-        has_output = capture is not None and capture.written > 0
+        has_output = capture is not None and capture.written + len(capture.report) > 0
         if capture and has_output:
             self.holds_output = not results.store(self.id, capture, self._is_kept)
         # A whole result has everything that a live command's reader may have missed.

@@ -36,6 +36,10 @@ _spares: list[_socket.socket] = []
 def start(request: Request) -> Reply:
     if request.fingerprint and places.former_claim(request.id):
         return _former(request)
+    # A fork must not find another thread halfway through an import that it needs.
+    for key, module in (("session", "sessions"), ("user", "users")):
+        if key in request.args:
+            __import__(module)
     request.args.update(inherited=environment.current(), umask=environment.umask)
     for _ in range(100):
         try:
@@ -59,13 +63,16 @@ def look(request: Request) -> Reply:
         if not claim and places.former_claim(request.id):
             return _former(request)
         # A keeper that lives is asked even so: the command may have removed its own record.
-        reply = _ask_keeper(request.id, request)
+        reply = ask_keeper(request.id, request)
         if reply:
             return _with_page(request, reply)
         if not claim:
             return Reply({"state": "absent"})
         if claim.state == "ended":
             return _from_record(request, Ending.parse(claim.rest))
+        if claim.state == "done":  # It joined a named process: see named.py.
+            request.id, request.fingerprint = claim.outcome().value, None
+            return Reply({**look(request).value, "id": request.id})
         if claim.state not in claims.UNDER_WAY:
             return Reply({"state": "barred"}) if claim.state == "barred" else claim.outcome()
         if claim.state == "shell" and claims.shell_lives(claim):
@@ -78,7 +85,7 @@ def look(request: Request) -> Reply:
 
 def control(request: Request) -> Reply:
     name = request.args["process"]
-    reply = _ask_keeper(name, request)
+    reply = ask_keeper(name, request)
     if reply:
         return reply
     if not claims.read(name) and places.former_claim(name):
@@ -102,12 +109,12 @@ def stop(request: Request) -> Reply:
         return _former(request)
     grace = request.args["graceSeconds"]
     request.hold = grace + 20
-    if not _ask_keeper(request.id, request) and not claims.create(request.id, "- barred"):
+    if not ask_keeper(request.id, request) and not claims.create(request.id, "- barred"):
         claim = claims.read(request.id)
         if claim and claim.state == "shell":
             claims.create(f"{request.id}.why", "- cancel")
         elif claim and claim.state == "run":
-            _ask_keeper(request.id, request)  # It has started since the first try.
+            ask_keeper(request.id, request)  # It has started since the first try.
     # A command that has exited may have left children behind.
     if not Family(request.id).end(grace):
         raise Failure("survivors")
@@ -178,13 +185,14 @@ def _fork_keeper() -> _socket.socket:
     return ours
 
 
-def _ask_keeper(name: str, request: Request) -> Reply | None:
+def ask_keeper(name: str, request: Request) -> Reply | None:
     """None if there is none, or it went away without answering."""
     connection = places.connect(name)
     if not connection:
         return None
+    body = request.body if request.name == "jobs.control" else b""
     try:
-        keeper.send(connection, Frame(0, {**request.head, "hold": request.hold}, request.body))
+        keeper.send(connection, Frame(0, {**request.head, "hold": request.hold}, body))
         frame = frames.read(connection.recv_into)
     except (EOFError, OSError):
         return None
@@ -237,7 +245,7 @@ def _bury(name: str) -> None:
 
 
 def _release(name: str) -> None:
-    _ask_keeper(name, Request(Frame(0, {"name": "jobs.release"})))
+    ask_keeper(name, Request(Frame(0, {"name": "jobs.release"})))
     for root in places.ROOTS:
         places.remove(f"{root}/{name}{results.ONCE}")
     places.remove_directory(log.directory_of(name))

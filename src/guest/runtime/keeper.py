@@ -196,7 +196,8 @@ class Keeper:
 
     def _can_be_reused(self) -> bool:
         job = self._job
-        is_small = job.capture is not None and job.capture.written <= REUSABLE_BYTES
+        capture = job.capture
+        is_small = capture is not None and capture.written + len(capture.report) <= REUSABLE_BYTES
         return is_small and job.ending is not None and not (job.child.outputs or job.holds_output)
 
     def _reply(self, request: Request) -> Reply:
@@ -208,6 +209,10 @@ class Keeper:
         value: dict[str, Any] = {"state": "running", "start": 0, "end": 0}
         if job.ending:
             value.update(state="ended", ending=job.ending.describe())
+        else:
+            value.update(pid=job.child.pid, matches=args.get("spec") in (None, job.spec))
+        if job.child.status is None and not job.feeder.is_closed:
+            value["orders"] = f"/proc/{os.getpid()}/fd/{job.feeder.descriptor}"
         body = b""
         if job.log:
             value.update(start=job.log.start, end=job.log.end)

@@ -1,7 +1,8 @@
 """What is kept of a command that has ended: how it ended, in its claim, and its output, in a file.
 
-The file is a header, stdout and stderr. The header is a NUL, which makes `grep` take the file for
-binary, and a line of the two sizes and whether anything was left out.
+The file is a header, stdout, stderr and any report. The header is a NUL, which makes `grep` take
+the file for binary, and a line of the streams' sizes, whether anything was left out, and the
+report's size.
 """
 from __future__ import annotations
 
@@ -18,7 +19,7 @@ ONCE, KEPT = ".once", ".out"
 
 
 class Ending:
-    """`cause` is exit, timeout, cancel, memory or lost. `signal` is a name such as KILL, or "-"."""
+    """`cause` is exit, timeout, cancel, flood, memory or lost. `signal` is a name or "-"."""
 
     def __init__(self, cause: str, code: int, signal: str, end: int, has_output: bool) -> None:
         self.cause = cause
@@ -48,6 +49,8 @@ class Capture:
         self._limit = limit
         self._keeps_start = keep == "start"
         self._streams = (bytearray(), bytearray())
+        # What an interpreter says of a cell.
+        self.report = bytearray()
 
     @property
     def is_truncated(self) -> bool:
@@ -73,7 +76,8 @@ class Capture:
             out = self._limit - err
         views = [memoryview(kept)[0 if self._keeps_start else len(kept) - size:][:size]
                  for kept, size in zip(self._streams, (out, err))]
-        return [b"\0%d %d %d\n" % (out, err, self.is_truncated), *views]
+        header = b"\0%d %d %d %d\n" % (out, err, self.is_truncated, len(self.report))
+        return [header, *views, self.report]
 
 
 def store(name: str, capture: Capture, is_kept: bool) -> bool:

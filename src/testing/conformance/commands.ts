@@ -1,3 +1,4 @@
+import { sh as quoted } from "../../api/command/sh.js";
 import type { BeachsideError } from "../../contract/errors.js";
 import { expect } from "../vitest.js";
 import { type Check, eventually, pattern, refusal, saved, sh, until } from "./check.js";
@@ -11,6 +12,30 @@ export const commands: readonly Check[] = [
       const { box } = await rig.workplace();
       for (const script of ["cat <<'EOF'\nhi\nEOF", "echo hi # note"])
         expect((await box.exec(sh(script))).stdoutText()).toBe("hi\n");
+    },
+  },
+  {
+    title: "takes a string, with values quoted by sh and the rest as options",
+    async run(rig) {
+      const { box, dir: cwd } = await rig.workplace();
+      const line = quoted`printf '[%s]' ${["a b", "$(x)"]} "${"it's"} $V" "$(basename "$PWD")"; cat`;
+      const output = await box.exec(line, { cwd, env: { V: "v" }, stdin: "in" });
+      expect(output.stdoutText()).toBe(`[a b][$(x)][it's v][${cwd}]in`);
+    },
+  },
+  {
+    title: "runs a command as the user that is asked for, or not at all",
+    needsPython: true,
+    async run(rig) {
+      const { box } = await rig.workplace();
+      const user = (await box.exec("id -u")).stdoutText().trim();
+      expect((await box.exec("id -u", { user })).stdoutText()).toBe(`${user}\n`);
+      await refusal(box.exec("id -u", { user: "no-such-user" }), "NOT_FOUND");
+      const asRoot = await box.exec("id -u", { user: "root" }).then(
+        (output) => output.stdoutText(),
+        ({ code, effect }: BeachsideError) => `${code} ${effect}`,
+      );
+      expect(["0\n", "UNSUPPORTED none"]).toContain(asRoot);
     },
   },
   {

@@ -54,6 +54,9 @@ bs_exec() {
   # shellcheck disable=SC3045 # dash has the second, and bash the first.
   ulimit -S -x "$bs_mark" || ulimit -S -w "$bs_mark"
   ! bs_read "$bs_id.why" || exit 143
+  bs_find bash
+  bs_bash=$bs_found
+  [ -x "$bs_bash" ] || bs_bash=/bin/sh
   bs_find setsid
   bs_setsid=$bs_found
   bs_find env

@@ -1,0 +1,81 @@
+import { refusal } from "../../actors/failures.js";
+
+/** What may be put into an `sh` template. An array gives one word for each element. */
+export type ShellValue = string | number | bigint | readonly (string | number | bigint)[];
+
+/** Inside these, quotes do not keep a value from being read as code. */
+const UNSAFE: Readonly<Record<string, string>> = {
+  "`": "backticks; use $(...)",
+  "((": "arithmetic",
+  "${": "a ${...} expansion",
+  "$'": "a $'...' string",
+  "#": "a comment",
+  "<<": "a here-document; pass it as stdin",
+};
+const CLOSERS: Readonly<Record<string, string>> = {
+  "'": "'", '"': '"', "`": "`", "(": ")", "((": "))", "${": "}", "$'": "'", "#": "\n",
+};
+const OPENS_ANYWHERE = /^(?:\$?\(\(|\$\(|\$\{|`)/;
+const OPENS_OUTSIDE_QUOTES = /^(?:\$'|['"(]|<<<|<<)/;
+
+/** Follows shell source far enough to know what its end is inside of. */
+function nesting(source: string): string[] {
+  const open: string[] = [];
+  let hasHereDocument = false;
+  for (let at = 0; at < source.length;) {
+    const [inner = "", ahead] = [open.at(-1), source.slice(at, at + 3)];
+    const closer = CLOSERS[inner];
+    const isLiteral = inner === "'" || inner === "#";
+    const isQuoted = isLiteral || inner === '"' || inner === "$'";
+    const opener =
+      (isLiteral || inner === "$'" || (inner === '"' && ahead.startsWith("(")) ? undefined : OPENS_ANYWHERE.exec(ahead)?.[0]) ??
+      (isQuoted ? undefined : OPENS_OUTSIDE_QUOTES.exec(ahead)?.[0]);
+    // Where a here-document ends is not followed, so nothing may come after its start.
+    if (hasHereDocument && ahead.startsWith("\n")) return ["<<"];
+    if (ahead.startsWith("\\") && !isLiteral) at += 2;
+    else if (closer && ahead.startsWith(closer)) at += open.pop() ? closer.length : 1;
+    else if (opener) {
+      hasHereDocument ||= opener === "<<";
+      if (!opener.startsWith("<")) open.push(opener.replace(/^\$(?=\()/, ""));
+      at += opener.length;
+    } else {
+      if (!isQuoted && ahead.startsWith("#") && /^[\s;&|(]?$/.test(source[at - 1] ?? "")) open.push("#");
+      at += 1;
+    }
+  }
+  return open;
+}
+
+function quoted(value: unknown): string {
+  if (!["string", "number", "bigint"].includes(typeof value))
+    throw refusal("INVALID_ARGUMENT", `sh takes strings, numbers and arrays of them, not ${value === null ? "null" : typeof value}.`);
+  return `'${String(value).replaceAll("'", "'\\''")}'`;
+}
+
+/**
+ * A command line in which every value is quoted, and an array is spread into words.
+ * The text is taken as written, backslashes included.
+ *
+ * @example
+ * await box.exec(sh`git checkout ${branch} -- ${paths}`);
+ */
+export function sh(template: TemplateStringsArray, ...values: readonly ShellValue[]): string {
+  if (!Array.isArray(template.raw))
+    throw refusal("INVALID_ARGUMENT", "sh is a template tag: write sh`ls ${path}`, with no brackets.");
+  const [first = "", ...texts] = template.raw.map((text) => text.replace(/\\(`|\$\{|.)/gs, (all, next) => next === "`" || next === "${" ? String(next) : all));
+  let [line, outline] = [first, first];
+  for (const [index, value] of values.entries()) {
+    const open = nesting(outline);
+    const unsafe = open.map((each) => UNSAFE[each]).find(Boolean);
+    const inner = open.at(-1) ?? "";
+    const isEscaped = inner !== "'" && /(?<!\\)(?:\\\\)*[\\$]$/.test(outline);
+    if (unsafe || isEscaped)
+      throw refusal("INVALID_ARGUMENT", `sh cannot safely put a value ${unsafe ? `inside ${unsafe}` : "after a \\ or a $"}.`);
+    // Quotes around the value are closed before it and opened again after it.
+    const around = inner === "'" || inner === '"' ? inner : "";
+    const words = [value].flat().map(quoted).join(around ? "' '" : " ");
+    line += around + words + around + (texts[index] ?? "");
+    outline += `x${texts[index] ?? ""}`;
+  }
+  return line;
+}

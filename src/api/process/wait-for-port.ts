@@ -1,0 +1,40 @@
+import * as z from "zod";
+import { ignore } from "../../actors/notify.js";
+import { failAtExit } from "../../actors/process-log.js";
+import type { SandboxActor } from "../../actors/sandbox.js";
+import { waitForPort as listening } from "../../actors/watch.js";
+import { parse } from "../../contract/parse.js";
+import type { Context } from "../context.js";
+import type { SignalOptions } from "../options.js";
+import * as schema from "../schemas.js";
+import { actorOf, type ProcessHandle, type TerminalHandle } from "./handle.js";
+
+/** The options of `box.waitForPort()`. */
+export interface PortOptions extends SignalOptions {
+  /** Default 60. */
+  timeoutSeconds?: number | undefined;
+  /** The server. If it ends first, the wait rejects at once, with the end of its log. */
+  process?: ProcessHandle<"text" | "bytes"> | TerminalHandle | undefined;
+}
+
+const portOptions = schema.signalOptions.extend({
+  timeoutSeconds: schema.seconds.default(60),
+  process: z
+    .custom<object>((handle) => actorOf(handle as object), "expected the handle of a process")
+    .transform(actorOf)
+    .optional(),
+});
+
+export async function waitForPort(context: Context, sandbox: SandboxActor, given: unknown, options: unknown): Promise<void> {
+  const { runtime } = context;
+  const { signal, timeoutSeconds, process } = context.options(portOptions, options);
+  const port = parse(schema.port, given, "port");
+  if (!process) return listening(runtime, sandbox, port, { signal, timeoutSeconds });
+  const race = new AbortController();
+  const waits = [
+    listening(runtime, sandbox, port, { signal: race.signal, timeoutSeconds }),
+    failAtExit(process, port, race.signal),
+  ];
+  for (const wait of waits) wait.catch(ignore);
+  await runtime.caller.scoped(signal, () => Promise.race(waits)).finally(() => race.abort());
+}
