@@ -34,10 +34,21 @@ export type {
 } from "./api/process/handle.js";
 export { sh, type ShellValue } from "./api/command/sh.js";
 export type { PortOptions } from "./api/process/wait-for-port.js";
-export type { CellResult, Display, InterpreterHandle, InterpreterInput, InterpreterManager } from "./api/session/interpreter.js";
+export type {
+  CellResult,
+  Display,
+  InterpreterHandle,
+  InterpreterInput,
+  InterpreterManager,
+} from "./api/session/interpreter.js";
 export type { RunOptions, SessionInput } from "./api/session/session.js";
 export type { ShellHandle, ShellManager } from "./api/session/shell.js";
-export type { ListedProcess, ProcessManager, ReopenOptions, TerminalManager } from "./api/process/manager.js";
+export type {
+  ListedProcess,
+  ProcessManager,
+  ReopenOptions,
+  TerminalManager,
+} from "./api/process/manager.js";
 export type { ProcessInput, TerminalInput } from "./api/process/start.js";
 export type { CreateInput, CreateOptions, RestoreInput } from "./api/sandbox/create.js";
 export type { ForkInput } from "./api/sandbox/fork.js";

@@ -1,6 +1,6 @@
 // Reads the end of a process's log as no reader, so that its writer is never slowed.
 import { BeachsideError } from "../contract/errors.js";
-import { execOutput, outputText } from "../contract/output.js";
+import { execOutput, outputText } from "../contract/decode.js";
 import { redact } from "./failures.js";
 import type { ProcessActor } from "./process.js";
 
@@ -9,7 +9,12 @@ const NEWLINE = 0x0a;
 const LINES_IN_ERROR = 20;
 const LONGEST_TAIL_IN_ERROR = 600;
 
-async function between(process: ProcessActor, from: number, to: number, signal: AbortSignal | undefined): Promise<Buffer> {
+async function between(
+  process: ProcessActor,
+  from: number,
+  to: number,
+  signal: AbortSignal | undefined,
+): Promise<Buffer> {
   const pieces: Uint8Array[] = [];
   for (let cursor = from; cursor < to;) {
     const { chunks } = await process.page({ cursor }, signal, 0);
@@ -20,7 +25,11 @@ async function between(process: ProcessActor, from: number, to: number, signal: 
 }
 
 /** Both streams together, in the order that they were written. */
-export async function tailOf(process: ProcessActor, lines: number, signal: AbortSignal | undefined): Promise<string> {
+export async function tailOf(
+  process: ProcessActor,
+  lines: number,
+  signal: AbortSignal | undefined,
+): Promise<string> {
   const { start, end } = await process.status(0, signal);
   for (let window = lines === Infinity ? lines : FIRST_WINDOW_BYTES; ; window *= 8) {
     const from = Math.max(start, end - window);
@@ -33,7 +42,11 @@ export async function tailOf(process: ProcessActor, lines: number, signal: Abort
 }
 
 /** Rejects when the process ends, with the end of its log. */
-export async function failAtExit(process: ProcessActor, port: number, signal: AbortSignal): Promise<never> {
+export async function failAtExit(
+  process: ProcessActor,
+  port: number,
+  signal: AbortSignal,
+): Promise<never> {
   await process.waitFor(["exited", "failed"], signal);
   const { exitCode = null, signal: killedBy = null } = process.last ?? {};
   const tail = await tailOf(process, LINES_IN_ERROR, signal).catch(() => "");

@@ -122,7 +122,11 @@ export class ProcessActor extends Chart<ProcessState, ResourceEvent> {
   }
 
   /** Null when the guest has no such process. It changes no state. */
-  look(identity: LaunchIdentity, holdSeconds: number, signal: AbortSignal | undefined): Promise<ProcessStatus | null> {
+  look(
+    identity: LaunchIdentity,
+    holdSeconds: number,
+    signal: AbortSignal | undefined,
+  ): Promise<ProcessStatus | null> {
     return this.#read(
       (port, call, attempt) => port.status(identity, holdFor(attempt, holdSeconds), call),
       signal,
@@ -140,7 +144,11 @@ export class ProcessActor extends Chart<ProcessState, ResourceEvent> {
     );
   }
 
-  async page(from: LogPosition, signal: AbortSignal | undefined, holdSeconds = HOLD_SECONDS): Promise<LogPage> {
+  async page(
+    from: LogPosition,
+    signal: AbortSignal | undefined,
+    holdSeconds = HOLD_SECONDS,
+  ): Promise<LogPage> {
     const page = await this.#read(
       (port, call, attempt) => port.read(this.id, from, holdFor(attempt, holdSeconds), call),
       signal,
@@ -207,7 +215,11 @@ export class ProcessActor extends Chart<ProcessState, ResourceEvent> {
     secrets?: readonly string[],
   ): Promise<T> {
     return this.sandbox
-      .mutateGuest(({ processes }, call) => work(this.#port(processes), call), { signal, secrets })
+      .mutateGuest(({ processes }, call) => work(this.#port(processes), call), {
+        signal,
+        secrets,
+        extraSeconds: HOLD_SECONDS,
+      })
       .catch((error: unknown) => (this.last ? this.#followSandbox(error) : Promise.reject(error)));
   }
 

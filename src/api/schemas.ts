@@ -104,7 +104,12 @@ export const labels = z
   .refine((all) => Object.keys(all).length <= 64, "expected at most 64 labels");
 
 const user = z.string().regex(/^\w[\w.@$-]{0,255}$/, "expected a user's name or number");
-export const launch = { command, cwd: path.optional(), env: env.default({}), user: user.optional() };
+export const launch = {
+  command,
+  cwd: path.optional(),
+  env: env.default({}),
+  user: user.optional(),
+};
 export const name = exact.min(1).max(200);
 export const seconds = z.number().positive().max(WEEK);
 export const byteLimit = z

@@ -97,7 +97,11 @@ export type EndCause = "exit" | "timeout" | "cancel" | "flood" | "memory" | "los
 /** How far a command has got. It is `running` until a reader has had all of its live output. */
 export type CommandStatus = { readonly page?: Omit<LogPage, "status"> | undefined } & (
   | { readonly state: "running" }
-  | ({ readonly state: "ended"; readonly cause: EndCause; /** What an interpreter says of a cell. */ readonly report?: Uint8Array } & CapturedOutput)
+  | ({
+      readonly state: "ended";
+      readonly cause: EndCause;
+      /** What an interpreter says of a cell. */ readonly report?: Uint8Array;
+    } & CapturedOutput)
   /** It never ran and never will. `start` throws the error instead. */
   | { readonly state: "refused"; readonly error: BeachsideError }
   /** It ran, and its output has since been delivered and removed. */

@@ -129,7 +129,7 @@ test("a sandbox has every call", () => {
   >();
   expectTypeOf<B.SandboxHandle["exec"]>()
     .parameter(0)
-    .toEqualTypeOf<readonly string[] | B.ExecInput>();
+    .toEqualTypeOf<string | readonly string[] | B.ExecInput>();
   expectTypeOf<keyof B.CreateInput>().toEqualTypeOf<
     | ("environment" | "network" | "region" | "labels" | "env")
     | ("mounts" | "requirements" | "resources" | "lifecycle")

@@ -4,7 +4,9 @@ import { failure } from "../fleets/support.js";
 import { localSetup } from "../support/local.js";
 import { patiently, until } from "./support.js";
 
-const client = await Beachside.connect(localSetup({ lifecycle: { suspension: { preserve: "filesystem" } } }));
+const client = await Beachside.connect(
+  localSetup({ lifecycle: { suspension: { preserve: "filesystem" } } }),
+);
 const box = await client.sandboxes.create();
 afterAll(() => client.close());
 
@@ -23,7 +25,7 @@ describe("a shell", () => {
     ["reading stdin", "cat; read -r line", 1, ""],
     ["set -e", "set -e; echo a; sh -c 'exit 7'; echo b", 7, "a\n"],
     ["set -e in a function", "set -e; f() { false; echo b; }; f\necho c", 1, ""],
-    ["an unset variable under set -eu", "set -eu; echo a; echo $nothing\necho b", 1, "a\n"],
+    ["an unset variable under set -u", "set -u; echo a; echo $nothing\necho b", 1, "a\n"],
     ["a redirection of itself", "exec >/dev/null </dev/zero; echo a", 0, ""],
     ["a background job", "sleep 600 & echo a", 0, "a\n"],
   ])("is usable after %s", async (_, line, exitCode, stdout) => {
@@ -35,20 +37,19 @@ describe("a shell", () => {
     expect([next.stdoutText(), next.stderrText()]).toEqual(["yes too\n", ""]);
   });
 
-  it("keeps set -e and aliases for later runs, and gives exact bytes", async () => {
+  it("keeps aliases for later runs but not set -eu, and gives exact bytes", async () => {
     await using shell = await box.shells.open();
-    await shell.run("set -e; alias hi='printf \"\\\\377!\\\\0\"'");
-    for (const _ of [1, 2])
-      expect(await shell.run("hi; false || :; false; hi", { check: false })).toMatchObject({
-        stdout: new Uint8Array([255, 33, 0]),
-        exitCode: 1,
-      });
+    await shell.run("set -eu; alias hi='printf \"\\\\377!\\\\0\"'");
+    expect((await shell.run("false; hi $nothing")).stdout).toEqual(new Uint8Array([255, 33, 0]));
   });
 
   it.each([
     ["a loop of built-ins", "echo go; while :; do :; done; after=ran"],
     ["a loop of programs", "echo go; while :; do sleep 600; done; after=ran"],
-    ["a program that ignores SIGTERM", `sh -c "trap '' TERM INT; echo go; exec sleep 600"; after=ran`],
+    [
+      "a program that ignores SIGTERM",
+      `sh -c "trap '' TERM INT; echo go; exec sleep 600"; after=ran`,
+    ],
   ])("can be stopped in %s, which spares its earlier jobs", async (_, line) => {
     await using shell = await box.shells.open();
     await shell.run("sleep 601 & earlier=$!");
@@ -81,31 +82,55 @@ describe("a shell", () => {
     await own.suspend();
     await own.resume();
     const error = await failure(shell.run("echo $own"));
-    expect([error.effect, error.message, shell.state]).toEqual(["none", expect.stringContaining("state is gone"), "failed"]);
+    expect([error.effect, error.message, shell.state]).toEqual([
+      "none",
+      expect.stringContaining("state is gone"),
+      "failed",
+    ]);
     expect(await said(await own.shells.open({ name: "main" }), "echo ${own-new}")).toBe("new\n");
   });
 
   it("ends with all its jobs when it is closed, as an actor that events show", async () => {
     const states: string[] = [];
-    client.on("transition", ({ kind, program, to }) => kind === "process" && program === "bash" && states.push(to));
+    client.on(
+      "transition",
+      ({ kind, program, to }) => kind === "process" && program === "bash" && states.push(to),
+    );
     const shell = await box.shells.open();
     const pid = (await said(shell, "setsid sleep 600 & echo $!")).trim();
     await shell.close();
-    expect((await box.exec(`grep -s '^State:.[^Z]' /proc/${pid}/status || :`)).stdoutText()).toBe("");
-    expect([states, await shell.waitFor("exited")]).toEqual([["starting", "running", "terminating", "exited"], "exited"]);
+    expect((await box.exec(`grep -s '^State:.[^Z]' /proc/${pid}/status || :`)).stdoutText()).toBe(
+      "",
+    );
+    expect([states, await shell.waitFor("exited")]).toEqual([
+      ["starting", "running", "terminating", "exited"],
+      "exited",
+    ]);
   });
 });
 
 describe("an interpreter", () => {
   it("gives values, what children print, and tracebacks that show only the cells", async () => {
     await using python = await box.interpreters.open();
-    const cell = "import os, sys\r\nos.system('echo é')\r\nprint('e', file=sys.stderr)\r\ndef f():\r\n  raise KeyError('k')\r\n'v'";
-    expect(await python.run(cell)).toEqual({ stdout: "é\n", stderr: "e\n", value: "'v'", displays: [], truncated: false });
+    const cell =
+      "import os, sys\r\nos.system('echo é')\r\nprint('e', file=sys.stderr)\r\ndef f():\r\n  raise KeyError('k')\r\n'v'";
+    expect(await python.run(cell)).toEqual({
+      stdout: "é\n",
+      stderr: "e\n",
+      value: "'v'",
+      displays: [],
+      truncated: false,
+    });
     const { error } = await python.run("f()");
     expect(error).toMatchObject({ name: "KeyError", message: "'k'" });
-    expect(error!.traceback.match(/File "[^"]*"|raise KeyError/g)).toEqual(['File "<cell 2>"', 'File "<cell 1>"', "raise KeyError"]);
+    expect(error!.traceback.match(/File "[^"]*"|raise KeyError/g)).toEqual([
+      'File "<cell 2>"',
+      'File "<cell 1>"',
+      "raise KeyError",
+    ]);
     const names = [];
-    for (const code of ["1 +", "input()", "sys.exit(1)"]) names.push((await python.run(code)).error?.name);
+    for (const code of ["1 +", "input()", "sys.exit(1)"])
+      names.push((await python.run(code)).error?.name);
     expect(names).toEqual(["SyntaxError", "EOFError", "SystemExit"]);
     expect((await python.run("import asyncio\nawait asyncio.sleep(0, 5)")).value).toBe("5");
   });
@@ -120,52 +145,80 @@ pyplot = types.SimpleNamespace(get_fignums=lambda: list(figures), figure=figures
 class Table:
     def _repr_html_(self): return "<table>"
     def _repr_latex_(self): return None`);
-    expect((await python.run("sys.modules['matplotlib.pyplot'] = pyplot\nTable()")).displays).toEqual([
+    expect(
+      (await python.run("sys.modules['matplotlib.pyplot'] = pyplot\nTable()")).displays,
+    ).toEqual([
       { mimeType: "text/html", data: "<table>" },
       { mimeType: "image/png", data: new Uint8Array([0x89, 112, 110, 103]) },
     ]);
-    expect((await python.run("display(1)")).displays).toEqual([{ mimeType: "text/plain", data: "1" }]);
+    expect((await python.run("display(1)")).displays).toEqual([
+      { mimeType: "text/plain", data: "1" },
+    ]);
   });
 
   it("keeps its variables when a cell is interrupted, and says so when it dies", async () => {
     const python = await box.interpreters.open();
     await python.run("import os, time; kept = 1");
     await failure(python.run("print('go')\nwhile True: pass", cancelling()));
-    expect((await failure(python.run("time.sleep(600)", { deadlineSeconds: 0.2 }))).code).toBe("TIMEOUT");
+    expect((await failure(python.run("time.sleep(600)", { deadlineSeconds: 0.2 }))).code).toBe(
+      "TIMEOUT",
+    );
     expect((await python.run("kept")).value).toBe("1");
-    expect((await failure(python.run("os._exit(9)"))).message).toMatch(/code 9.*variables are gone/);
+    expect((await failure(python.run("os._exit(9)"))).message).toMatch(
+      /code 9.*variables are gone/,
+    );
     expect((await failure(python.run("kept"))).code).toBe("NOT_FOUND");
   });
 
   it("can be a virtualenv's Python", async () => {
     await box.exec("python3 -m venv --without-pip venv");
     await using python = await box.interpreters.open({ python: "venv/bin/python", cwd: "/tmp" });
-    expect((await python.run("import os, sys; sys.prefix, os.getcwd()")).value).toBe("('/home/user/venv', '/tmp')");
-    expect((await failure(box.interpreters.open({ python: "none/python" }))).code).toBe("NOT_FOUND");
+    expect((await python.run("import os, sys; sys.prefix, os.getcwd()")).value).toBe(
+      "('/home/user/venv', '/tmp')",
+    );
+    expect((await failure(box.interpreters.open({ python: "none/python" }))).code).toBe(
+      "NOT_FOUND",
+    );
   });
 });
 
 describe("a named process", () => {
   it("starts again once it has ended, and other variables are another command", async () => {
-    const input = { name: "web", command: `echo x >>starts; ${until("stop")}; rm stop`, env: { A: "a" } };
+    const input = {
+      name: "web",
+      command: `echo x >>starts; ${until("stop")}; rm stop`,
+      env: { A: "a" },
+    };
     const first = await box.processes.ensure(input);
-    expect((await failure(box.processes.ensure({ ...input, env: { A: "b" } }))).code).toBe("CONFLICT");
+    expect((await failure(box.processes.ensure({ ...input, env: { A: "b" } }))).code).toBe(
+      "CONFLICT",
+    );
     expect((await box.processes.ensure(input)).id).toBe(first.id);
     await box.writeTextFile("stop", "");
     await first.wait();
     const second = await box.processes.ensure(input);
     await expect.poll(() => box.readTextFile("starts"), patiently).toBe("x\nx\n");
     const listed = (await box.processes.list()).map(({ id, name, state }) => [id, name, state]);
-    expect(listed).toEqual([[first.id, "web", "exited"], [second.id, "web", "running"]]);
+    expect(listed).toEqual([
+      [first.id, "web", "exited"],
+      [second.id, "web", "running"],
+    ]);
   });
 
   it("gives any number of its last lines, and keeps its variables out of an error", async () => {
-    const process = await box.processes.start({ command: 'seq 100000; printf "%s" "$KEY"', env: { KEY: "swordfish" } });
+    const process = await box.processes.start({
+      command: 'seq 100000; printf "%s" "$KEY"',
+      env: { KEY: "swordfish" },
+    });
     await process.wait();
     expect(await process.logs({ tailLines: 2 })).toBe("100000\nswordfish");
     expect((await process.logs({ tailLines: 50_001 })).slice(0, 6)).toBe("50001\n");
     expect((await process.logs()).slice(0, 4)).toBe("1\n2\n");
     const { message, output } = await failure(box.waitForPort(1, { process }));
-    expect([/100000/.test(message), /swordfish/.test(message), output?.stdoutText()]).toEqual([true, false, expect.stringContaining("swordfish")]);
+    expect([/100000/.test(message), /swordfish/.test(message), output?.stdoutText()]).toEqual([
+      true,
+      false,
+      expect.stringContaining("swordfish"),
+    ]);
   });
 });

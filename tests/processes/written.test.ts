@@ -16,7 +16,14 @@ describe("sh", () => {
       const line = sh`printf '%s\0' ${text} "<${text}>" '<${text}>' "$(printf %s. ${text})" ${[text, 7]} a#${text} # done`;
       for (const shell of ["bash", "dash"])
         expect(execFileSync(shell, ["-c", line], { encoding: "utf8" }).split("\0")).toEqual([
-          text, `<${text}>`, `<${text}>`, `${text}.`, text, "7", `a#${text}`, "",
+          text,
+          `<${text}>`,
+          `<${text}>`,
+          `${text}.`,
+          text,
+          "7",
+          `a#${text}`,
+          "",
         ]);
     });
     fc.assert(property, { seed: 5, numRuns: 40 });
@@ -64,7 +71,10 @@ describe.runIf(process.getuid?.() === 0)("another user", () => {
     const root = dirname(transport.home);
     mkdirSync(`${root}/bin`);
     // A stand-in that changes no user, and resets the PATH as sudo does.
-    writeFileSync(`${root}/bin/sudo`, `#!/bin/sh\necho "$*" >>${transport.home}/asked; shift 5; PATH=/bin exec "$@"`);
+    writeFileSync(
+      `${root}/bin/sudo`,
+      `#!/bin/sh\necho "$*" >>${transport.home}/asked; shift 5; PATH=/bin exec "$@"`,
+    );
     chmodSync(`${root}/bin/sudo`, 0o755);
     transport.variables.PATH = `${root}/bin:${transport.variables.PATH}`;
     expect((await run(script, given)).text).toBe("daemon\nnobody it's /usr/bin:/mine\n");

@@ -55,7 +55,9 @@ export function planExec(runtime: Runtime, execution: Execution): Plan<ExecOutpu
     keep,
   };
   const live = onOutput && new LiveOutput(onOutput);
-  let details: ActorDetails = request ? { program: request.session?.kind === "interpreter" ? "python" : programOf(request.command) } : {};
+  let details: ActorDetails = request
+    ? { program: request.session?.kind === "interpreter" ? "python" : programOf(request.command) }
+    : {};
   let output: ExecOutput | undefined;
   /** What the start brought for `onOutput`, which is called only once the start is known. */
   let unread: CommandStatus | undefined;

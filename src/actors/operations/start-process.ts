@@ -43,7 +43,9 @@ export function planStart(
     return found(await own.mutate((port, call) => port.start(given, call), undefined, secrets));
   };
   const observe = (signal: AbortSignal): Promise<Evidence> =>
-    own.look(identity, 0, signal).then((status) => (status ? found(status) : "absent"), whenStopped(sandbox));
+    own
+      .look(identity, 0, signal)
+      .then((status) => (status ? found(status) : "absent"), whenStopped(sandbox));
   return {
     kind: "process.start",
     submission,

@@ -52,7 +52,10 @@ const execInput = z.strictObject(
   {
     ...schema.launch,
     stdin: schema.textOrBytes
-      .refine(({ length }) => length <= MiB, "is over 1 MiB; write it to a file, or pipe it to a process")
+      .refine(
+        ({ length }) => length <= MiB,
+        "is over 1 MiB; write it to a file, or pipe it to a process",
+      )
       .transform((bytes) => new Uint8Array(bytes))
       .optional(),
     deadlineSeconds: schema.seconds.default(300),
@@ -61,7 +64,9 @@ const execInput = z.strictObject(
   },
   {
     error: ({ code }) =>
-      code === "invalid_type" ? 'expected a string, an array such as ["ls", "-l"], or { command }' : undefined,
+      code === "invalid_type"
+        ? 'expected a string, an array such as ["ls", "-l"], or { command }'
+        : undefined,
   },
 );
 const execOptions = schema.keyedOptions.extend({
@@ -75,12 +80,19 @@ const isRecord = (value: unknown): value is Record<string, unknown> =>
 
 /** Moves the input's fields out of the options. */
 function sorted(written: unknown, options: unknown): [input: unknown, options: unknown] {
-  const input = typeof written === "string" || Array.isArray(written) ? { command: written as unknown } : written;
+  const input =
+    typeof written === "string" || Array.isArray(written)
+      ? { command: written as unknown }
+      : written;
   if (!isRecord(input) || !isRecord(options)) return [input, options];
   const entries = Object.entries(options);
   const moved = entries.filter(([field, value]) => FIELDS.includes(field) && value !== undefined);
   const [twice] = moved.find(([field]) => input[field] !== undefined) ?? [];
-  if (twice) throw refusal("INVALID_ARGUMENT", `${twice} is in both the input and the options. Give it once.`);
+  if (twice)
+    throw refusal(
+      "INVALID_ARGUMENT",
+      `${twice} is in both the input and the options. Give it once.`,
+    );
   const rest = entries.filter(([field]) => !FIELDS.includes(field));
   return [{ ...input, ...Object.fromEntries(moved) }, Object.fromEntries(rest)];
 }
@@ -113,7 +125,13 @@ export async function beginExec(
   };
   const stdin = (): unknown =>
     given.stdin && createHash("sha256").update(given.stdin).digest("hex");
-  const described = (more?: object): object => ({ ...given, ...bounds, stdin: stdin(), session, ...more });
+  const described = (more?: object): object => ({
+    ...given,
+    ...bounds,
+    stdin: stdin(),
+    session,
+    ...more,
+  });
   const identity: LaunchIdentity = prepared
     ? { id: prepared.submission, fingerprint: fingerprintOf(prepared.identity, described()) }
     : identify(context, "exec", idempotencyKey, described);
@@ -133,7 +151,15 @@ export async function beginExec(
     sandbox,
     submission: identity.id,
     token: { ...tokenFor(sandbox, identity), ...limits, check },
-    request: { ...given, ...bounds, ...identity, formerFingerprints, discardsOutput, session, stopsWhenFull: session && whole },
+    request: {
+      ...given,
+      ...bounds,
+      ...identity,
+      formerFingerprints,
+      discardsOutput,
+      session,
+      stopsWhenFull: session && whole,
+    },
     onOutput,
     onReport,
     holdSeconds: waits

@@ -13,7 +13,14 @@ const UNSAFE: Readonly<Record<string, string>> = {
   "<<": "a here-document; pass it as stdin",
 };
 const CLOSERS: Readonly<Record<string, string>> = {
-  "'": "'", '"': '"', "`": "`", "(": ")", "((": "))", "${": "}", "$'": "'", "#": "\n",
+  "'": "'",
+  '"': '"',
+  "`": "`",
+  "(": ")",
+  "((": "))",
+  "${": "}",
+  "$'": "'",
+  "#": "\n",
 };
 const OPENS_ANYWHERE = /^(?:\$?\(\(|\$\(|\$\{|`)/;
 const OPENS_OUTSIDE_QUOTES = /^(?:\$'|['"(]|<<<|<<)/;
@@ -28,7 +35,9 @@ function nesting(source: string): string[] {
     const isLiteral = inner === "'" || inner === "#";
     const isQuoted = isLiteral || inner === '"' || inner === "$'";
     const opener =
-      (isLiteral || inner === "$'" || (inner === '"' && ahead.startsWith("(")) ? undefined : OPENS_ANYWHERE.exec(ahead)?.[0]) ??
+      (isLiteral || inner === "$'" || (inner === '"' && ahead.startsWith("("))
+        ? undefined
+        : OPENS_ANYWHERE.exec(ahead)?.[0]) ??
       (isQuoted ? undefined : OPENS_OUTSIDE_QUOTES.exec(ahead)?.[0]);
     // Where a here-document ends is not followed, so nothing may come after its start.
     if (hasHereDocument && ahead.startsWith("\n")) return ["<<"];
@@ -39,7 +48,8 @@ function nesting(source: string): string[] {
       if (!opener.startsWith("<")) open.push(opener.replace(/^\$(?=\()/, ""));
       at += opener.length;
     } else {
-      if (!isQuoted && ahead.startsWith("#") && /^[\s;&|(]?$/.test(source[at - 1] ?? "")) open.push("#");
+      if (!isQuoted && ahead.startsWith("#") && /^[\s;&|(]?$/.test(source[at - 1] ?? ""))
+        open.push("#");
       at += 1;
     }
   }
@@ -48,7 +58,10 @@ function nesting(source: string): string[] {
 
 function quoted(value: unknown): string {
   if (!["string", "number", "bigint"].includes(typeof value))
-    throw refusal("INVALID_ARGUMENT", `sh takes strings, numbers and arrays of them, not ${value === null ? "null" : typeof value}.`);
+    throw refusal(
+      "INVALID_ARGUMENT",
+      `sh takes strings, numbers and arrays of them, not ${value === null ? "null" : typeof value}.`,
+    );
   return `'${String(value).replaceAll("'", "'\\''")}'`;
 }
 
@@ -61,8 +74,15 @@ function quoted(value: unknown): string {
  */
 export function sh(template: TemplateStringsArray, ...values: readonly ShellValue[]): string {
   if (!Array.isArray(template.raw))
-    throw refusal("INVALID_ARGUMENT", "sh is a template tag: write sh`ls ${path}`, with no brackets.");
-  const [first = "", ...texts] = template.raw.map((text) => text.replace(/\\(`|\$\{|.)/gs, (all, next) => next === "`" || next === "${" ? String(next) : all));
+    throw refusal(
+      "INVALID_ARGUMENT",
+      "sh is a template tag: write sh`ls ${path}`, with no brackets.",
+    );
+  const [first = "", ...texts] = template.raw.map((text: string) =>
+    text.replace(/\\(`|\$\{|.)/gs, (all, next: string) =>
+      next === "`" || next === "${" ? next : all,
+    ),
+  );
   let [line, outline] = [first, first];
   for (const [index, value] of values.entries()) {
     const open = nesting(outline);
@@ -70,10 +90,16 @@ export function sh(template: TemplateStringsArray, ...values: readonly ShellValu
     const inner = open.at(-1) ?? "";
     const isEscaped = inner !== "'" && /(?<!\\)(?:\\\\)*[\\$]$/.test(outline);
     if (unsafe || isEscaped)
-      throw refusal("INVALID_ARGUMENT", `sh cannot safely put a value ${unsafe ? `inside ${unsafe}` : "after a \\ or a $"}.`);
+      throw refusal(
+        "INVALID_ARGUMENT",
+        `sh cannot safely put a value ${unsafe ? `inside ${unsafe}` : "after a \\ or a $"}.`,
+      );
     // Quotes around the value are closed before it and opened again after it.
     const around = inner === "'" || inner === '"' ? inner : "";
-    const words = [value].flat().map(quoted).join(around ? "' '" : " ");
+    const words = [value]
+      .flat()
+      .map(quoted)
+      .join(around ? "' '" : " ");
     line += around + words + around + (texts[index] ?? "");
     outline += `x${texts[index] ?? ""}`;
   }

@@ -89,7 +89,11 @@ async function reopen(
     : new Process(context, actor, reading, format);
 }
 
-async function list(context: Context, sandbox: SandboxActor, options: unknown): Promise<ListedProcess[]> {
+async function list(
+  context: Context,
+  sandbox: SandboxActor,
+  options: unknown,
+): Promise<ListedProcess[]> {
   const { runtime } = context;
   const wait = context.options(signalOptions, options);
   runtime.require(runtime.declares.processes, "processes");

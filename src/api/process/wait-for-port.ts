@@ -25,7 +25,12 @@ const portOptions = schema.signalOptions.extend({
     .optional(),
 });
 
-export async function waitForPort(context: Context, sandbox: SandboxActor, given: unknown, options: unknown): Promise<void> {
+export async function waitForPort(
+  context: Context,
+  sandbox: SandboxActor,
+  given: unknown,
+  options: unknown,
+): Promise<void> {
   const { runtime } = context;
   const { signal, timeoutSeconds, process } = context.options(portOptions, options);
   const port = parse(schema.port, given, "port");

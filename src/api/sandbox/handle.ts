@@ -99,7 +99,10 @@ export class Sandbox extends SandboxFiles {
   }
 
   /** Runs a command, once, and gives its exact output. A nonzero exit rejects unless `check` is false. */
-  async exec(input: string | readonly string[] | ExecInput, options?: ExecOptions): Promise<ExecOutput> {
+  async exec(
+    input: string | readonly string[] | ExecInput,
+    options?: ExecOptions,
+  ): Promise<ExecOutput> {
     return (
       await beginExec(this.#context, this.#actor, { input, waits: true }, options)
     ).completed();

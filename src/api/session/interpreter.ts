@@ -1,14 +1,20 @@
 import * as z from "zod";
 import type { SandboxActor } from "../../actors/sandbox.js";
 import { BeachsideError } from "../../contract/errors.js";
-import { outputText, plainBytes } from "../../contract/output.js";
+import { outputText, plainBytes } from "../../contract/decode.js";
 import { parse } from "../../contract/parse.js";
 import { parseReply } from "../../contract/results.js";
 import type { Context } from "../context.js";
 import type { SignalOptions } from "../options.js";
 import * as schema from "../schemas.js";
 import type { View } from "../stateful.js";
-import { openSession, type RunOptions, Session, type SessionInput, sessionInput } from "./session.js";
+import {
+  openSession,
+  type RunOptions,
+  Session,
+  type SessionInput,
+  sessionInput,
+} from "./session.js";
 
 /** The input of `box.interpreters.open()`. */
 export interface InterpreterInput extends SessionInput {
@@ -28,7 +34,9 @@ export interface CellResult {
   readonly stderr: string;
   /** The `repr` of its last expression, unless that is `None`. */
   readonly value?: string | undefined;
-  readonly error?: { readonly name: string; readonly message: string; readonly traceback: string } | undefined;
+  readonly error?:
+    | { readonly name: string; readonly message: string; readonly traceback: string }
+    | undefined;
   readonly displays: readonly Display[];
   /** True when it wrote more than `maxOutputBytes`. */
   readonly truncated: boolean;
@@ -51,9 +59,15 @@ export class Interpreter extends Session {
   /** Runs a cell, once. Its deadline interrupts it, keeps the variables and rejects with `TIMEOUT`. */
   async run(code: string, options?: Omit<RunOptions, "check">): Promise<CellResult> {
     // Python takes both as a saved file has them. A shell, whose checks the code must pass, does not.
-    const source = parse(z.string(), code, "code").replace(/^\uFEFF/, "").replaceAll("\r\n", "\n");
+    const source = parse(z.string(), code, "code")
+      .replace(/^\uFEFF/, "")
+      .replaceAll("\r\n", "\n");
     let report = "";
-    const output = await this.submit(source, { ...options, check: false }, (bytes) => (report = outputText(bytes)));
+    const output = await this.submit(
+      source,
+      { ...options, check: false },
+      (bytes) => (report = outputText(bytes)),
+    );
     if (output.exitCode !== 0 || report === "") {
       const message = `The interpreter ended with code ${output.exitCode} during the cell, and its variables are gone. Open another.`;
       throw new BeachsideError("NONZERO_EXIT", message, { effect: "partial", output });
@@ -76,9 +90,19 @@ export interface InterpreterManager {
 export function interpreterManager(context: Context, sandbox: SandboxActor): InterpreterManager {
   return {
     async open(input, options) {
-      const { python: program, ...given } = parse(interpreterInput, input ?? {}, "interpreter input");
-      return openSession(context, sandbox, "interpreter", { ...given, program }, options, (actor) =>
-        new Interpreter(context, actor, "interpreter", given.name));
+      const { python: program, ...given } = parse(
+        interpreterInput,
+        input ?? {},
+        "interpreter input",
+      );
+      return openSession(
+        context,
+        sandbox,
+        "interpreter",
+        { ...given, program },
+        options,
+        (actor) => new Interpreter(context, actor, "interpreter", given.name),
+      );
     },
   };
 }

@@ -45,8 +45,12 @@ export function openSession<Handle>(
   const { signal } = context.options(schema.signalOptions, options);
   const command = { kind: "argv", argv: [program] } as const;
   const launch = { ...given, command, stdin: "pipe", session: kind } as const;
-  return beginStart(context, sandbox, () => [launch, { format: "text" }], { signal }, (_, actor) =>
-    present(actor),
+  return beginStart(
+    context,
+    sandbox,
+    () => [launch, { format: "text" }],
+    { signal },
+    (_, actor) => present(actor),
   ).then((begun) => begun.completed());
 }
 
@@ -79,13 +83,24 @@ export abstract class Session extends Stateful<ProcessState> {
   }
 
   /** @internal Runs go in the order of the calls. */
-  protected submit(command: unknown, options: unknown, onReport?: ExecCall["onReport"]): Promise<ExecOutput> {
+  protected submit(
+    command: unknown,
+    options: unknown,
+    onReport?: ExecCall["onReport"],
+  ): Promise<ExecOutput> {
     const { signal } = parse(runOptions, options ?? {}, "options");
     const [context, actor, ahead] = [this.#context, this.#actor, this.#lastRun];
     const session = { id: actor.id, kind: this.#kind };
     const done = context.runtime.caller
       .scoped(signal, () => ahead)
-      .then(() => beginExec(context, actor.sandbox, { input: { command }, waits: true, session, onReport }, options))
+      .then(() =>
+        beginExec(
+          context,
+          actor.sandbox,
+          { input: { command }, waits: true, session, onReport },
+          options,
+        ),
+      )
       .then((begun) => begun.completed())
       .catch(async (error: unknown) => {
         if (hasCode(error, "NOT_FOUND")) await actor.status(0, signal).catch(ignore);
@@ -96,5 +111,9 @@ export abstract class Session extends Stateful<ProcessState> {
   }
 }
 
-const fixed = z.undefined({ error: "is not an option of a run; set it in the code, or when opening" }).optional();
-const runOptions = schema.signalOptions.loose().extend({ cwd: fixed, env: fixed, stdin: fixed, user: fixed });
+const fixed = z
+  .undefined({ error: "is not an option of a run; set it in the code, or when opening" })
+  .optional();
+const runOptions = schema.signalOptions
+  .loose()
+  .extend({ cwd: fixed, env: fixed, stdin: fixed, user: fixed });

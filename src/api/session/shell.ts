@@ -5,7 +5,13 @@ import { parse } from "../../contract/parse.js";
 import type { Context } from "../context.js";
 import type { SignalOptions } from "../options.js";
 import type { View } from "../stateful.js";
-import { openSession, type RunOptions, Session, type SessionInput, sessionInput } from "./session.js";
+import {
+  openSession,
+  type RunOptions,
+  Session,
+  type SessionInput,
+  sessionInput,
+} from "./session.js";
 
 export class Shell extends Session {
   /** Runs a command line, once, and gives its exact output. A nonzero exit rejects unless `check` is false. */
@@ -27,7 +33,14 @@ export function shellManager(context: Context, sandbox: SandboxActor): ShellMana
   return {
     async open(input, options) {
       const given = { ...parse(sessionInput, input ?? {}, "shell input"), program: "bash" };
-      return openSession(context, sandbox, "shell", given, options, (actor) => new Shell(context, actor, "shell", given.name));
+      return openSession(
+        context,
+        sandbox,
+        "shell",
+        given,
+        options,
+        (actor) => new Shell(context, actor, "shell", given.name),
+      );
     },
   };
 }

@@ -19,7 +19,7 @@ const MOST_RELEASED_AT_ONCE = 64;
 
 /** What a record says of a command that never ran. */
 const REFUSALS = [
-...Object.keys(NOT_STARTED),
+  ...Object.keys(NOT_STARTED),
   "barred",
   "conflict",
   "ENOENT",
@@ -100,7 +100,17 @@ export function createCommandPort(
     const args = { graceSeconds: GRACE_SECONDS };
     const identity = id === undefined ? undefined : { id };
     await link
-      .ask({ name, identity, args, seconds: 40, hasShellPath: true, explain: explainJob() }, call)
+      .ask(
+        {
+          name,
+          identity,
+          args,
+          holdSeconds: GRACE_SECONDS,
+          hasShellPath: true,
+          explain: explainJob(),
+        },
+        call,
+      )
       .catch(orByShell(() => shell.stop(id, GRACE_SECONDS, call)))
       .catch(orFormer(() => cancelFormer(transport, id ?? "", call)))
       .catch((error: unknown) => hasReason(error, ...REFUSALS) || Promise.reject(error));
@@ -109,11 +119,17 @@ export function createCommandPort(
   return {
     async start(given, holdSeconds, call): Promise<CommandStatus> {
       const request = await withEnv(given, call);
-      const { stdin, deadlineSeconds, discardsOutput, from, session, stopsWhenFull, user } = request;
+      const { stdin, deadlineSeconds, discardsOutput, from, session, stopsWhenFull, user } =
+        request;
       const hasShellPath = !from && !session && user === undefined;
       const released = delivered.splice(0, MOST_RELEASED_AT_ONCE);
       const more = { ...lookArgs(request), stdin: "closed", deadlineSeconds, discardsOutput };
-      const start = startRequest(request, stdin, { ...more, session, stopsWhenFull, delivered: released });
+      const start = startRequest(request, stdin, {
+        ...more,
+        session,
+        stopsWhenFull,
+        delivered: released,
+      });
       const asked = link.ask({ ...start, holdSeconds, hasShellPath }, call);
       const byShell = orByShell(() => shell.start(request, released, holdSeconds, call));
       const status = await awaiting(

@@ -39,7 +39,12 @@ function statusOf({ id, state, start, end, ending: given }: Report): ProcessStat
 }
 
 const listed = z.array(
-  z.object({ id: z.string(), name: z.string().optional(), command: z.string(), report: z.unknown() }),
+  z.object({
+    id: z.string(),
+    name: z.string().optional(),
+    command: z.string(),
+    report: z.unknown(),
+  }),
 );
 
 const hashOf = (value: unknown): string =>
@@ -50,7 +55,13 @@ function describe({ name, session, command, cwd, env, user, terminal }: ProcessR
   const plain = (word: string): string => (/^[\w@%+=:,./-]+$/.test(word) ? word : literal(word));
   const line = command.kind === "argv" ? command.argv.map(plain).join(" ") : command.script;
   const kind = terminal ? "terminal" : "process";
-  const about = { kind, session, name, key: hashOf([session, name]), command: line.slice(0, LONGEST_COMMAND) };
+  const about = {
+    kind,
+    session,
+    name,
+    key: hashOf([session, name]),
+    command: line.slice(0, LONGEST_COMMAND),
+  };
   const variables = Object.entries(env).sort(([a], [b]) => (a < b ? -1 : 1));
   return { about, spec: session ? undefined : hashOf([command, cwd, variables, user]) };
 }
@@ -80,7 +91,12 @@ export function createProcessPort(link: Link, withEnv: WithEnv): ProcessPort {
       const request = await withEnv(given, call);
       const { stdin, terminal, deadlineSeconds } = request;
       const input = typeof stdin === "string" ? undefined : stdin;
-      const more = { stdin: input ? "closed" : stdin, terminal, deadlineSeconds, ...describe(given) };
+      const more = {
+        stdin: input ? "closed" : stdin,
+        terminal,
+        deadlineSeconds,
+        ...describe(given),
+      };
       const start = { ...startRequest(request, input, more), name: "named.start" };
       const report = reportOf((await link.ask(start, call)).value);
       if (report.state === "barred") throw errorFor({ reason: "barred" });
@@ -97,7 +113,10 @@ export function createProcessPort(link: Link, withEnv: WithEnv): ProcessPort {
     },
 
     async list(call) {
-      const { body } = await link.ask({ name: "named.list", args: { room: link.replyBytes } }, call);
+      const { body } = await link.ask(
+        { name: "named.list", args: { room: link.replyBytes } },
+        call,
+      );
       return parseReply(listed, jsonOf(body.toString()), "a list of processes").map(
         ({ report, ...entry }) => ({ ...entry, status: statusOf(reportOf(report)) }),
       );
@@ -105,7 +124,10 @@ export function createProcessPort(link: Link, withEnv: WithEnv): ProcessPort {
 
     async read(id, from, holdSeconds, call) {
       const bulk = behind.delete(id);
-      const room = bulk || !link.hasChannel || !from.reader ? Math.min(PAGE_BYTES, link.replyBytes) : SMALL_BYTES;
+      const room =
+        bulk || !link.hasChannel || !from.reader
+          ? Math.min(PAGE_BYTES, link.replyBytes)
+          : SMALL_BYTES;
       const reply = await look(id, { args: { ...from, room }, holdSeconds, bulk }, call);
       const report = reportOf(reply.value);
       if (report.state === "absent")
@@ -141,7 +163,11 @@ export function createProcessPort(link: Link, withEnv: WithEnv): ProcessPort {
     },
 
     async terminate(id, call) {
-      const stop = { name: "jobs.stop", args: { graceSeconds: GRACE_SECONDS }, seconds: 45 };
+      const stop = {
+        name: "jobs.stop",
+        args: { graceSeconds: GRACE_SECONDS },
+        holdSeconds: GRACE_SECONDS,
+      };
       return statusOf(reportOf((await look(id, stop, call)).value));
     },
   };

@@ -16,7 +16,10 @@ export const endingSchema = z.object({
 
 const reportSchema = z.object({
   state: z.enum(["absent", "barred", "running", "ended"]),
-  id: z.string().regex(/^[0-9a-f]{24}$/).optional(),
+  id: z
+    .string()
+    .regex(/^[0-9a-f]{24}$/)
+    .optional(),
   ending: endingSchema.optional(),
   start: count.default(0),
   end: count.default(0),
@@ -88,11 +91,26 @@ function badDirectory(errno: unknown, cwd: string | undefined): AdapterError {
 /** Why a launch was turned away, by the runtime's word for it. */
 export const NOT_STARTED: Readonly<Record<string, readonly [ErrorCode, string]>> = {
   "no-user": ["NOT_FOUND", "The sandbox has no such user. Nothing was started."],
-  "no-sudo": ["UNSUPPORTED", "Running as another user needs root, or sudo without a password, and this sandbox gives neither."],
-  long: ["INVALID_ARGUMENT", "A script for another user is at most 100,000 bytes. Write it to a file and run that."],
-  "no-python": ["NOT_FOUND", "The sandbox has no Python at that path. Give one on the PATH, or relative to the home."],
-  "name-taken": ["CONFLICT", "A process of that name is running with another command, directory, env or user. Terminate it first, or use another name."],
-  gone: ["NOT_FOUND", "The shell or interpreter has ended, by an exit or a stop, and its state is gone. Open another."],
+  "no-sudo": [
+    "UNSUPPORTED",
+    "Running as another user needs root, or sudo without a password, and this sandbox gives neither.",
+  ],
+  long: [
+    "INVALID_ARGUMENT",
+    "A script for another user is at most 100,000 bytes. Write it to a file and run that.",
+  ],
+  "no-python": [
+    "NOT_FOUND",
+    "The sandbox has no Python at that path. Give one on the PATH, or relative to the home.",
+  ],
+  "name-taken": [
+    "CONFLICT",
+    "A process of that name is running with another command, directory, env or user. Terminate it first, or use another name.",
+  ],
+  gone: [
+    "NOT_FOUND",
+    "The shell or interpreter has ended, by an exit or a stop, and its state is gone. Open another.",
+  ],
 };
 
 /** The record is one that Beachside 0.1 made of a command. */

@@ -29,19 +29,12 @@ KILL_SECONDS, GIVE_UP_SECONDS = 2, 10
 TICK_SECONDS = 0.05
 
 # Interactive, because only then does bash live through an error in an expansion and go back to its
-# top level on SIGINT. That is also how a run ends under `set -e`, which is on only during runs.
+# top level on SIGINT. That is also how a run ends under `set -e`, which lasts for one run only.
 SHELL_SET_UP = rb'''set +H +o history; unset HISTFILE; PS1= PS2= PROMPT_COMMAND=; set -E
 bs_abort() { [ -z "${bs_busy-}" ] || { bs_busy=; builtin kill -INT $$; }; }
-bs_fail() {
-  case $BASHPID:$- in $$:*e*) bs_code=$1 bs_strict=e; builtin set +e; bs_abort ;; esac
-}
-bs_begin() { bs_busy=1 bs_code= bs_strict=; builtin set "-E${bs_flags-}"; }
-bs_end() {
-  bs_flags=${-//[^ex]}${bs_strict-}
-  builtin set +ex
-  builtin echo "${bs_code:-$1}" >"$2"
-  bs_busy= bs_strict= bs_code=
-}
+bs_fail() { case $BASHPID:$- in $$:*e*) bs_code=$1; builtin set +e; bs_abort ;; esac; }
+bs_begin() { bs_busy=1 bs_code=; }
+bs_end() { builtin set +eux -E; bs_busy=; builtin echo "${bs_code:-$1}" >"$2"; }
 trap 'bs_fail $?' ERR; trap bs_abort URG; trap 'exit 143' TERM
 '''
 

@@ -10,10 +10,16 @@ export const sessions: readonly Check[] = [
     async run(rig) {
       const { box, dir: name } = await rig.workplace();
       const shell = await box.shells.open({ name });
-      await shell.run(`cd ${name}; word=hi; greet() { echo "$word"; basename "$PWD" >&2; return 3; }`);
+      await shell.run(
+        `cd ${name}; word=hi; greet() { echo "$word"; basename "$PWD" >&2; return 3; }`,
+      );
       const same = await (await rig.otherClient()).sandboxes.get(saved(box.reference));
       const output = await (await same.shells.open({ name })).run("greet", { check: false });
-      expect([output.stdoutText(), output.stderrText(), output.exitCode]).toEqual(["hi\n", `${name}\n`, 3]);
+      expect([output.stdoutText(), output.stderrText(), output.exitCode]).toEqual([
+        "hi\n",
+        `${name}\n`,
+        3,
+      ]);
       expect((await shell.run("exit 5", { check: false })).exitCode).toBe(5);
       await refusal(shell.run("true"), "NOT_FOUND");
     },
@@ -38,7 +44,10 @@ export const sessions: readonly Check[] = [
     async run(rig) {
       const { box, dir: name } = await rig.workplace();
       const input = { name, command: "seq 5; exec sleep 600" };
-      const [first, second] = await Promise.all([box.processes.ensure(input), box.processes.ensure(input)]);
+      const [first, second] = await Promise.all([
+        box.processes.ensure(input),
+        box.processes.ensure(input),
+      ]);
       expect(second.id).toBe(first.id);
       await refusal(box.processes.ensure({ name, command: "true" }), "CONFLICT");
       await eventually(() => second.logs({ tailLines: 2 }), "4\n5\n");
