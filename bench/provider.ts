@@ -1,14 +1,17 @@
 // The simulator's process.
-import { startDaytonaSimulator } from "beachside/simulators";
+import { startDaytonaSimulator, startE2bSimulator } from "beachside/simulators";
+import type { Account } from "./contenders/contender.js";
 import { serve } from "./remote.js";
 
-const simulator = await startDaytonaSimulator({ latencyMs: 20, transitionMs: 350, logLimit: 1 });
+const cloud = process.argv[2] === "e2b" ? "e2b" : "daytona";
+const start = { daytona: startDaytonaSimulator, e2b: startE2bSimulator }[cloud];
+const simulator = await start({ latencyMs: 20, transitionMs: 350, logLimit: 1 });
 process.on("disconnect", () => void simulator.close());
 // An interrupt reaches the whole process group. The disconnect that follows removes the guests.
 process.on("SIGINT", () => {});
 
 const functions = {
-  account: () => ({ url: simulator.url, apiKey: simulator.apiKey }),
+  account: (): Account => ({ cloud, url: simulator.url, apiKey: simulator.apiKey }),
   requests: () => (simulator.requests.at(-1)?.sequence ?? -1) + 1,
   sandboxes: () => simulator.resources().sandboxes.length,
   async removeAll() {

@@ -21,12 +21,15 @@ export function serve(functions: Functions): void {
 }
 
 /** No variable but `PATH` and no `.env` file reaches the child, so none can redirect a client. */
-export function startRemote<Served extends Functions>(script: string): Remote<Served> {
+export function startRemote<Served extends Functions>(
+  script: string,
+  args: readonly string[] = [],
+): Remote<Served> {
   const env = { PATH: process.env.PATH };
   const { PROFILE } = process.env;
   const profiling = PROFILE ? ["--cpu-prof", `--cpu-prof-dir=${resolve(PROFILE)}`] : [];
   const execArgv = ["--expose-gc", ...profiling];
-  const child = fork(script, { cwd: dirname(script), env, execArgv });
+  const child = fork(script, args, { cwd: dirname(script), env, execArgv });
   const exited = once(child, "exit");
   return {
     async call(name, ...args) {

@@ -16,6 +16,7 @@ const PROGRAMS = [
   "churn",
   "contenders/beachside",
   "contenders/daytona-sdk",
+  "contenders/e2b-sdk",
 ];
 
 export type Client = Remote<ClientFunctions>;
@@ -48,13 +49,13 @@ async function install(root: string): Promise<void> {
   });
 }
 
-export async function openStage(): Promise<Stage> {
+export async function openStage(cloud: Account["cloud"] = "daytona"): Promise<Stage> {
   const root = await mkdtemp(join(tmpdir(), "beachside-bench-"));
   const script = (name: string): string => join(root, `${name}.js`);
   await install(root);
-  const provider = startRemote<ProviderFunctions>(script("provider"));
+  const provider = startRemote<ProviderFunctions>(script("provider"), [cloud]);
   const account = await provider.call("account");
-  const contender = (name: Name): string => (name === "sdk" ? "daytona-sdk" : name);
+  const contender = (name: Name): string => (name === "sdk" ? `${cloud}-sdk` : name);
   return {
     contender,
     provider,

@@ -8,6 +8,7 @@ import { boxdAdapter } from "../src/boxd.js";
 import { Preserve } from "../src/contract/values.js";
 import { daytonaAdapter } from "../src/daytona.js";
 import { dockerAdapter } from "../src/docker.js";
+import { e2bAdapter } from "../src/e2b.js";
 import { localAdapter } from "../src/local.js";
 
 const PAGES = ["docs/support.md", "README.md"];
@@ -16,6 +17,7 @@ const PROVIDERS = {
   Daytona: daytonaAdapter,
   Boat: boatAdapter,
   boxd: boxdAdapter,
+  E2B: e2bAdapter,
   Docker: dockerAdapter,
   Local: localAdapter,
 };

@@ -31,3 +31,5 @@ export {
   startBoatSimulator,
 } from "./simulators/boat/index.js";
 export type { BoatSwitches } from "./simulators/boat/switches.js";
+export { type E2bSimulator, startE2bSimulator } from "./simulators/e2b/index.js";
+export type { E2bSimulatorOptions, E2bSwitches } from "./simulators/e2b/options.js";

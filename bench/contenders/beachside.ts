@@ -31,8 +31,12 @@ class BeachsideBox implements Box {
   }
 }
 
-export async function connect({ url, apiKey }: Account): Promise<Connection> {
-  const setup = daytona({ apiKey, endpoint: url, target: REGION, image: IMAGE });
+export async function connect({ cloud, url, apiKey }: Account): Promise<Connection> {
+  // Imported late, so that the time to import is of what a Daytona user loads.
+  const setup =
+    cloud === "e2b"
+      ? (await import("beachside/e2b")).e2b({ apiKey, endpoint: url })
+      : daytona({ apiKey, endpoint: url, target: REGION, image: IMAGE });
   const client = await Beachside.connect(setup);
   return {
     create: async () => new BeachsideBox(await client.sandboxes.create()),

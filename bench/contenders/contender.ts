@@ -1,6 +1,7 @@
 // The calls that both libraries have, so that each job is written once.
 
 export interface Account {
+  readonly cloud: "daytona" | "e2b";
   readonly url: string;
   readonly apiKey: string;
 }

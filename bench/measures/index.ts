@@ -1,6 +1,7 @@
 // What is measured, by the name that selects it.
 import type { Measure } from "../table.js";
 import { guestMemory, small } from "./calls.js";
+import { e2b } from "./e2b.js";
 import { fleet, handles, idle, leaks } from "./fleets.js";
 import { cold, create, importing, warmJob } from "./jobs.js";
 
@@ -18,4 +19,5 @@ export const MEASURES: Record<string, Measure> = {
   handles,
   leaks,
   idle,
+  e2b,
 };

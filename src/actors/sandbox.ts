@@ -29,7 +29,7 @@ const SUSPECT = [
 ] as const;
 const VERBS: Readonly<Record<string, string>> = { capture: "snapshot" };
 /** The state that an expiring sandbox passes through. */
-const LEADS_TO = { archived: "suspending", deleted: "deleting" } as const;
+const LEADS_TO = { archived: "suspending", paused: "suspending", deleted: "deleting" } as const;
 
 export function sandboxStateOf({ declares }: Runtime, record: SandboxRecord): SandboxState {
   const known = Object.hasOwn(declares.states, record.nativeState);
@@ -49,6 +49,7 @@ export class SandboxActor extends ResourceActor<SandboxState, SandboxRecord> {
   askedLabels: Labels | undefined;
   /** Why it is coming up, since providers rarely say. */
   #startingAs: "creating" | "restoring" | "resuming" = "creating";
+  #wasSuspendedHere = false;
   #guest: Guest | undefined;
 
   /** The client's one actor for this sandbox. */
@@ -146,6 +147,12 @@ export class SandboxActor extends ResourceActor<SandboxState, SandboxRecord> {
     );
   }
 
+  /** Where a lifetime ends in a pause, nothing tells that from another client's `suspend()`. */
+  get mayHaveExpiredPaused(): boolean {
+    const isUnexplained = !this.record?.lease && !this.#wasSuspendedHere;
+    return this.state === "paused" && this.runtime.declares.expiry === "paused" && isUnexplained;
+  }
+
   /** The state in words, with the lifetime where that may be the cause. */
   get fate(): string {
     const { state, record } = this;
@@ -153,6 +160,7 @@ export class SandboxActor extends ResourceActor<SandboxState, SandboxRecord> {
       return `its state is unknown (the provider says "${record?.nativeState}")`;
     if (record?.lease && (state === "paused" || state === "archived"))
       return `it is ${state} (by a call, or after ${record.lease.idleSeconds} s without use)`;
+    if (this.mayHaveExpiredPaused) return "it is paused (by a call, or because it expired)";
     const expiresAt = record?.expiresAt;
     const { expiry } = this.runtime.declares;
     const mayHaveExpired = expiry && (state === expiry || state === LEADS_TO[expiry]);
@@ -186,6 +194,8 @@ export class SandboxActor extends ResourceActor<SandboxState, SandboxRecord> {
     super.changed(event);
     if (event.to === "restoring") this.#startingAs = "restoring";
     if (["running", "paused", "archived"].includes(event.to)) this.#startingAs = "resuming";
+    if (event.event === "suspend" || event.to === "running")
+      this.#wasSuspendedHere = event.event === "suspend";
     if (event.event === "resume" || event.event === "repair") this.lease.restarting();
     this.letGo();
     this.keepAlive?.follow(event);

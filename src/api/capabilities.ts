@@ -46,7 +46,7 @@ export interface Capabilities {
    */
   readonly lease: { readonly keeps: Preserve; readonly deletes: boolean } | null;
   /** What becomes of a sandbox when a named lifetime ends. */
-  readonly expiry: "deleted" | "archived" | "never";
+  readonly expiry: "deleted" | "archived" | "paused" | "never";
   /** `exact`: racing processes never get two sandboxes for one key. `best-effort`: they might. */
   readonly getOrCreate: "exact" | "best-effort" | "unsupported";
 }

@@ -48,7 +48,7 @@ function usageProblem(text: string): string {
 /** The whole command line. Nothing heavy is imported until a command runs, so help is instant. */
 export function program(): Command {
   const root = new Command("beachside")
-    .description("Run commands in sandboxes on Daytona, Boat, boxd, Docker or this computer.")
+    .description("Run commands in sandboxes on Daytona, Boat, boxd, E2B, Docker or this computer.")
     .version(VERSION, "-V, --version", "print the version")
     .helpOption("-h, --help", "show this help")
     .enablePositionalOptions()

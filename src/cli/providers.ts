@@ -2,7 +2,7 @@
 import type { BeachsideClient, BoundAdapter } from "../index.js";
 import { invalid } from "./failure.js";
 
-export const PROVIDER_NAMES = ["local", "docker", "daytona", "boat", "boxd"] as const;
+export const PROVIDER_NAMES = ["local", "docker", "daytona", "boat", "boxd", "e2b"] as const;
 export type ProviderName = (typeof PROVIDER_NAMES)[number];
 
 export interface ConnectionFlags {
@@ -81,6 +81,18 @@ export const PROVIDERS: Readonly<Record<ProviderName, Provider>> = {
       (await import("../boxd.js")).boxd({
         apiKey: setting("BOXD_API_KEY"),
         org: setting("BOXD_ORG"),
+        network: network as never,
+        endpoint,
+        image,
+      }),
+  },
+  e2b: {
+    needs: { E2B_API_KEY: "your E2B API key" },
+    refuses: ["isolation"],
+    setup: async ({ network, endpoint, image }) =>
+      (await import("../e2b.js")).e2b({
+        apiKey: setting("E2B_API_KEY"),
+        team: setting("E2B_TEAM_ID") || undefined,
         network: network as never,
         endpoint,
         image,

@@ -20,7 +20,7 @@ export interface Declaration {
   /** What a suspension can keep. Needs `sandboxes.suspend` and `sandboxes.resume`. */
   readonly suspension?: readonly Preserve[];
   /** Where a sandbox goes when its lifetime ends. Needs `sandboxes.renew`. */
-  readonly expiry?: "deleted" | "archived";
+  readonly expiry?: "deleted" | "archived" | "paused";
   /** What the provider's timers do with an unused sandbox. Needs `sandboxes.extendLease`. */
   readonly lease?: {
     /** What its suspension keeps at the least. */
@@ -51,6 +51,8 @@ export interface Declaration {
     readonly preserve: readonly Preserve[];
     /** One submission never makes two, so a lost request is sent again. Likewise below. */
     readonly uniqueSubmissions?: boolean;
+    /** One cannot be deleted while a copy of it lives, so a fork's must go in `sandboxes.destroy`. */
+    readonly pinnedByCopies?: boolean;
     /** The states a source may be in. */
     readonly from: readonly ("running" | "paused" | "archived")[];
     /** A capture's `labels` are kept, and come back in its record. */

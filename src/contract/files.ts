@@ -47,6 +47,10 @@ export interface PieceRequest {
   readonly end?: number | undefined;
   /** From the pass's first piece. If only another file now has the path, that is `CONFLICT`. */
   readonly inode?: string | undefined;
+  /** From the pass's first piece. */
+  readonly shortcut?: FilePiece["shortcut"];
+  /** Without this, a piece's `version` may be null. */
+  readonly needsVersion?: boolean | undefined;
 }
 
 /** Some of a file's bytes, and the file as it was just before they were read. */
@@ -60,6 +64,8 @@ export interface FilePiece {
   readonly version: string | null;
   /** The best length for the next piece. */
   readonly pieceBytes: number;
+  /** Where the provider's own download finds the open file, and its size then. */
+  readonly shortcut?: { readonly path: string; readonly size: number } | undefined;
 }
 
 /** Which directories to list. Links are followed in `root` only. */

@@ -96,6 +96,8 @@ export interface CreateRequest<Snapshot extends SnapshotRecord = SnapshotRecord>
   readonly image?: ImageSource | undefined;
   /** Set for a restore: just read, and ready. */
   readonly snapshot?: Snapshot | undefined;
+  /** The snapshot was taken only to make this sandbox and its sibling forks. */
+  readonly isFork?: boolean | undefined;
   /** The connection's own policy. */
   readonly network: string;
   /** Replaces `network` for this sandbox. Only an adapter that declares `allowLists` is given one. */

@@ -18,6 +18,11 @@ export interface GuestTransport {
   upload(path: string, bytes: Uint8Array, call: Call): Promise<void>;
   /** Fetches a whole regular file, at an absolute scratch path, of at most `limits.transferBytes`. */
   download(path: string, call: Call): Promise<Uint8Array>;
+  /**
+   * Fetches part of a file, following links. Give it where the channel is slow with bulk, as one
+   * that carries base64 is. Large files then go by this and by `upload`.
+   */
+  downloadRange?(path: string, offset: number, length: number, call: Call): Promise<Uint8Array>;
   readonly limits: TransportLimits;
   /** Without one, or when it cannot be opened, the same frames travel in `run` requests. */
   readonly channel?: GuestChannel | undefined;

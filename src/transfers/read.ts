@@ -19,16 +19,21 @@ const lengthOf = ({ chunks }: FilePiece): number =>
 export async function* pieces(
   transfer: Transfer,
   path: string,
-  { offset = 0, length = Infinity }: Range,
+  { offset = 0, length = Infinity, needsVersion }: Range & Pick<PieceRequest, "needsVersion">,
   windowBytes = WINDOW_BYTES,
 ): AsyncGenerator<FilePiece> {
   const end = offset + length;
-  const pass = { path, reader: randomSubmission(), end: end < Infinity ? end : undefined };
+  const pass = {
+    path,
+    reader: randomSubmission(),
+    end: end < Infinity ? end : undefined,
+    needsVersion,
+  };
   const read = (request: Omit<PieceRequest, keyof typeof pass>): Promise<FilePiece> =>
     ahead(transfer.ask((files, call) => files.readPiece({ ...pass, ...request }, call)));
 
   let piece = await read({ offset, length: Math.min(length, MiB) });
-  const { inode, pieceBytes } = piece;
+  const { inode, shortcut, pieceBytes } = piece;
   const coming: Promise<FilePiece>[] = [];
   for (let next = offset + lengthOf(piece); ;) {
     const isLast = piece.atEnd || (next >= end && coming.length === 0);
@@ -39,7 +44,9 @@ export async function* pieces(
       next < end &&
       (coming.length === 0 || (next < piece.size && coming.length * pieceBytes < windowBytes))
     ) {
-      coming.push(read({ offset: next, length: Math.min(pieceBytes, end - next), inode }));
+      coming.push(
+        read({ offset: next, length: Math.min(pieceBytes, end - next), inode, shortcut }),
+      );
       next += pieceBytes;
     }
     const following = coming.shift();

@@ -122,7 +122,7 @@ class Download {
       try {
         let [length, checksum, wanted, disturbed] = [0, 0, 0, false];
         let first: string | null | undefined;
-        for await (const piece of pieces(this.transfer, path, {})) {
+        for await (const piece of pieces(this.transfer, path, { needsVersion: true })) {
           if (first === undefined) [first, size] = [piece.version, piece.size];
           wanted = steadiness.lengthFor(size);
           disturbed ||= first === null || piece.version !== first;

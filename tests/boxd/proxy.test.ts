@@ -10,6 +10,7 @@ const program = fileURLToPath(new URL("proxied.ts", import.meta.url));
 it.each([
   ["boxd", ["h2"]],
   ["boat", undefined],
+  ["e2b", undefined],
 ] as const)("reaches %s through HTTPS_PROXY, under a private authority", async (name, alpn) => {
   await using sim = await startSimulator(name);
   const { endpoint, env, tunnels } = await behindProxy(sim.url, alpn && [...alpn]);

@@ -111,7 +111,7 @@ describe.concurrent.each(CLOUDS)("a command on %s", (name) => {
       effect: "none",
       message: expect.stringContaining("resume()"),
     });
-    expect(box.state).toBe("archived");
+    expect(box.state).toBe(name === "e2b" ? "paused" : "archived");
     await box.resume();
     expect(await box.fileExists("ran")).toBe(false);
   });

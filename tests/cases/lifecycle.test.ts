@@ -12,7 +12,7 @@ import {
   PROVIDERS,
   until,
 } from "../fleets/support.js";
-import { CLOUDS } from "../support/providers.js";
+import { CLOUDS, showsProgress } from "../support/providers.js";
 
 const BOAT_BUSY = { kind: "refuse", status: 409, action: "destroy", times: Infinity } as const;
 
@@ -57,6 +57,42 @@ describe.concurrent.each(CLOUDS)("a sandbox on %s", (name) => {
     expect(rig.sent("resume")).toHaveLength(1);
   });
 
+  it("whose deletion is never answered ends its destroy with a reference", async () => {
+    await using rig = await cloud(name);
+    const { reference } = await rig.client.sandboxes.create();
+    const hasty = await rig.connect({ requestSeconds: 2, reconcileSeconds: 0.2 });
+    const box = await hasty.sandboxes.get(reference);
+    rig.sim.inject({ kind: "hang", action: "destroy", times: Infinity });
+    const error = await failure(box.destroy());
+    expect(error).toBeInstanceOf(OutcomeUnknownError);
+    expect(error).toMatchObject({ effect: "unknown", reference: { operation: "destroy" } });
+  });
+
+  it("is destroyed although the request is dropped before it arrives", async () => {
+    await using rig = await cloud(name);
+    const box = await rig.client.sandboxes.create();
+    rig.sim.inject({ kind: "drop-before", action: "destroy", times: 3 });
+    expect(await box.destroy()).toMatchObject({ state: "deleted" });
+    expect([await rig.held(), rig.applied("destroy").length]).toEqual([[], 1]);
+    expect(rig.sent("destroy").length).toBeGreaterThan(3);
+  });
+
+  it("runs a command after another client has undone a suspend that nobody waits for", async () => {
+    await using rig = await cloud(name, answeringAtOnce(name));
+    const box = await rig.client.sandboxes.create();
+    await box.submitSuspend();
+    const theirs = await (await rig.connect()).sandboxes.get(box.reference);
+    await theirs.waitFor(["paused", "archived"]);
+    await theirs.resume();
+    const failures: unknown[] = [];
+    rig.client.on("transition", ({ to, error }) => to === "failed" && failures.push(error));
+    expect((await box.exec(["echo", "up"])).stdoutText()).toBe("up\n");
+    // Waiting out the provider's lag, which takes half a minute, ends in the suspend's failure.
+    expect(failures).toEqual([]);
+  });
+});
+
+describe.concurrent.each(CLOUDS.filter(showsProgress))("an unready sandbox on %s", (name) => {
   it("is destroyed although the provider refuses that while it starts", async () => {
     await using rig = await cloud(name, answeringAtOnce(name));
     const release = rig.sim.outside.hold();
@@ -102,40 +138,6 @@ describe.concurrent.each(CLOUDS)("a sandbox on %s", (name) => {
     const recovered = await (await rig.client.recover(error.reference!)).continue();
     expect(await recovered.wait()).toMatchObject({ state: "running" });
   });
-
-  it("whose deletion is never answered ends its destroy with a reference", async () => {
-    await using rig = await cloud(name);
-    const { reference } = await rig.client.sandboxes.create();
-    const hasty = await rig.connect({ requestSeconds: 2, reconcileSeconds: 0.2 });
-    const box = await hasty.sandboxes.get(reference);
-    rig.sim.inject({ kind: "hang", action: "destroy", times: Infinity });
-    const error = await failure(box.destroy());
-    expect(error).toBeInstanceOf(OutcomeUnknownError);
-    expect(error).toMatchObject({ effect: "unknown", reference: { operation: "destroy" } });
-  });
-
-  it("is destroyed although the request is dropped before it arrives", async () => {
-    await using rig = await cloud(name);
-    const box = await rig.client.sandboxes.create();
-    rig.sim.inject({ kind: "drop-before", action: "destroy", times: 3 });
-    expect(await box.destroy()).toMatchObject({ state: "deleted" });
-    expect([await rig.held(), rig.applied("destroy").length]).toEqual([[], 1]);
-    expect(rig.sent("destroy").length).toBeGreaterThan(3);
-  });
-
-  it("runs a command after another client has undone a suspend that nobody waits for", async () => {
-    await using rig = await cloud(name, answeringAtOnce(name));
-    const box = await rig.client.sandboxes.create();
-    await box.submitSuspend();
-    const theirs = await (await rig.connect()).sandboxes.get(box.reference);
-    await theirs.waitFor(["paused", "archived"]);
-    await theirs.resume();
-    const failures: unknown[] = [];
-    rig.client.on("transition", ({ to, error }) => to === "failed" && failures.push(error));
-    expect((await box.exec(["echo", "up"])).stdoutText()).toBe("up\n");
-    // Waiting out the provider's lag, which takes half a minute, ends in the suspend's failure.
-    expect(failures).toEqual([]);
-  });
 });
 
 describe.concurrent("a sandbox whose set-up fails after it was allocated", () => {
@@ -180,7 +182,8 @@ describe.concurrent.each(PROVIDERS)("ten requests for one user's sandbox on %s",
 });
 
 describe.concurrent.each(CLOUDS)("ten requests for one user's sandbox on %s", (name) => {
-  it.each(["starting", "stopping", "resuming"])("wait for it while it is %s", async (doing) => {
+  const changes = [...(showsProgress(name) ? ["starting"] : []), "stopping", "resuming"];
+  it.each(changes)("wait for it while it is %s", async (doing) => {
     await using rig = await cloud(name, answeringAtOnce(name));
     const other = await rig.connect();
     const first = doing === "starting" ? undefined : await other.sandboxes.getOrCreate("user-1");

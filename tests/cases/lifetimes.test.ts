@@ -2,7 +2,7 @@
 import type { SandboxHandle } from "beachside";
 import { describe, expect, it } from "vitest";
 import { cloud, failure, startCommand } from "../fleets/support.js";
-import { CLOUDS } from "../support/providers.js";
+import { CLOUDS, ONCE_EXPIRED } from "../support/providers.js";
 
 const [MINUTE, HOUR, DAY] = [60, 3600, 86_400];
 
@@ -59,8 +59,9 @@ describe.concurrent.each(TARGETS)("a sandbox on $title", ({ name, config }) => {
     await rig.pass(1.9 * DAY);
     expect(await rig.held()).toEqual([box.id]);
     await rig.pass(0.2 * DAY);
-    expect(await rig.held()).toEqual(name === "boat" ? [box.id] : []);
-    expect((await (await rig.connect()).capabilities()).lease?.deletes).toBe(name !== "boat");
+    const deletes = name !== "boat" && name !== "e2b";
+    expect(await rig.held()).toEqual(deletes ? [] : [box.id]);
+    expect((await (await rig.connect()).capabilities()).lease?.deletes).toBe(deletes);
   });
 
   it.each(["create", "renew"])("ends at a deadline that its %s named, used or not", async (by) => {
@@ -71,7 +72,7 @@ describe.concurrent.each(TARGETS)("a sandbox on $title", ({ name, config }) => {
     await rig.pass(55 * MINUTE);
     await box.exec(["true"]);
     await rig.pass(7 * MINUTE);
-    expect(rig.phaseOf(box.id)).toBe(name === "boat" ? "stopped" : undefined);
+    expect(rig.phaseOf(box.id)).toBe(ONCE_EXPIRED[name]);
     expect((await failure(box.exec(["true"]))).message).toContain("expired");
   });
 });

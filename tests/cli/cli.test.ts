@@ -133,7 +133,7 @@ describe.concurrent("run", () => {
     expect(stderr).toContain(`${boat.simulator.resources().sandboxes[0]!.id} was not removed`);
   });
 
-  test.for(["boat", "boxd"] as const)(
+  test.for(["boat", "boxd", "e2b"] as const)(
     "works on %s, with a key that ends in a line break",
     async (name) => {
       await using there = await cloud(name);

@@ -12,6 +12,7 @@ export const TARGETS: readonly Target[] = [
   { name: "Daytona VM", cloud: "daytona", config: { image: "daytona-vm-small" } },
   { name: "Boat", cloud: "boat", config: {} },
   { name: "boxd", cloud: "boxd", config: {} },
+  { name: "E2B", cloud: "e2b", config: {} },
 ];
 
 /** `npm run evidence` tries every case. Otherwise a seeded sample is tried. */

@@ -1,6 +1,6 @@
 import type { BeachsideClient, SandboxHandle } from "beachside";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
-import { CLOUDS } from "../support/providers.js";
+import { CLOUDS, showsProgress } from "../support/providers.js";
 import {
   account,
   answeringAtOnce,
@@ -29,55 +29,60 @@ function useVirtualTimers() {
   onTestFinished(() => void vi.useRealTimers());
 }
 
-describe.concurrent.each(CLOUDS)("getOrCreate on %s", (name) => {
-  it("names a failed sandbox, and makes a new one once that is destroyed", async () => {
-    await using rig = await cloud(name);
-    const { sandboxes } = rig.client;
-    const { id } = await sandboxes.getOrCreate("user-1");
-    await rig.sim.outside.fail(id);
-    const { code, outcome } = await failure(sandboxes.getOrCreate("user-1"));
-    expect([code, outcome?.sandbox?.id]).toEqual(["UNAVAILABLE", id]);
-    await (await sandboxes.get(outcome!.sandbox!)).destroy();
-    const next = await sandboxes.getOrCreate("user-1");
-    expect([next.id === id, await rig.held()]).toEqual([false, [next.id]]);
-  });
+describe.concurrent.each(CLOUDS.filter(showsProgress))(
+  "getOrCreate of an unready sandbox on %s",
+  (name) => {
+    it("names a failed sandbox, and makes a new one once that is destroyed", async () => {
+      await using rig = await cloud(name);
+      const { sandboxes } = rig.client;
+      const { id } = await sandboxes.getOrCreate("user-1");
+      await rig.sim.outside.fail(id);
+      const { code, outcome } = await failure(sandboxes.getOrCreate("user-1"));
+      expect([code, outcome?.sandbox?.id]).toEqual(["UNAVAILABLE", id]);
+      await (await sandboxes.get(outcome!.sandbox!)).destroy();
+      const next = await sandboxes.getOrCreate("user-1");
+      expect([next.id === id, await rig.held()]).toEqual([false, [next.id]]);
+    });
 
-  it("makes a new sandbox in place of one that is being deleted", async () => {
-    await using rig = await cloud(name, answeringAtOnce(name));
-    const old = await (await rig.connect()).sandboxes.getOrCreate("user-1");
-    const release = rig.sim.outside.hold();
-    await old.submitDestroy();
-    // boxd shows a machine as running until it is gone, so there is nothing to wait for.
-    if (name === "boxd") {
+    it("makes a new sandbox in place of one that is being deleted", async () => {
+      await using rig = await cloud(name, answeringAtOnce(name));
+      const old = await (await rig.connect()).sandboxes.getOrCreate("user-1");
+      const release = rig.sim.outside.hold();
+      await old.submitDestroy();
+      // boxd shows a machine as running until it is gone, so there is nothing to wait for.
+      if (name === "boxd") {
+        release();
+        await old.waitFor("deleted");
+      }
+      rig.sim.clearRecords();
+      const asked = rig.client.sandboxes.getOrCreate("user-1");
+      await Promise.race([asked, until(() => rig.sim.requests.length >= 4)]);
       release();
-      await old.waitFor("deleted");
-    }
-    rig.sim.clearRecords();
-    const asked = rig.client.sandboxes.getOrCreate("user-1");
-    await Promise.race([asked, until(() => rig.sim.requests.length >= 4)]);
-    release();
-    const box = await asked;
-    expect([box.id === old.id, box.state]).toEqual([false, "running"]);
-  });
+      const box = await asked;
+      expect([box.id === old.id, box.state]).toEqual([false, "running"]);
+    });
 
-  it("makes a new sandbox when the one it waits for is removed", async () => {
-    await using rig = await cloud(name, answeringAtOnce(name));
-    const release = rig.sim.outside.hold();
-    const asked = rig.client.sandboxes.getOrCreate("user-1");
-    await until(() => rig.sent("create").some(({ open }) => !open));
-    const [first] = await rig.held();
-    const joiner = await rig.connect();
-    const states: string[] = [];
-    joiner.on("transition", ({ kind, to }) => kind === "sandbox" && states.push(to));
-    const joined = joiner.sandboxes.getOrCreate("user-1");
-    await until(() => states.includes("creating"));
-    const ownersEnd = failure(asked);
-    await rig.sim.outside.remove(first!);
-    await ownersEnd;
-    release();
-    expect([(await joined).id]).toEqual(await rig.held());
-  });
+    it("makes a new sandbox when the one it waits for is removed", async () => {
+      await using rig = await cloud(name, answeringAtOnce(name));
+      const release = rig.sim.outside.hold();
+      const asked = rig.client.sandboxes.getOrCreate("user-1");
+      await until(() => rig.sent("create").some(({ open }) => !open));
+      const [first] = await rig.held();
+      const joiner = await rig.connect();
+      const states: string[] = [];
+      joiner.on("transition", ({ kind, to }) => kind === "sandbox" && states.push(to));
+      const joined = joiner.sandboxes.getOrCreate("user-1");
+      await until(() => states.includes("creating"));
+      const ownersEnd = failure(asked);
+      await rig.sim.outside.remove(first!);
+      await ownersEnd;
+      release();
+      expect([(await joined).id]).toEqual(await rig.held());
+    });
+  },
+);
 
+describe.concurrent.each(CLOUDS)("getOrCreate on %s", (name) => {
   it("outlasts a provider that keeps refusing the resume as a conflict", async () => {
     await using rig = await cloud(name);
     const { id } = await rig.client.sandboxes.getOrCreate("user-1");
@@ -192,10 +197,11 @@ describe.concurrent.each(CLOUDS)("limits on %s", (name) => {
     await many(2, () => failure(sandboxes.create()));
     rig.sim.clearRecords();
     const creates = many(5, () => sandboxes.create());
-    await until(() => rig.sent("read").length >= 12);
+    await until(() => rig.sent("create").length >= 2);
     const abort = new AbortController();
     const abandoned = failure(sandboxes.create({}, { signal: abort.signal }));
-    await until(() => rig.sent("read").length >= 16);
+    // Time enough for a create that is not held back to arrive.
+    for (let trip = 0; trip < 8; trip += 1) await sandboxes.list();
     abort.abort();
     expect(await abandoned).toMatchObject({ code: "WAIT_ABORTED", effect: "none" });
     expect(rig.sent("create")).toHaveLength(2);
@@ -212,7 +218,8 @@ describe.concurrent.each(CLOUDS)("limits on %s", (name) => {
     const box = await patient.sandboxes.create();
     expect([rig.sent("create").length, await rig.held()]).toEqual([4, [box.id]]);
     rig.sim.inject({ ...tooMany, action: "list", times: 11 });
-    expect((await failure(rig.client.sandboxes.list())).code).toBe("RATE_LIMIT");
+    const hasty = await rig.connect({ reconcileSeconds: 0 });
+    expect((await failure(hasty.sandboxes.list())).code).toBe("RATE_LIMIT");
     await patient.sandboxes.list();
   });
 

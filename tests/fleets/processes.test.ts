@@ -8,7 +8,7 @@ import type { BoundAdapter } from "beachside/adapter";
 import { build } from "esbuild";
 import { afterAll, describe, expect, it } from "vitest";
 import { tempRoot } from "../support/local.js";
-import { type CloudName, CLOUDS } from "../support/providers.js";
+import { type CloudName, CLOUDS, ONCE_EXPIRED } from "../support/providers.js";
 import type { Order } from "./replica.js";
 import { account, cloud, idsOf, listed, many, PROVIDERS, until } from "./support.js";
 
@@ -93,7 +93,7 @@ describe("an owner that kept its sandboxes alive", () => {
     expect(await owner.exit).toEqual([0, null]);
     expect(ids.map(rig.phaseOf)).toEqual(Array(5).fill("running"));
     await rig.sim.clock.advance(660);
-    expect(ids.map(rig.phaseOf)).toEqual(Array(5).fill(name === "boat" ? "stopped" : undefined));
+    expect(ids.map(rig.phaseOf)).toEqual(Array(5).fill(ONCE_EXPIRED[name]));
   });
 
   it("is killed, and they then expire on the local machine", async () => {

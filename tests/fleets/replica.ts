@@ -4,10 +4,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Beachside, type BeachsideError, type ConnectOptions, type CreateInput } from "beachside";
 import { boatAdapter } from "beachside/boat";
 import { boxdAdapter } from "beachside/boxd";
+import { e2bAdapter } from "beachside/e2b";
 import { daytonaAdapter } from "beachside/daytona";
 import { localAdapter } from "beachside/local";
 
-const ADAPTERS = [daytonaAdapter, boatAdapter, boxdAdapter, localAdapter];
+const ADAPTERS = [daytonaAdapter, boatAdapter, boxdAdapter, e2bAdapter, localAdapter];
 
 export interface Order {
   readonly job: keyof typeof JOBS;

@@ -4,6 +4,7 @@ import { Preserve } from "beachside";
 import { adapterSuite, type SuiteOptions } from "beachside/adapter/testing";
 import { boat } from "beachside/boat";
 import { boxd } from "beachside/boxd";
+import { e2b } from "beachside/e2b";
 import { daytona } from "beachside/daytona";
 import { expect, onTestFinished, test } from "vitest";
 import { Rig } from "../../src/testing/rig.js";
@@ -51,11 +52,14 @@ const accounts: readonly Account[] = [
     connect: () => boxd({ ...access("BOXD"), org: setting("BOXD_ORG")!, network: "internet" }),
     capturesMemory: true,
   },
+  { name: "E2B", needs: ["E2B_API_KEY"], connect: () => e2b(access("E2B")), capturesMemory: true },
 ];
 
 const chosen = accounts.filter(({ needs }) => needs.every(setting));
 if (chosen.length === 0) {
-  throw new Error("No account to test. Set DAYTONA_API_KEY, BOAT_API_KEY or BOXD_API_KEY.");
+  throw new Error(
+    "No account to test. Set DAYTONA_API_KEY, BOAT_API_KEY, BOXD_API_KEY or E2B_API_KEY.",
+  );
 }
 
 for (const account of chosen) adapterSuite(account);

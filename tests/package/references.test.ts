@@ -12,7 +12,7 @@ import {
 import { expect, it, onTestFinished } from "vitest";
 import { OPERATION_KINDS } from "../../src/contract/states.js";
 import { localSetup } from "../support/local.js";
-import { CLOUDS, startSimulator } from "../support/providers.js";
+import { type CloudName, startSimulator } from "../support/providers.js";
 
 type Json = Record<string, unknown>;
 
@@ -35,7 +35,7 @@ function retarget(saved: Json, current: Json | undefined): Json {
   );
 }
 
-async function setupOf(provider: (typeof CLOUDS)[number] | "local") {
+async function setupOf(provider: CloudName | "local") {
   if (provider === "local") return localSetup();
   const simulator = await startSimulator(provider, { transitionMs: 1 });
   onTestFinished(() => simulator.close());
@@ -161,7 +161,7 @@ function summaryOf(result: unknown) {
   return id ?? (snapshot as Json | undefined)?.id ?? prepared ?? state ?? expiresAt ?? stdout;
 }
 
-it.each([...CLOUDS, "local"] as const)(
+it.each(["daytona", "boat", "boxd", "local"] as const)(
   "opens every saved reference of format 1 on %s",
   async (provider) => {
     const opened = await openEverything(provider, await setupOf(provider));

@@ -131,7 +131,7 @@ export function planExec(runtime: Runtime, execution: Execution): Plan<ExecOutpu
           return await judge(status);
       }
     } catch (error) {
-      if (sandbox.state !== "paused" || signal.aborted || !request)
+      if (sandbox.state !== "paused" || sandbox.mayHaveExpiredPaused || signal.aborted || !request)
         return whenStopped(sandbox)(error as BeachsideError);
       wasPaused = true;
       return "pending";

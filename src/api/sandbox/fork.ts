@@ -1,6 +1,7 @@
 // A fork goes through a snapshot, since the providers' own forks can miss writes or copy secrets.
 import * as z from "zod";
 import { restate } from "../../actors/failures.js";
+import { ignore } from "../../actors/notify.js";
 import { submitCapture } from "../../actors/operations/capture.js";
 import type { Created } from "../../actors/operations/create.js";
 import { submitCreate } from "../../actors/operations/submit-create.js";
@@ -50,17 +51,20 @@ async function forkAll(
   const forks: Created[] = [];
   const restore = async (): Promise<void> => {
     context.options(signalOptions, { signal });
-    const order = await orderCreate(context, { input, snapshot, signal });
+    const { request, ...rest } = await orderCreate(context, { input, snapshot, signal });
+    const order = { ...rest, request: { ...request, isFork: true } };
     forks.push(await (await submitCreate(runtime, order, signal)).wait().catch(undo));
   };
+  const isPinned = runtime.declares.snapshots?.pinnedByCopies;
   try {
     const ends = await Promise.allSettled(Array.from({ length: count }, restore));
-    await scrapStored(context, snapshot.reference);
+    if (!isPinned) await scrapStored(context, snapshot.reference);
     for (const end of ends) if (end.status === "rejected") throw end.reason;
     context.options(signalOptions, { signal });
     return { ...report, forks };
   } catch (error) {
     await Promise.all(forks.map(({ sandbox }) => scrap(context, sandbox)));
+    if (isPinned) await scrapStored(context, snapshot.reference).catch(ignore);
     if (snapshot.isOver || !(error instanceof BeachsideError)) throw error;
     throw restate(error, { effect: "partial", outcome: { snapshot: snapshot.reference } });
   }

@@ -151,9 +151,9 @@ class KeyedSnapshot {
       await limits.poll(signal);
       const { state, record } = await builder.refresh(signal);
       if (state === "deleted" || state === "deleting") return;
-      // Where a lifetime ends in archiving, nothing else removes a dead caller's builder.
+      // Where a lifetime ends in suspension, nothing else removes a dead caller's builder.
       const hasExpired = !(Date.parse(record?.expiresAt ?? "") > settings.clock.now());
-      if (state === "failed" || (state === "archived" && hasExpired))
+      if (state === "failed" || (["archived", "paused"].includes(state) && hasExpired))
         return scrap(this.#context, builder);
       await caller.sleep(backoffMs(attempt), signal);
     }

@@ -13,7 +13,7 @@ const SCRIPT_BYTES = 32 * 1024;
 const HOLD_SECONDS = 10;
 
 /** A channel needs no scratch file. A script is too small, so without one bytes go by upload. */
-const hasPipe = (link: Link): boolean => link.hasChannel;
+const hasPipe = (link: Link): boolean => link.hasChannel && !link.transport.downloadRange;
 
 export const uploadPieceBytes = (link: Link): number =>
   hasPipe(link) ? MiB : Math.min(pieceBytes(link.transport), 8 * MiB);

@@ -19,6 +19,7 @@ import { deliver, SMALL_BYTES, uploadPieceBytes } from "./deliver.js";
 import { attemptAt, explaining, named } from "./errors.js";
 import { parseListings } from "./listings.js";
 import * as shell from "./shell.js";
+import { readByShortcut, shortcutPieceBytes } from "./shortcut.js";
 
 /** For work that grows with a file or a tree. Past it, a change is followed by its record. */
 const LONG_SECONDS = 600;
@@ -28,7 +29,7 @@ const mode = z.int().min(0).max(0o777);
 const statReply = z
   .tuple([z.enum(["file", "directory", "symlink", "other"]), size, size, z.int()])
   .nullable();
-const pieceReply = z.tuple([size, z.string(), z.string().nullable()]);
+const pieceReply = z.tuple([size, z.string(), z.string().nullable()], z.string());
 const fetchReply = z.array(
   z.union([
     z.tuple([z.literal("file"), mode, z.number(), z.string(), z.int().min(-1)]),
@@ -68,18 +69,23 @@ export function createFilePort(link: Link): FilePort {
   const readPieceBytes = (): number => Math.min(link.replyBytes, link.hasChannel ? MiB : 4 * MiB);
 
   async function readPiece(request: PieceRequest, call: Call): Promise<FilePiece> {
+    const fetched = request.shortcut && (await readByShortcut(link, request, call));
+    if (fetched) return fetched;
     // Most files end within the first piece, which therefore goes the way of small calls.
     const bulk = request.inode !== undefined;
-    const args = { ...request, length: Math.min(request.length, bulk ? Infinity : SMALL_BYTES) };
+    const most = Math.min(request.length, bulk ? Infinity : SMALL_BYTES);
+    const args = { ...request, length: most, wantsLink: !bulk && "downloadRange" in transport };
     const explain = explaining({ action: `read ${named(request.path)}` });
     const { value, pieces: chunks } = await link
       .ask({ name: "reading.piece", args, bulk, explain, hasShellPath: true }, call)
       .catch(orByShell(() => shell.readPiece(transport, args, explain, call)));
-    const [bytes, inode, version] = parseReply(pieceReply, value, "a read");
+    const [bytes, inode, version, path] = parseReply(pieceReply, value, "a read");
     const length = chunks.reduce((sum, chunk) => sum + chunk.length, 0);
     if (length > args.length) throw damaged();
     const atEnd = length < args.length;
-    return { chunks, atEnd, size: bytes, inode, version, pieceBytes: readPieceBytes() };
+    const shortcut = path === undefined ? undefined : { path, size: bytes };
+    const pieceBytes = shortcut ? shortcutPieceBytes(link) : readPieceBytes();
+    return { chunks, atEnd, size: bytes, inode, version, pieceBytes, shortcut };
   }
 
   async function edit(identity: Identity, change: FileEdit, call: Call): Promise<void> {

@@ -26,6 +26,8 @@ else:
     import _signal as signal
 
 IDLE_SECONDS = 600
+# Some providers leave stdin open when a client goes. One that is still there sends more often.
+SILENT_SECONDS = 300
 FIRST_SWEEP_SECONDS, SWEEP_SECONDS = 2, 3600
 # A client keeps less than this outstanding. Past it the helper stops reading.
 MOST_HELD_BYTES = 64 << 20
@@ -151,7 +153,9 @@ def _admit(entrant: _socket.socket) -> None:
         for descriptor in passed:
             os.set_blocking(descriptor, True)
             os.set_inheritable(descriptor, False)
-        Connection(lambda view: os.readv(source, [view]),
+        poll = select.poll()
+        poll.register(source, select.POLLIN)
+        Connection(lambda view: os.readv(source, [view]) if poll.poll(SILENT_SECONDS * 1000) else 0,
                    lambda parts: frames.write(lambda views: os.writev(sink, views), parts)).run()
     except (EOFError, OSError):
         pass

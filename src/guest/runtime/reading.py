@@ -5,6 +5,7 @@ import os
 import stat
 
 import leases
+import places
 from calls import Failure, Reply, Request
 
 TYPES = {stat.S_IFREG: "file", stat.S_IFDIR: "directory", stat.S_IFLNK: "symlink"}
@@ -15,6 +16,24 @@ class OpenFile(leases.Leased):
     """Keeps a pass over a file on the same one, even if its name is given to another."""
 
     unread = 0
+    link = ""
+
+    def expose(self) -> list[str]:
+        """Gives the provider's download a path to it. Unlike its number, that is never reused."""
+        link = f"{places.SCRATCH}/open-{os.urandom(12).hex()}"
+        try:
+            if not self.link and places.IS_LINUX:
+                places.prepare(places.SCRATCH)
+                os.symlink(f"/proc/{os.getpid()}/fd/{self.descriptor}", link)
+                self.link = link
+        except OSError:
+            pass
+        return [self.link] if self.link else []
+
+    def __del__(self) -> None:
+        if self.link and self._owner == os.getpid():
+            places.remove(self.link)
+        super().__del__()
 
 
 def open_regular(path: str, flags: int = 0) -> tuple[int, os.stat_result]:
@@ -76,7 +95,19 @@ def _piece(request: Request) -> Reply:
     elif file.unread <= 0:
         leases.end(reader)
     is_steady = version(os.fstat(file.descriptor)) == version(before)
-    return Reply([before.st_size, inode, version(before) if is_steady else None], data)
+    link = file.expose() if args.get("wantsLink") and file.unread > 0 else []
+    return Reply([before.st_size, inode, version(before) if is_steady else None, *link], data)
 
 
-CALLS = {"stat": _stat, "piece": _piece}
+def _fetched(request: Request) -> Reply:
+    """Counts a piece that was downloaded through the link, and gives the file's version since."""
+    file = leases.find(request.args["reader"], OpenFile)
+    if not file:
+        return Reply(None)
+    file.unread -= request.args["length"]
+    if file.unread <= 0:
+        leases.end(request.args["reader"])
+    return Reply(version(os.fstat(file.descriptor)))
+
+
+CALLS = {"stat": _stat, "piece": _piece, "fetched": _fetched}

@@ -5,6 +5,11 @@ import { pipeline } from "node:stream/promises";
 import { fromTheFuture, HTML_PAGE, OVERSIZED_BYTES } from "./garble.js";
 import type { Garbling } from "./types.js";
 
+/** JSON or NDJSON. Connect's streams name JSON too, but wrap it in binary frames. */
+export function isJson(contentType: string | null | undefined): boolean {
+  return /(?<!connect\+)json/.test(contentType ?? "");
+}
+
 /** Reads a reply that nobody will get, so that the work behind it runs to its end. */
 export function discard(reply: Response): void {
   reply.body?.pipeTo(new WritableStream()).catch(() => {});
@@ -47,19 +52,19 @@ export async function garble(
   delete headers["content-length"];
   if (as === "html") headers["content-type"] = "text/html";
   outgoing.writeHead(reply.status, headers);
-  const isJson = headers["content-type"]?.includes("json") ?? false;
+  const damaged = damage(body, isJson(headers["content-type"]), as);
   // A client that stops reading an oversized reply is doing the right thing.
-  await pipeline(Readable.from(damage(body, isJson, as)), outgoing).catch(() => {});
+  await pipeline(Readable.from(damaged), outgoing).catch(() => {});
 }
 
-function* damage(body: Buffer, isJson: boolean, as: Garbling): Generator<Buffer | string> {
+function* damage(body: Buffer, holdsJson: boolean, as: Garbling): Generator<Buffer | string> {
   if (as === "html") yield HTML_PAGE;
   else if (as === "truncated") yield body.subarray(0, body.length >>> 1);
   else if (as === "oversized") {
     const padding = Buffer.alloc(2 ** 20, " ");
     for (let sent = 0; sent < OVERSIZED_BYTES; sent += padding.length) yield padding;
     yield body;
-  } else if (!isJson) yield body;
+  } else if (!holdsJson) yield body;
   else {
     const lines = body.toString().split("\n");
     yield lines

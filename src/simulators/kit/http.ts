@@ -4,7 +4,7 @@ import type { Duplex } from "node:stream";
 import { getRequestListener, type HttpBindings } from "@hono/node-server";
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { type Context, Hono } from "hono";
-import { cut, discard, garble, sendHeaders } from "./http-faults.js";
+import { cut, discard, garble, isJson, sendHeaders } from "./http-faults.js";
 import type { Kit } from "./kit.js";
 import { splice } from "./tunnel.js";
 import type { RequestFault, SimulatorAction, SimulatorRequest } from "./types.js";
@@ -48,7 +48,14 @@ export interface Service {
 }
 
 /** Adds a route such as `POST /sandbox/:id/start`. The first to match a request wins. */
-export type Route = (operation: string, action: SimulatorAction, handler: Handler) => void;
+export type Route = (
+  operation: string,
+  action: SimulatorAction | ((c: HttpContext) => SimulatorAction),
+  handler: Handler,
+) => void;
+
+/** Gives true for a request that it answers itself, outside the routes, the log and the faults. */
+type Diversion = (incoming: IncomingMessage, outgoing: ServerResponse) => boolean;
 
 /** The origin as the client wrote it, for addresses in replies. */
 export function originOf(c: HttpContext): string {
@@ -67,12 +74,12 @@ export class HttpServer {
   >();
   readonly #sockets = new Map<string, SocketHandler>();
 
-  constructor(kit: Kit) {
+  constructor(kit: Kit, diverts?: Diversion) {
     this.#kit = kit;
     // The simulator may share a process with the code under test, so it leaves globals alone.
     const listener = getRequestListener(this.#app.fetch, { overrideGlobalObjects: false });
     this.#node = createServer({ keepAliveTimeout: 70_000, requestTimeout: 0 }, (...exchange) => {
-      void listener(...exchange);
+      if (!diverts?.(...exchange)) void listener(...exchange);
     });
     this.#node.on("upgrade", (incoming: IncomingMessage, socket: Socket, head: Buffer) => {
       socket.on("error", () => {});
@@ -102,8 +109,9 @@ export class HttpServer {
     return (operation, action, handler) => {
       const [method = "", path = ""] = operation.split(" ");
       this.#kit.operations.add(operation);
+      const actionOf = typeof action === "string" ? () => action : action;
       this.#app.on(method, service.prefix + path, (c) =>
-        this.#serve(c, service, { operation, action }, handler),
+        this.#serve(c, service, { operation, action: actionOf(c) }, handler),
       );
     };
   }
@@ -232,8 +240,4 @@ function recorded(reply: Response, request: SimulatorRequest): Response {
     },
   });
   return new Response(reply.body.pipeThrough(copier), reply);
-}
-
-function isJson(contentType: string | null | undefined): boolean {
-  return contentType?.includes("json") ?? false;
 }

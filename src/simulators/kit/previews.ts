@@ -32,10 +32,11 @@ export class Previews {
   }
 }
 
-async function forward(
+/** Passes a request on to a guest's port. */
+export async function forward(
   incoming: IncomingMessage,
   outgoing: ServerResponse,
-  target: PreviewTarget,
+  target: Pick<PreviewTarget, "connect">,
 ): Promise<void> {
   try {
     const socket = await target.connect();

@@ -11,10 +11,11 @@ import {
 } from "beachside";
 import { boatAdapter } from "beachside/boat";
 import { boxdAdapter } from "beachside/boxd";
+import { e2bAdapter } from "beachside/e2b";
 import { daytonaAdapter } from "beachside/daytona";
 import { type CallName, CALLS } from "./calls.js";
 
-const ADAPTERS = { daytona: daytonaAdapter, boat: boatAdapter, boxd: boxdAdapter };
+const ADAPTERS = { daytona: daytonaAdapter, boat: boatAdapter, boxd: boxdAdapter, e2b: e2bAdapter };
 
 export interface Account {
   readonly cloud: keyof typeof ADAPTERS;

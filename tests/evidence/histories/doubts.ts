@@ -27,6 +27,7 @@ const REFUSES_DUPLICATES: Record<CloudName, string[]> = {
   daytona: ["create", "restore", "volume.create", "image.build"],
   boat: ["create", "restore"],
   boxd: ["create", "restore"],
+  e2b: ["volume.create"],
 };
 const HARMLESS_TWICE = /^(renew|destroy|\w+\.delete)$/;
 const MAKES = /^(create|restore|capture|volume\.create|image\.build)$/;

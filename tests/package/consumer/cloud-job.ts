@@ -2,9 +2,10 @@
 import { Beachside } from "beachside";
 import { boat } from "beachside/boat";
 import { boxd } from "beachside/boxd";
+import { e2b } from "beachside/e2b";
 import { daytona } from "beachside/daytona";
 
-const factories = { boat, boxd, daytona };
+const factories = { boat, boxd, daytona, e2b };
 
 async function main() {
   for (const [name, options] of Object.entries(JSON.parse(process.argv[2] ?? "{}"))) {

@@ -18,10 +18,11 @@ const LACKS: Record<CloudName, RegExp | undefined> = {
   daytona: undefined,
   boat: /volume|image|allow list/,
   boxd: /image/,
+  e2b: /image/,
 };
 
 /** On a channel a file call is the cheapest there is. On Boat each starts a shell. */
-const GUEST_SHARE: Record<CloudName, number> = { daytona: 1, boat: 0.2, boxd: 1 };
+const GUEST_SHARE: Record<CloudName, number> = { daytona: 1, boat: 0.2, boxd: 1, e2b: 1 };
 
 export function weightsOn(cloud: CloudName) {
   const offered = Object.entries(MOVES).filter(([name]) => !LACKS[cloud]?.test(name));

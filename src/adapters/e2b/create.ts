@@ -1,0 +1,104 @@
+import {
+  type Call,
+  type CreateRequest,
+  Label,
+  type Labels,
+  path,
+  Preserve,
+  readJson,
+  refused,
+  sealEnv,
+} from "../../adapter.js";
+import type { Api } from "./api.js";
+import { egressFor } from "./network.js";
+import { OwnLabel, type Sandbox, sandboxRecord } from "./records.js";
+import type { Config } from "./settings.js";
+import { replies } from "./wire.js";
+
+/** The guest keeps variables with this prefix from commands. */
+export const ENV_KEY_VARIABLE = "bs_env_key";
+const MOST_ENV_BYTES = 256 * 1024;
+
+export function checkCreate(request: CreateRequest, { ephemeral }: Config): void {
+  const { region, resources, requireSnapshot, env } = request;
+  const unsupported = (message: string): Error => refused("UNSUPPORTED", message);
+  if (region !== undefined) throw unsupported("E2B has no regions to choose. Leave region out.");
+  if (resources?.vcpus !== undefined || resources?.memoryMiB !== undefined)
+    throw unsupported("On E2B, size comes from the template. Set image to one of that size.");
+  if (requireSnapshot && (ephemeral || requireSnapshot === Preserve.FILESYSTEM))
+    throw unsupported("E2B's snapshots keep memory too, and an ephemeral sandbox takes none.");
+  if (Buffer.byteLength(JSON.stringify(env)) > MOST_ENV_BYTES)
+    throw refused("INVALID_ARGUMENT", "On E2B, env holds at most 256 KiB. Put the rest in a file.");
+  egressFor(request);
+}
+
+async function volumeName(api: Api, id: string, call: Call): Promise<string> {
+  const volume = await api.lookUp(path`/volumes/${id}`, replies.volume, call);
+  if (volume) return volume.name;
+  throw refused("NOT_FOUND", `Cannot mount volume ${id}: it has been deleted.`);
+}
+
+export async function create(
+  api: Api,
+  { ephemeral }: Config,
+  request: CreateRequest,
+  call: Call,
+): Promise<Sandbox> {
+  const { snapshot, image, lease, mounts } = request;
+  const timeout = lease?.idleSeconds ?? request.lifetimeSeconds;
+  const env = Object.keys(request.env).length > 0 ? sealEnv(request.env) : undefined;
+  const labels: Labels = {
+    ...request.labels,
+    [OwnLabel.window]: String(timeout),
+    ...(lease && { [OwnLabel.leased]: "1" }),
+    ...(env && { [OwnLabel.env]: env.sealed }),
+    ...(request.isFork && snapshot && { [OwnLabel.forkedBy]: snapshot.id }),
+  };
+  const volumeMounts = await Promise.all(
+    mounts.map(async (at) => ({ name: await volumeName(api, at.volumeId, call), path: at.path })),
+  );
+  const json = {
+    templateID: snapshot?.id ?? image?.value,
+    timeout,
+    // Otherwise a sandbox that was ever paused or captured goes back to that state at its deadline.
+    autoPause: !ephemeral,
+    autoResume: { enabled: false },
+    network: { allowPublicTraffic: false, ...egressFor(request) },
+    metadata: labels,
+    // Always sent, because a restore that sends none inherits its source's.
+    envVars: { [ENV_KEY_VARIABLE]: env?.key ?? "-" },
+    volumeMounts: mounts.length > 0 ? volumeMounts : undefined,
+  };
+  const reply = await api.send({ method: "POST", path: "/v2/sandboxes", json, blocks: true }, call);
+  const started = readJson(reply, replies.started);
+  return { id: started.sandboxID, nativeState: "running", labels, lease, mounts, started };
+}
+
+/** The first to have started, so that all who look agree. */
+export async function find(api: Api, submission: string, call: Call): Promise<Sandbox | null> {
+  const { items } = await api.sandboxes({ [Label.submission]: submission }, {}, call);
+  const made = items.toSorted(
+    (a, b) =>
+      Date.parse(a.startedAt) - Date.parse(b.startedAt) || (a.sandboxID < b.sandboxID ? -1 : 1),
+  );
+  // A list has no tokens, and shows a sandbox that is being captured as paused.
+  for (const { sandboxID } of made) {
+    const live = await api.sandbox(sandboxID, call);
+    if (live) return sandboxRecord(live);
+  }
+  return null;
+}
+
+/** E2B makes a sandbox for each create that races, so all but the first give theirs up unused. */
+export async function yieldToFirst(
+  api: Api,
+  ours: Sandbox,
+  submission: string,
+  call: Call,
+): Promise<Sandbox> {
+  const first = await find(api, submission, call).catch(() => null);
+  if (!first || first.id === ours.id) return ours;
+  // If this fails the twin pauses at its deadline, and the first is still the right answer.
+  await api.kill(ours.id, call).catch(() => {});
+  return first;
+}
