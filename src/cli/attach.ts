@@ -38,12 +38,20 @@ async function sendInput(remote: Remote, signal: AbortSignal): Promise<void> {
   }
 }
 
+/** Writes, and waits while the reader is behind. */
+export async function show(
+  stream: "stdout" | "stderr",
+  output: Uint8Array | string,
+  signal: AbortSignal,
+): Promise<void> {
+  if (process[stream].write(output)) return;
+  // The invocation deals with an error on the stream, and aborts the signal.
+  await once(process[stream], "drain", { signal }).catch(() => signal.throwIfAborted());
+}
+
 async function showOutput(remote: Remote, signal: AbortSignal): Promise<number> {
-  for await (const { stream, bytes } of remote.output({ signal })) {
-    if (!process[stream].write(bytes))
-      // The invocation deals with an error on the stream, and aborts the signal.
-      await once(process[stream], "drain", { signal }).catch(() => signal.throwIfAborted());
-  }
+  for await (const { stream, bytes } of remote.output({ signal }))
+    await show(stream, bytes, signal);
   const { exitCode, outputComplete } = await remote.wait({ signal });
   if (outputComplete) return exitCode;
   throw new Error(`The command exited with code ${exitCode}, but some of its output was lost.`);

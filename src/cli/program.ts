@@ -7,6 +7,7 @@ import { addLifecycle } from "./commands/lifecycle.js";
 import { addMcp } from "./commands/mcp.js";
 import { addPictures } from "./commands/pictures.js";
 import { addPorts } from "./commands/ports.js";
+import { addProcesses } from "./commands/processes.js";
 import { addRemove } from "./commands/remove.js";
 import { addRun } from "./commands/run.js";
 import { addSandboxes } from "./commands/sandboxes.js";
@@ -62,6 +63,7 @@ export function program(): Command {
 
   addRun(root.commandsGroup("Run things:"));
   addCopy(root);
+  addProcesses(root);
   addPorts(root);
   addSandboxes(root.commandsGroup("Keep sandboxes:"));
   addLifecycle(root);

@@ -275,6 +275,25 @@ describe.concurrent("sandboxes that stay", () => {
     }
   });
 
+  test("ps lists a process, and logs prints and follows its output", async () => {
+    const me = user();
+    await using client = await Beachside.connect(me.setup);
+    await using box = await client.sandboxes.create();
+    const command = "echo one; echo two; until [ -e go ]; do sleep 0.1; done; echo three";
+    const { id } = await box.processes.ensure({ name: "job", command });
+    const following = me.start("logs", "-f", box.id, id.slice(0, 8));
+    await until(() => expect(following.stdout()).toBe("one\ntwo\n"));
+    const [listed, tail, missing] = await Promise.all([
+      me.json("ps", box.id),
+      me.ok("logs", "-n", "1", box.id, "job"),
+      me.run("logs", box.id, "web"),
+    ]);
+    expect([listed, tail]).toEqual([[{ id, name: "job", state: "running", command }], "two"]);
+    expect(missing).toMatchObject({ code: 1, stderr: expect.stringContaining("Named ones: job") });
+    await box.writeTextFile("go", "");
+    expect(await following.ended).toMatchObject({ code: 0, stdout: "one\ntwo\nthree\n" });
+  });
+
   test("reap takes only what matches, rm goes on past a missing id, and ls defuses labels", async () => {
     const me = user();
     await using client = await Beachside.connect(me.setup);

@@ -44,8 +44,10 @@ describe("the tools", async () => {
 
   it("are listed, with those that change nothing marked", async () => {
     const { tools } = await mcp.listTools();
-    expect(tools).toHaveLength(9);
+    expect(tools).toHaveLength(14);
     expect(tools.filter((tool) => tool.annotations?.readOnlyHint).map(({ name }) => name)).toEqual([
+      "process_logs",
+      "list_processes",
       "read_file",
       "list_files",
       "list_sandboxes",
@@ -109,6 +111,29 @@ describe("the tools", async () => {
     expect(await box.readTextFile("app/twice")).toBe("a\r\na c\r\n");
   });
 
+  it("keep a shell's state, and say when it has gone", async () => {
+    const run = (command: string) => call("run_in_shell", { sandbox, command });
+    await run("cd /tmp; kept=yes");
+    expect(await run("echo $PWD $kept; false")).toEqual(["Exit code 1", "stdout:\n/tmp yes\n"]);
+    await run("exit");
+    expect(await run('test -z "$kept"')).toEqual([
+      "Exit code 0",
+      expect.stringContaining("new one"),
+    ]);
+  });
+
+  it("start, read, list and stop a background process", async () => {
+    const job = { sandbox, name: "job" };
+    const command = "echo up; exec sleep 600";
+    expect(await call("start_process", { ...job, command })).toEqual(["job is running"]);
+    await until(async () =>
+      expect(await call("process_logs", job)).toEqual(["It is running", "up\n"]),
+    );
+    expect(await call("list_processes", { sandbox })).toEqual([`job running: ${command}`]);
+    await call("stop_process", job);
+    expect(await call("process_logs", job)).toEqual(["Exit code 143", "up\n"]);
+  });
+
   it("give one URL for a server", async () => {
     const command = "echo hi >page; python3 -m http.server 8000 >/dev/null 2>&1 &";
     await call("run_command", { sandbox, command });
@@ -123,7 +148,7 @@ describe("the tools", async () => {
     expect(await failed("read_file", { path: "absent" })).toMatch(/^error NOT_FOUND.*absent/);
     expect(await failed("run_command", { cmd: "ls" })).toMatch(/^error.*command/s);
     expect(await failed("run_command", { command: "sleep 600", deadlineSeconds: 1 })).toMatch(
-      /^error TIMEOUT.*larger deadlineSeconds/,
+      /^error TIMEOUT.*deadlineSeconds, or use start_process/,
     );
   });
 

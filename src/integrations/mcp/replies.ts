@@ -24,13 +24,19 @@ export function streamsOf(output: ExecOutput<number | null>): string[] {
   return texts;
 }
 
+export function endOf(log: string): string[] {
+  const bytes = Buffer.from(log);
+  if (bytes.length <= REPLY_BYTES) return [log || "[No output yet.]"];
+  return [bytes.subarray(-REPLY_BYTES).toString(), "[Cut: only the last 32 KiB are shown.]"];
+}
+
 export function failure(error: unknown): CallToolResult {
   if (!(error instanceof BeachsideError)) throw error;
   const { code, effect, output } = error;
   // The library's advice after a timeout names options and calls that a model does not have.
   const advice = output
-    ? "Pass a larger deadlineSeconds, or run it in the background."
-    : "Check what is running with run_command, and call this again.";
+    ? "Pass a larger deadlineSeconds, or use start_process."
+    : "Read process_logs, and call this again.";
   const message =
     code === "TIMEOUT"
       ? `${error.message.split(". ")[0]?.replace(/\.$/, "")}. ${advice}`

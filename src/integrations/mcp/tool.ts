@@ -5,6 +5,12 @@ import { failure } from "./replies.js";
 
 export const sandbox = z.string().describe("The id that create_sandbox gave.");
 
+export const command = z.string().describe("One or more lines of shell.");
+export const place = {
+  cwd: z.string().optional().describe("Where to run it. Default: the home directory."),
+  env: z.record(z.string(), z.string()).optional().describe("Variables for this command."),
+};
+
 export const READS = { readOnlyHint: true, openWorldHint: false };
 export const DESTROYS = { destructiveHint: true, idempotentHint: true, openWorldHint: false };
 

@@ -4,6 +4,7 @@ import { registerCommandTools } from "./command-tools.js";
 import { registerFileTools } from "./file-tools.js";
 import { MOST_SANDBOXES, type OwnSandboxes } from "./own-sandboxes.js";
 import { registerPortTools } from "./port-tools.js";
+import { registerProcessTools } from "./process-tools.js";
 import { say } from "./replies.js";
 import { DESTROYS, handler, READS, sandbox } from "./tool.js";
 
@@ -28,6 +29,7 @@ export function registerTools(server: McpServer, sandboxes: OwnSandboxes): void 
   );
 
   registerCommandTools(server, sandboxes);
+  registerProcessTools(server, sandboxes);
   registerFileTools(server, sandboxes);
   registerPortTools(server, sandboxes);
 
