@@ -113,7 +113,9 @@ export class Steps {
     }
     const message = `The ${plan.kind} never arrived, and now cannot take effect. Make the call again.`;
     const doubt = this.#doubt;
-    const wasRefused = doubt?.effect === "none" && !isInterruption(doubt);
+    // A refused repeat says best why. `UNSUPPORTED` is only a recovered operation's lack of input.
+    const wasRefused =
+      doubt?.effect === "none" && !isInterruption(doubt) && doubt.code !== "UNSUPPORTED";
     const news = this.fail(wasRefused ? doubt : refusal("UNAVAILABLE", message));
     return news.type === "failed" ? { ...news, type: "barred" } : news;
   }

@@ -59,7 +59,7 @@ export interface HostPolicy<Policy extends z.ZodType> {
   readonly default: z.input<Policy>;
 }
 
-/** Defines a provider. The actors add send-once, polling, queueing and recovery around it. */
+/** Defines a provider. The actors add retries, polling, queueing and recovery around it. */
 export function defineAdapter<
   Credentials extends z.ZodType,
   Config extends z.ZodType,

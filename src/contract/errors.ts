@@ -85,7 +85,7 @@ export class UnsupportedFeatureError extends BeachsideError {
   }
 }
 
-/** A mutation was sent and no evidence of its result turned up. It was not sent again. */
+/** A mutation was sent and no evidence of its result turned up. It may have taken effect, or may yet. */
 export class OutcomeUnknownError extends BeachsideError {
   override readonly name = "OutcomeUnknownError";
   declare readonly reference: RecoveryReference;
@@ -142,7 +142,7 @@ export interface AdapterErrorDetails extends Pick<
 
 /**
  * What an adapter throws. Say `effect: "none"` only when the provider's answer proves it. With any
- * other effect, and for any other thrown value, Beachside looks for evidence instead of resending.
+ * other effect, and for any other thrown value, Beachside looks for evidence before anything else.
  */
 export class AdapterError extends BeachsideError {
   override readonly name = "AdapterError";

@@ -133,8 +133,10 @@ async function crashAndRecover(target: Target, call: CallName, moment: Moment) {
     ...noSecrets([simulator.apiKey], [...saved, report]),
   ]).toEqual([]);
   if (diedBeforeSending) {
-    // The reference says that the request may have gone, and nothing can prove that it did not.
-    expect(report?.error).toMatchObject({ code: "OUTCOME_UNKNOWN" });
+    // The reference says that the request may have gone. Only a guest's claim can prove otherwise.
+    const verdict =
+      call === "exec" ? { code: "UNAVAILABLE", effect: "none" } : { code: "OUTCOME_UNKNOWN" };
+    expect(report?.error).toMatchObject(verdict);
     return "never sent";
   }
   expect(report?.error).toBeUndefined();
@@ -156,6 +158,7 @@ describe.concurrent.for(IS_FULL_RUN ? TARGETS : TARGETS.filter(({ config }) => !
       test(`a client killed during ${call} loses nothing and repeats nothing`, async () => {
         const all = await momentsOf(target, call);
         const sample = fc.sample(fc.constantFrom(...all), { seed: SEED + index, numRuns: 1 });
+        if (call === "exec") sample.push({ checkpoint: 1, when: "at" });
         // It once failed: only a restore on boxd has a set-up of several requests.
         if (target.cloud === "boxd" && call === "restore") sample.push({ request: 2 });
         const failures = (IS_FULL_RUN ? all : sample).map((moment) =>

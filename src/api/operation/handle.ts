@@ -74,7 +74,7 @@ export interface SubmittedOperation<Result, Kind extends OperationKind> extends 
   Operation<Result, Kind>
 > {}
 
-/** A mutation that has been sent. Waiting on it, however often, never sends it again. */
+/** A mutation that has been sent. However often it is waited on, it takes effect at most once. */
 export type OperationHandle<Result = unknown, Kind extends OperationKind = never> = [Kind] extends [
   never,
 ]
