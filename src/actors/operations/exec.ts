@@ -3,6 +3,7 @@ import { BeachsideError, NoExitCodeError } from "../../contract/errors.js";
 import type { ActorDetails } from "../../contract/events.js";
 import type { CommandQuery, CommandRequest, CommandStatus } from "../../contract/guest.js";
 import type { ExecOutput } from "../../contract/output.js";
+import { parse } from "../../contract/parse.js";
 import { Deadline } from "../backoff.js";
 import { refusal, restate } from "../failures.js";
 import { LiveOutput, type OutputListener } from "../live-output.js";
@@ -14,12 +15,18 @@ import type { Runtime } from "../runtime.js";
 import type { SandboxActor } from "../sandbox.js";
 import { identityIn, onClaim, programOf, whenStopped } from "./launch.js";
 import { neverSent } from "./stored.js";
-import { readToken } from "./token.js";
 import { verdict } from "./verdict.js";
 
 /** Time for the guest to kill a command at its deadline and send the output back. */
 const DEADLINE_GRACE_SECONDS = 30;
 const HOLD_SECONDS = 20;
+
+/** The defaults are for a reference from Beachside 0.1, which saved neither. */
+const bounds = z.object({
+  deadline: z.number().positive(),
+  limit: z.int().nonnegative().default(2 ** 20),
+  keep: z.enum(["start", "end"]).default("start"),
+});
 
 const tooLate = (): BeachsideError =>
   refusal("UNAVAILABLE", "The sandbox was paused before the command arrived. Run it again.");
@@ -40,14 +47,7 @@ export interface Execution {
 
 export function planExec(runtime: Runtime, execution: Execution): Plan<ExecOutput> {
   const { sandbox, submission, token, request, onOutput, holdSeconds = 0 } = execution;
-  const { deadline, limit, keep } = readToken(token, {
-    deadline: z.number().positive(),
-    limit: z
-      .int()
-      .nonnegative()
-      .default(1024 * 1024),
-    keep: z.enum(["start", "end"]).default("start"),
-  });
+  const { deadline, limit, keep } = parse(bounds, token, "recovery reference's token");
   const budgetSeconds = deadline + DEADLINE_GRACE_SECONDS;
   const query: CommandQuery = request ?? {
     ...identityIn(submission, token),
