@@ -2,9 +2,11 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { existsSync, mkdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
+import { sh } from "beachside";
 import { prefixEnv, sealEnv, unsealEnv } from "beachside/adapter";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { unshared } from "../local/helpers.js";
 import { call } from "../support/transport.js";
 import {
   appears,
@@ -268,4 +270,19 @@ test("an image that lacks a tool is told which", async () => {
     effect: "none",
     message: expect.stringContaining("setsid"),
   });
+});
+
+test("a SIGKILL is put down to memory only if the kernel has counted such a kill", async () => {
+  const { run, transport } = guestOn({ channel: "stdio" });
+  const counter = "/sys/fs/cgroup/memory.events";
+  const count = (kills: number) => `printf 'oom 0\\noom_kill ${kills}\\n' >${counter}`;
+  const channel = transport.channel as unknown as { open: (script: string) => unknown };
+  const { open } = channel;
+  // In a mount namespace of its own, where the test keeps the count.
+  const behind = unshared("--mount", ["mount -t tmpfs counts /sys/fs/cgroup", count(0)]);
+  channel.open = (script) => open(sh`exec ${behind} sh -c ${script}`);
+  expect(await run("kill -9 $$")).toMatchObject({ cause: "exit" });
+  // Its keeper has read the count by the time that it delivers input.
+  const killed = await run(`cat; ${count(1)}; kill -9 $$`, { stdin: Buffer.from("x") });
+  expect(killed).toMatchObject({ cause: "memory", signal: "SIGKILL" });
 });

@@ -102,7 +102,9 @@ test.each(["stdio", "websocket"] as const)(
 );
 
 test("a transfer that has stalled holds up no small call", async () => {
-  const { run, commands, transport } = guestOn({ channel: "stdio" });
+  const guest = guestOn({ channel: "stdio" });
+  const { run, commands, transport } = guest;
+  guest.stayWarm!();
   await run("true");
   const { open } = transport.channel as unknown as { open: (script: string) => Promise<Duplex> };
   let release!: () => void;

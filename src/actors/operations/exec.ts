@@ -24,7 +24,10 @@ const HOLD_SECONDS = 20;
 /** The defaults are for a reference from Beachside 0.1, which saved neither. */
 const bounds = z.object({
   deadline: z.number().positive(),
-  limit: z.int().nonnegative().default(2 ** 20),
+  limit: z
+    .int()
+    .nonnegative()
+    .default(2 ** 20),
   keep: z.enum(["start", "end"]).default("start"),
 });
 

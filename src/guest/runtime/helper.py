@@ -21,7 +21,7 @@ from frames import Frame
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import signal
-    from typing import Callable
+    from typing import Any, Callable
 else:
     import _signal as signal
 
@@ -32,6 +32,8 @@ FIRST_SWEEP_SECONDS, SWEEP_SECONDS = 2, 3600
 # A client keeps less than this outstanding. Past it the helper stops reading.
 MOST_HELD_BYTES = 64 << 20
 
+# Held for an import or a fork, so that no keeper inherits a module that is half made.
+loading = allocate_lock()
 _modules: dict[str, str] = {}
 _open_calls: set[Frame] = set()
 _last_call = time.monotonic()
@@ -109,7 +111,12 @@ def serve(listener: _socket.socket, modules: dict[str, str]) -> None:
             del entrant
         if time.monotonic() > sweep_at:
             sweep_at = time.monotonic() + SWEEP_SECONDS
-            spawn(lambda: __import__("sweep").run())
+            spawn(lambda: load("sweep").run())
+
+
+def load(module: str) -> Any:
+    with loading:
+        return __import__(module)
 
 
 def source_of(module: str) -> str:
@@ -135,7 +142,7 @@ def _dispatch(request: Request) -> Reply:
         os.chdir(places.HOME)  # A command may have replaced it.
     except OSError:
         pass
-    reply: Reply = __import__(module).CALLS[name](request)
+    reply: Reply = load(module).CALLS[name](request)
     return reply
 
 

@@ -12,6 +12,7 @@ import time
 import claims
 import environment
 import frames
+import helper
 import keeper
 import log
 import places
@@ -36,10 +37,6 @@ _spares: list[_socket.socket] = []
 def start(request: Request) -> Reply:
     if request.fingerprint and places.former_claim(request.id):
         return _former(request)
-    # A fork must not find another thread halfway through an import that it needs.
-    for key, module in (("session", "sessions"), ("user", "users")):
-        if key in request.args:
-            __import__(module)
     request.args.update(inherited=environment.current(), umask=environment.umask)
     for _ in range(100):
         try:
@@ -175,7 +172,9 @@ def _launch(request: Request) -> Reply | None:
 def _fork_keeper() -> _socket.socket:
     ours, theirs = _socket.socketpair()
     try:
-        if os.fork() == 0:
+        with helper.loading:
+            pid = os.fork()
+        if pid == 0:
             try:
                 keeper.serve(theirs)
             finally:
@@ -252,8 +251,8 @@ def _release(name: str) -> None:
 
 
 def _former(request: Request) -> Reply:
-    import former
-    return former.answer(request)
+    reply: Reply = helper.load("former").answer(request)
+    return reply
 
 
 CALLS = {"start": start, "look": look, "control": control, "stop": stop, "stopAll": stop_all,

@@ -5,6 +5,7 @@ import time
 
 import claims
 import codec
+import helper
 import jobs
 import places
 from calls import Failure, Reply, Request
@@ -23,8 +24,7 @@ def start(request: Request) -> Reply:
     """If one of that name runs, the request's claim names it, and no other is started."""
     about = request.args["about"]
     if about.get("session"):
-        import sessions
-        sessions.prepare(request)
+        helper.load("sessions").prepare(request)
     if "name" not in about:
         return _start(request)
     turn = f"name-{about['key']}"
