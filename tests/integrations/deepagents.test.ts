@@ -117,7 +117,7 @@ it("finds each match in the home once, and none in the commands' records", async
   await backend.execute(
     "for d in .a b c d e f; do mkdir $d; yes 'f() {}' | head -500 >$d/x:y; done",
   );
-  await backend.execute("echo '{}' >.beachside/record");
+  await backend.execute("d=.local/state/beachside; mkdir -p $d; echo '{}' >$d/record");
   const { matches, truncated } = await backend.grep("{}");
   expect(matches).toHaveLength(3000);
   expect(matches).toContainEqual({ path: `${HOME}/b/x:y`, line: 500, text: "f() {}" });

@@ -5,7 +5,7 @@ const OFFLOADED = /^\/(large_tool_results|conversation_history)(\/|$)/;
 
 /** Fits the paths that deepagents assumes to a sandbox whose user owns only a home. */
 export class Paths {
-  /** Where Beachside records commands and their output. */
+  /** Where Beachside records commands and their output, on a provider that keeps only the home. */
   readonly records: string;
   readonly #home: string;
   readonly #cwd: string;
@@ -13,7 +13,7 @@ export class Paths {
   constructor(home: string, cwd: string) {
     this.#cwd = cwd;
     this.#home = home;
-    this.records = `${home}/.beachside`;
+    this.records = `${home}/.local/state/beachside`;
   }
 
   locate(path: string): string {
