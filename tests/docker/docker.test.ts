@@ -12,6 +12,7 @@ import { adapterSuite, modelSuite } from "beachside/adapter/testing";
 import { docker, type DockerOptions, type PullProgress } from "beachside/docker";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from "vitest";
 import { user } from "../cli/support.js";
+import { withoutChannels } from "../support/channels.js";
 import { tempRoot } from "../support/local.js";
 import { CAN_START_ENGINE, startEngine, type TestEngine } from "./engine.js";
 import { IMAGES, REGISTRY } from "./registry.js";
@@ -369,5 +370,16 @@ describe.runIf(CAN_START_ENGINE)("on Podman", () => {
   });
 
   adapterSuite({ name: "docker", connect: setup, ociImage: IMAGES.python });
+  adapterSuite({
+    name: "docker, without Python",
+    connect: () => setup({ image: IMAGES.shell }),
+    guestOnly: true,
+    without: ["processes"],
+  });
+  describe("with no channel", () => {
+    beforeAll(withoutChannels);
+    afterAll(() => void vi.unstubAllEnvs());
+    adapterSuite({ name: "docker, by single requests", connect: setup, guestOnly: true });
+  });
   modelSuite({ name: "docker", connect: setup, ociImage: IMAGES.python });
 });

@@ -37,6 +37,7 @@ server.serve_forever()`;
 
 /** The first process of the namespaces. The empty cgroup directory keeps crun from the host's. */
 const INIT = `
+trap 'exit 0' USR1
 ip link set lo up
 for directory in /sys/fs/cgroup /run /var/lib /dev/shm; do mount -t tmpfs private $directory; done
 [ ! -d /etc/cni ] || mount -t tmpfs private /etc/cni
@@ -46,7 +47,6 @@ until ss -xl | grep -q engine.sock && [ -e serving ]; do kill -0 $!; sleep 0.05;
 echo ready
 exec 3<&0
 (read -r _ <&3 || kill -s USR1 1) &
-trap 'exit 0' USR1
 wait`;
 
 export async function startEngine() {
