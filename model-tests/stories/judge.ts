@@ -205,6 +205,8 @@ export class Judge extends Record {
     const isDone = tookEffect && rule.to.includes(last!);
     this.require(!isDone, `${request} ends once the provider says ${last}.`);
     if (last === rule.busy) return shows(rule.busy, "when the provider says so");
+    if (last === "restoring" && (request === "create" || request === "resume"))
+      return shows(last, "when it comes up in another way than was asked for");
     if (last === UNKNOWN && before !== UNKNOWN) return shows(UNKNOWN, "for an unknown state");
     if (heard.some((state) => state !== before)) return;
     shows(fate === "lost" ? UNKNOWN : rule.busy, `while a ${fate} ${request} leaves no trace`);

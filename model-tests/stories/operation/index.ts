@@ -1,4 +1,5 @@
 // Stories of one mutation. The first event that names a subject makes its call.
+import { setImmediate } from "node:timers/promises";
 import {
   type ActorInspectorEvent,
   Beachside,
@@ -10,7 +11,7 @@ import {
 } from "beachside";
 import { refused } from "beachside/adapter";
 import { FakeProvider } from "../../fake/provider.js";
-import { ending, quiesce, Record, type Story } from "../story.js";
+import { ending, quiesce, Record, type Story, Violation } from "../story.js";
 import {
   after,
   begin,
@@ -30,6 +31,14 @@ const RETRY_AFTER_SECONDS = 500;
 interface Gate {
   pass(): void;
   fail(error: Error): void;
+}
+
+/** With a broken chart, a call that only sets the story up might never end. */
+async function promptly<Result>(call: Promise<Result>): Promise<Result> {
+  const stalls = setImmediate().then(() => new Violation("The story's set-up stalls."));
+  const first = await Promise.race([call, stalls]);
+  if (first instanceof Violation) throw first;
+  return first;
 }
 
 class Telling extends Record {
@@ -64,7 +73,7 @@ class Telling extends Record {
   async open() {
     await this.#connect();
     const box = await this.client.sandboxes.get(this.#provider.reference(this.#far.box));
-    const call = await this.subject.open(box);
+    const call = await promptly(this.subject.open(box));
     if (this.subject.queues) await this.#standInLine(box);
     this.#await(call(this.#caller.signal));
     await this.#judge(begin(this.subject), 0);
@@ -103,7 +112,9 @@ class Telling extends Record {
 
   /** A destroy that its own `beforeSubmit` holds up, and then calls off. */
   async #standInLine({ reference }: SandboxHandle) {
-    const attempt = await this.client.operations.prepare("destroy", { sandbox: reference });
+    const attempt = await promptly(
+      this.client.operations.prepare("destroy", { sandbox: reference }),
+    );
     attempt.submit("ahead", { beforeSubmit: () => this.#hold().then(() => false) }).catch(() => {});
     await quiesce();
   }
