@@ -58,11 +58,11 @@ export class Uploader {
 
   async #open(): Promise<number> {
     const { runtime, sandbox, signal } = this.#transfer;
+    this.#transfer.leftOpen.add(this.#upload.id);
     const pieceBytes = await this.#transfer.ask((files, call) =>
       files.openUpload(this.#upload, this.#change, call),
     );
     runtime.caller.throwIfInterrupted(signal);
-    this.#transfer.leftOpen.add(this.#upload.id);
     // Not through `ask`, because a heartbeat is no progress.
     const beat = (): void =>
       void sandbox

@@ -250,11 +250,10 @@ test("lines lose their endings, survive a split between pieces, and are bounded"
 });
 
 describe("streams", () => {
-  /** The nameless files that uploads are gathered in, and any temporary names. */
+  /** The nameless files that still take up space, and any temporary names. */
   const leftovers = () =>
-    sh(
-      'ls -l /proc/[0-9]*/fd 2>/dev/null | grep -o "$PWD/.*(deleted)"; ls -A | grep ^.beachside-; true',
-    );
+    sh(`for open in $(find /proc/[0-9]*/fd -lname "$PWD/*(deleted)" 2>/dev/null); do
+      [ -s $open ] && readlink $open; done; ls -A | grep ^.beachside-; true`);
 
   test("stay on the file that they began with, and fetch no more until it is wanted", async () => {
     await sh("head -c 2000000 /dev/zero >lazy");

@@ -1,5 +1,6 @@
 // A client in a process of its own, for what a test cannot do to itself: client.ts JOB ARGUMENT...
-import { appendFileSync, rmSync, statfsSync } from "node:fs";
+import { statfsSync } from "node:fs";
+import { rm, writeFile } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Beachside, type BeachsideError, type BoundAdapter } from "beachside";
 import { local } from "beachside/local";
@@ -8,12 +9,16 @@ import { CLOUDS, startSimulator } from "../support/providers.js";
 const MiB = 2 ** 20;
 const [job, root = "", ...rest] = process.argv.slice(2);
 
-/** What each call gives on a disk that has first 5 MB free, and then nothing. */
+/** What each call gives on a disk that has nothing free, and then 5 MB. */
 async function onSmallDisk(setup: BoundAdapter) {
   await using client = await Beachside.connect(setup);
   await using box = await client.sandboxes.create();
   const free = () => statfsSync(root).bavail * statfsSync(root).bsize;
-  const leave = (bytes: number) => appendFileSync(`${root}/fill`, Buffer.alloc(free() - bytes));
+  const leave = async (bytes: number) => {
+    await rm(`${root}/fill`, { force: true });
+    // The sandbox may take a page meanwhile, and then the disk is full a little sooner.
+    await writeFile(`${root}/fill`, Buffer.alloc(free() - bytes)).catch(() => {});
+  };
   const codeOf = (call: Promise<unknown>) =>
     call.then(
       () => "done",
@@ -21,24 +26,26 @@ async function onSmallDisk(setup: BoundAdapter) {
     );
   await box.writeTextFile("d/small", "small\n", { parents: true });
   await box.writeFile("d/large", Buffer.alloc(3_000_000));
-  leave(5_000_000);
-  const writes = [
-    await codeOf(box.writeFile("d/new", Buffer.alloc(8 * MiB))),
-    await codeOf(box.writeFileStream("d/new", [Buffer.alloc(8 * MiB)])),
-  ];
-  while (free() < 4_500_000) await sleep(20);
-  leave(0);
+  await leave(0);
   const results = {
-    writes: [...writes, await codeOf(box.writeFile("d/new", Buffer.alloc(20_000)))],
+    whenFull: await codeOf(box.writeFile("d/new", Buffer.alloc(500_000))),
     small: await box.readTextFile("d/small"),
     large: (await box.readFile("d/large")).length,
     size: (await box.statFile("d/small")).size,
     names: (await box.listFiles("d")).map(({ name }) => name),
     removal: await codeOf(box.removeFile("d/large")),
-    afterwards: await codeOf(box.writeFile("d/new", Buffer.alloc(20_000))),
+    afterwards: await codeOf(box.writeFile("d/new", Buffer.alloc(500_000))),
   };
-  rmSync(`${root}/fill`);
-  return results;
+  await leave(5_000_000);
+  const tooLarge = [
+    await codeOf(box.writeFile("d/huge", Buffer.alloc(8 * MiB))),
+    await codeOf(box.writeFileStream("d/huge", [Buffer.alloc(8 * MiB)])),
+  ];
+  // Sooner than the sandbox would free the pieces by itself.
+  for (const end = Date.now() + 60_000; free() < 4_500_000; await sleep(20))
+    if (Date.now() > end) throw new Error("The pieces are still there.");
+  await rm(`${root}/fill`);
+  return { ...results, tooLarge };
 }
 
 if (job === "disk") {

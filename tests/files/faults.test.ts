@@ -100,7 +100,8 @@ test("a full disk refuses writes with CAPACITY, keeps no piece, and can still be
     { timeout: 110_000 },
   );
   const expected = {
-    writes: Array(3).fill("CAPACITY none"),
+    whenFull: "CAPACITY none",
+    tooLarge: ["CAPACITY none", "CAPACITY none"],
     small: "small\n",
     large: 3_000_000,
     size: 6,
@@ -138,7 +139,7 @@ test("killing the helper resumes a read, and fails an upload with no effect", as
   async function* source() {
     yield pattern(12 * MiB);
     // The helper is whatever holds the file open.
-    await sh(`kill -9 $(find /proc/[0-9]*/fd -lname "$PWD/big" 2>/dev/null | cut -d/ -f3)`);
+    await sh(`kill -9 $(find /proc/[0-9]*/fd -lname "$PWD/big" 2>/dev/null | cut -d/ -f3); true`);
     yield big;
   }
   await refusal(box.writeFileStream("new", source()), "UNAVAILABLE");

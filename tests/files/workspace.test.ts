@@ -262,12 +262,15 @@ while True: threading.Thread(target=serve, args=(server.accept()[0],)).start()`;
     await serve(far);
     await using forward = await far.forwardPort(7000);
     const socket = dial(forward);
-    const echoed = echoes(socket, pattern(4 * MiB));
+    const bytes = pattern(4 * MiB);
+    socket.write(Buffer.concat([Buffer.from("e"), bytes.subarray(0, 3 * MiB)]));
     await once(socket, "readable");
+    const echoed = buffer(socket);
     const heal = sim.inject({ kind: "sever", afterMs: 0 });
     await eventually(() => expect(sim.requests.filter(({ open }) => open)).toEqual([]));
     heal();
-    expect(await echoed).toBe(true);
+    socket.end(bytes.subarray(3 * MiB));
+    expect(bytes.equals(await echoed)).toBe(true);
   });
 });
 

@@ -36,9 +36,11 @@ def _letter(entry: os.DirEntry[bytes]) -> bytes:
 
 def _fields(path: bytes, after: bytes, gitignore: bool, room: int) -> list[bytes]:
     with os.scandir(path) as found:
-        entries = sorted([(entry.name, _letter(entry)) for entry in found if entry.name > after])
+        # A name that is replaced meanwhile can be listed twice.
+        letters = {entry.name: _letter(entry) for entry in found if entry.name > after}
+    entries = sorted(letters.items())
     fields = []
-    if gitignore and (b".gitignore", b"f") in entries:
+    if gitignore and letters.get(b".gitignore") == b"f":
         with open(path + b"/.gitignore", "rb", 0) as file:
             patterns = reading.read_at(file.fileno(), 0, LONGEST_GITIGNORE + 1)
         if len(patterns) > LONGEST_GITIGNORE:

@@ -62,7 +62,8 @@ class Packer {
   }
 
   #children(directory: string, filter: Filter): [string, Filter][] {
-    const names = fs.readdirSync(this.#place(directory), "buffer").map(nameFrom);
+    // A name that is replaced meanwhile can be listed twice.
+    const names = [...new Set(fs.readdirSync(this.#place(directory), "buffer").map(nameFrom))];
     const ignoreFile = this.#place(under(directory, ".gitignore"));
     const gitignore =
       filter.readsGitignore && names.includes(".gitignore")
