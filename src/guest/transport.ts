@@ -22,7 +22,12 @@ export interface GuestTransport {
    * Fetches part of a file, following links. Give it where the channel is slow with bulk, as one
    * that carries base64 is. Large files then go by this and by `upload`.
    */
-  downloadRange?(path: string, offset: number, length: number, call: Call): Promise<Uint8Array>;
+  downloadRange?(
+    path: string,
+    offset: number,
+    length: number,
+    call: Call,
+  ): Promise<readonly Uint8Array[]>;
   readonly limits: TransportLimits;
   /** Without one, or when it cannot be opened, the same frames travel in `run` requests. */
   readonly channel?: GuestChannel | undefined;

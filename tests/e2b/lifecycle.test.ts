@@ -92,3 +92,15 @@ test("a paused sandbox's volume cannot be deleted, and is named when the sandbox
   const same = await (await connect()).sandboxes.get(box.reference);
   expect((await same.destroy()).retainedResources).toMatchObject([{ id: volume.id }]);
 });
+
+test("a command's wait ends when its sandbox expires, and a resume recovers its result", async () => {
+  const { sim, client } = await connected();
+  const box = await client.sandboxes.create({ lifecycle: { lifetimeSeconds: HOUR } });
+  const { ending } = await startCommand(box);
+  await sim.clock.advance(HOUR + 1);
+  const { code, reference } = await failure(ending);
+  expect([code, box.state]).toEqual(["UNAVAILABLE", "paused"]);
+  await box.resume();
+  await box.writeTextFile("go", "");
+  expect(await (await client.recover(reference!)).wait()).toMatchObject({ exitCode: 0 });
+});

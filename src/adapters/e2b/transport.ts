@@ -1,6 +1,7 @@
 import {
   type Call,
   type GuestTransport,
+  type HttpReply,
   refused,
   type TransportLimits,
   unconfirmed,
@@ -63,10 +64,12 @@ async function envOf(envd: Envd, sealed: string, call: Call): Promise<Variables>
 
 export function transportFor(envd: Envd, { id, labels }: Sandbox): GuestTransport {
   const sealed = labels[OwnLabel.env];
-  const get = async (path: string, headers: Variables, call: Call): Promise<Uint8Array> => {
-    const request = { query: { path }, headers, maxBytes: limits.transferBytes };
-    return (await envd.send("/files", { method: "GET", ...request }, call)).body;
-  };
+  const get = (path: string, headers: Variables, call: Call): Promise<HttpReply> =>
+    envd.send(
+      "/files",
+      { method: "GET", query: { path }, headers, maxBytes: limits.transferBytes },
+      call,
+    );
   return {
     sandboxId: id,
     limits,
@@ -82,8 +85,11 @@ export function transportFor(envd: Envd, { id, labels }: Sandbox): GuestTranspor
       await envd.send("/files", { method: "POST", query: { path }, body }, call);
     },
 
-    download: (path, call) => get(path, {}, call),
-    downloadRange: (path, offset, length, call) =>
-      get(path, { range: `bytes=${offset}-${offset + length - 1}` }, call),
+    download: async (path, call) => (await get(path, {}, call)).body,
+
+    async downloadRange(path, offset, length, call) {
+      const reply = await get(path, { range: `bytes=${offset}-${offset + length - 1}` }, call);
+      return reply.chunks ?? [reply.body];
+    },
   };
 }

@@ -82,7 +82,15 @@ export function exchange(
       },
       onResponseEnd() {
         settle();
-        resolve({ what, ...head, body: Buffer.concat(chunks, size) });
+        let body: Buffer | undefined;
+        resolve({
+          what,
+          ...head,
+          chunks,
+          get body() {
+            return (body ??= Buffer.concat(chunks, size));
+          },
+        });
       },
       onResponseError: (_controller, error) => fail(describe(error)),
     });

@@ -11,6 +11,8 @@ export interface HttpReply {
   /** Names are in lower case. */
   readonly headers: Readonly<Record<string, string | string[] | undefined>>;
   readonly body: Buffer;
+  /** The body as it arrived. Reading this in its place saves a copy. */
+  readonly chunks?: readonly Buffer[];
 }
 
 /** The statuses with which a server says that it did not act. */

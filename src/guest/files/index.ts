@@ -82,7 +82,7 @@ export function createFilePort(link: Link): FilePort {
     const [bytes, inode, version, path] = parseReply(pieceReply, value, "a read");
     const length = chunks.reduce((sum, chunk) => sum + chunk.length, 0);
     if (length > args.length) throw damaged();
-    const atEnd = length < args.length;
+    const atEnd = path === undefined && length < args.length;
     const shortcut = path === undefined ? undefined : { path, size: bytes };
     const pieceBytes = shortcut ? shortcutPieceBytes(link) : readPieceBytes();
     return { chunks, atEnd, size: bytes, inode, version, pieceBytes, shortcut };

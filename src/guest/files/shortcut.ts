@@ -21,13 +21,13 @@ export async function readByShortcut(
   if (!transport.downloadRange || !shortcut || !inode || offset >= shortcut.size) return undefined;
   const { path, size } = shortcut;
   const expected = Math.min(length, size - offset);
-  const bytes = await transport.downloadRange(path, offset, expected, call).catch(() => undefined);
-  if (bytes?.length !== expected) return undefined;
+  const chunks = await transport.downloadRange(path, offset, expected, call).catch(() => undefined);
+  if (chunks?.reduce((sum, chunk) => sum + chunk.length, 0) !== expected) return undefined;
 
   const fetched = { name: "reading.fetched", args: { reader, length: expected } };
   // If this is lost, the helper only keeps the file open for longer.
   const reply = link.ask(fetched, call).catch(() => undefined);
   const version = needsVersion ? versionReply.parse((await reply)?.value) : null;
   const atEnd = expected < length;
-  return { chunks: [bytes], atEnd, size, inode, version, pieceBytes: shortcutPieceBytes(link) };
+  return { chunks, atEnd, size, inode, version, pieceBytes: shortcutPieceBytes(link) };
 }

@@ -10,6 +10,7 @@ from calls import Failure, Reply, Request
 
 TYPES = {stat.S_IFREG: "file", stat.S_IFDIR: "directory", stat.S_IFLNK: "symlink"}
 READER_IDLE_SECONDS = 60
+LINKED_START_BYTES = 4096
 
 
 class OpenFile(leases.Leased):
@@ -95,7 +96,12 @@ def _piece(request: Request) -> Reply:
     elif file.unread <= 0:
         leases.end(reader)
     is_steady = version(os.fstat(file.descriptor)) == version(before)
-    link = file.expose() if args.get("wantsLink") and file.unread > 0 else []
+    has_more = file.unread > 0 and len(data) == length
+    link = file.expose() if has_more and args.get("wantsLink") else []
+    if link:
+        # The rest goes faster by the link.
+        file.unread += len(data[LINKED_START_BYTES:])
+        data = data[:LINKED_START_BYTES]
     return Reply([before.st_size, inode, version(before) if is_steady else None, *link], data)
 
 
