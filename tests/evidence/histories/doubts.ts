@@ -15,6 +15,8 @@ export interface Circumstances {
   readonly phase: string | undefined;
   /** Something else stopped, started or ended that sandbox during the call. */
   readonly wasUpset: boolean;
+  /** The provider refused the repeat, as for a volume in use. That does not stop a late first request. */
+  readonly wasRepeatRefused?: boolean;
   /** The provider holds a resource that is named or labelled for its submission. */
   readonly isMade: boolean;
 }
@@ -59,6 +61,7 @@ export function causeOf(was: Circumstances): string | undefined {
   }
   if (HARMLESS_TWICE.test(operation)) {
     if (was.isRecovery) return "recover() found no trace, and never sends";
+    if (was.wasRepeatRefused) return "its repeat was refused, and the first cannot be barred";
     if (operation !== "renew") return undefined;
   }
   // What is left keeps its evidence in the sandbox, or on its record.

@@ -108,7 +108,7 @@ export class Turn {
 
   #explain(
     name: string,
-    { reference }: BeachsideError,
+    { reference, message }: BeachsideError,
     before: { effects: number; upsets: number },
   ) {
     const { world } = this;
@@ -129,6 +129,7 @@ export class Turn {
       secondsSinceStall: secondsSinceStall(),
       phase: id === undefined ? undefined : world.phaseOf(id),
       wasUpset: changes.length > ownChanges || world.upsets.includes(String(id), before.upsets),
+      wasRepeatRefused: /is in use|is mounted|is attached/.test(message),
       isMade: JSON.stringify(simulator.resources()).includes(reference?.submission ?? "?"),
     });
     world.counts.add("outcome unknown", cause ?? "NO EXCUSE");
