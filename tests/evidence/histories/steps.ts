@@ -102,6 +102,8 @@ export const histories = (weights: Record<string, number>, maxLength: number) =>
   fc.record({
     /** On Daytona, a VM in place of a container. */
     vm: fc.boolean(),
+    /** Faults in guest calls strike requests, which drives clients off their channels for a while. */
+    offChannel: oneIn(10, fc.constant(true)),
     manners: fc.tuple(manner, manner),
     steps: fc.array(
       fc.oneof({ weight: 39, arbitrary: callStep(weights) }, { weight: 1, arbitrary: eventStep }),

@@ -4,7 +4,7 @@ import type { SimulatorAction } from "beachside/simulators";
 import type { Call } from "../invariants.js";
 import { causeOf } from "./doubts.js";
 import type { Permit } from "./permits.js";
-import type { CallStep } from "./steps.js";
+import type { CallStep, Mishap } from "./steps.js";
 import { secondsSinceStall } from "./weather.js";
 import type { Mark, Seat, World } from "./world.js";
 
@@ -139,10 +139,17 @@ export class Turn {
   /** Gives what removes it, so that no fault lingers for a later call. */
   #injectTrouble() {
     const { simulator, relay, weather, counts } = this.world;
+    const { cloud, history } = this.world;
+    const isInGuest = this.move.sends.includes("exec");
     // Trouble in a guest call costs a new channel, so these, which are many, meet a third as much.
-    const isSpared = this.move.sends[0] === "exec" && this.step.pick % 3 > 0;
-    if (!this.step.trouble || isSpared) return undefined;
-    const { fault, on, times } = this.step.trouble;
+    if (!this.step.trouble || (isInGuest && cloud !== "boat" && this.step.pick % 3 > 0))
+      return undefined;
+    const { on, times } = this.step.trouble;
+    const isOnChannel = cloud !== "boat" && !history.offChannel;
+    const direction = this.step.pick % 2 ? "request" : "reply";
+    const drawn = this.step.trouble.fault;
+    if (isOnChannel && !isInGuest && drawn.kind === "end-early") return undefined;
+    const fault: Mishap = isInGuest && isOnChannel ? { kind: "lose", direction } : drawn;
     const label = "status" in fault ? `refuse ${fault.status}` : fault.kind;
     const strike = () => {
       weather.badFor("ms" in fault ? fault.ms : 0);

@@ -124,7 +124,7 @@ export const FAN_OUT_MOVES: Record<string, Move> = {
   },
   "getOrCreate with onCreate": {
     weight: 0.3,
-    sends: ["create", "exec"],
+    sends: ["create", "resume"],
     isSentOnce: true,
     async take(turn) {
       const { world, step } = turn;
