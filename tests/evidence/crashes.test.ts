@@ -122,7 +122,7 @@ async function crashAndRecover(target: Target, call: CallName, moment: Moment) {
     // A sandbox's set-up is safe to repeat, so recovery finishes it.
     reference.stage !== "set-up" &&
     !(call === "exec" ? (await marks()).length > 0 : happened(STAGES[reference.stage]));
-  const reconcileSeconds = diedBeforeSending ? 0.2 : 30;
+  const reconcileSeconds = diedBeforeSending && call !== "exec" ? 0.2 : 30;
   const [report]: Report[] = (await start(account, { reference, reconcileSeconds }).ended).lines;
 
   const held = simulator.resources();
@@ -132,6 +132,10 @@ async function crashAndRecover(target: Target, call: CallName, moment: Moment) {
     ...nothingLost(held, [box, snapshot, report, ...Object.values(report?.error?.outcome ?? {})]),
     ...noSecrets([simulator.apiKey], [...saved, report]),
   ]).toEqual([]);
+  if (diedBeforeSending && call === "exec") {
+    expect([report?.error?.effect, await marks()]).toEqual(["none", []]);
+    return "barred";
+  }
   if (diedBeforeSending) {
     // The reference says that the request may have gone. Only a guest's claim can prove otherwise.
     const verdict =
@@ -161,6 +165,7 @@ describe.concurrent.for(IS_FULL_RUN ? TARGETS : TARGETS.filter(({ config }) => !
         if (call === "exec") sample.push({ checkpoint: 1, when: "at" });
         // It once failed: only a restore on boxd has a set-up of several requests.
         if (target.cloud === "boxd" && call === "restore") sample.push({ request: 2 });
+        if (call === "exec") sample.push({ checkpoint: 1, when: "at" });
         const failures = (IS_FULL_RUN ? all : sample).map((moment) =>
           crashes
             .add(() => crashAndRecover(target, call, moment))
