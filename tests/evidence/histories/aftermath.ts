@@ -22,7 +22,12 @@ export async function aftermath(world: World) {
   world.relay.cut();
   await simulator.clock.advance(SETTLING_SECONDS);
   for (const seat of world.seats) {
-    for (const box of seat.boxes.values()) violations.push(...(await disagreement(world, box)));
+    for (const box of seat.boxes.values()) {
+      // Daytona shows a failed deletion only to the client that asked for it. See its page.
+      if (world.outlivedDeletion(box.id) && !seat.undestroyed.has(box.id))
+        world.counts.add("not checked", "another client's failed deletion on Daytona");
+      else violations.push(...(await disagreement(world, box)));
+    }
     await seat.client.close();
   }
   await untilSettled(world);

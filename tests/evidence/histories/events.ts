@@ -23,7 +23,10 @@ export async function happen(world: World, { event, client, pick, strays }: Even
     case "failed deletion":
       return (simulator as unknown as DaytonaSimulator).failNext("delete");
     case "expire":
-      world.upsets.push(...simulator.resources().sandboxes.map((held) => held.id));
+      for (const held of simulator.resources().sandboxes) {
+        world.upsets.push(held.id);
+        world.expired.add(held.id);
+      }
       return simulator.clock.advance(LIFETIME_SECONDS * (0.6 + (pick % 3) / 2));
     case "silence":
       // Each pooled connection has to be found dead in turn.

@@ -129,10 +129,8 @@ async function takeStock(world: World, underWay: Promise<unknown>[]) {
 
   const { sandboxes, snapshots, volumes, images } = simulator.resources();
   // One whose deletion failed is still held, but has given up its key.
-  const isDoomed = (id: string) =>
-    simulator.effects.some((it) => it.action === "destroy" && it.id === id);
   const living = sandboxes.filter(
-    ({ id, phase }) => phase !== "changing" && !(phase === "failed" && isDoomed(id)),
+    ({ id, phase }) => phase !== "changing" && !(phase === "failed" && world.outlivedDeletion(id)),
   );
   const owners = living.flatMap(({ labels }) => (labels.shares ? [] : labels.owner));
   const doubled = owners.filter((owner, index) => owners.indexOf(owner) < index);

@@ -5,6 +5,7 @@ const GROUPS = [
   "calls",
   "outcomes",
   "outcome unknown",
+  "not checked",
   "faults struck",
   "events",
   "effects",

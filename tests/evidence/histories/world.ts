@@ -29,6 +29,8 @@ export const LIFETIME_SECONDS = 3600;
 export interface Seat {
   readonly client: BeachsideClient;
   readonly boxes: Map<string, SandboxHandle>;
+  /** The sandboxes that it was told it had failed to destroy. */
+  readonly undestroyed: Set<string>;
   readonly isImpatient: boolean;
   isClosing?: true;
 }
@@ -62,6 +64,8 @@ export class World {
   readonly doubts: RecoveryReference[] = [];
   /** The sandboxes that were stopped, failed or removed from outside, in order. */
   readonly upsets: string[] = [];
+  /** The sandboxes that were there when the clock jumped. */
+  readonly expired = new Set<string>();
   readonly seats: Seat[] = [];
   /** The sandbox that most commands go to. */
   worker: SandboxReference | undefined;
@@ -103,7 +107,12 @@ export class World {
     for (let attempt = 1; ; attempt++) {
       try {
         const client = await this.connect({ ...budgets, retryRefusals });
-        this.seats[index] = { client, boxes: new Map(), isImpatient: impatient };
+        this.seats[index] = {
+          client,
+          boxes: new Map(),
+          undestroyed: new Set(),
+          isImpatient: impatient,
+        };
         return;
       } catch (error) {
         // Faults meant for other calls strike this one too, and none lasts long.
@@ -118,6 +127,14 @@ export class World {
       this.permits.owners.set(id, labels.owner);
       if (labels.life === "lease") this.permits.leased.add(id);
     }
+  }
+
+  /** It is held only because its deletion, by a call or by its timer, has failed. */
+  outlivedDeletion(id: string) {
+    const wasDue =
+      this.simulator.effects.some((it) => it.action === "destroy" && it.id === id) ||
+      this.expired.has(id);
+    return this.counts.has("events: failed deletion") && wasDue && this.phaseOf(id) === "failed";
   }
 
   phaseOf(id: unknown) {

@@ -3,12 +3,14 @@ import { COMMAND_MOVES } from "./commands.js";
 import { FAN_OUT_MOVES } from "./fan-out.js";
 import { FILE_MOVES } from "./files.js";
 import { SANDBOX_MOVES } from "./sandboxes.js";
+import { SESSION_MOVES } from "./sessions.js";
 import { STORED_MOVES } from "./stored.js";
 
 export const MOVES = {
   ...SANDBOX_MOVES,
   ...STORED_MOVES,
   ...COMMAND_MOVES,
+  ...SESSION_MOVES,
   ...FILE_MOVES,
   ...FAN_OUT_MOVES,
 };
@@ -16,7 +18,7 @@ export const MOVES = {
 /** What each provider does not have, so that no step is spent on hearing so. */
 const LACKS: Record<CloudName, RegExp | undefined> = {
   daytona: undefined,
-  boat: /volume|image|allow list/,
+  boat: /volume|image|allow list|forward/,
   boxd: /image/,
   e2b: /image/,
 };
@@ -27,7 +29,7 @@ const GUEST_SHARE: Record<CloudName, number> = { daytona: 1, boat: 0.2, boxd: 1,
 export function weightsOn(cloud: CloudName) {
   const offered = Object.entries(MOVES).filter(([name]) => !LACKS[cloud]?.test(name));
   const share = (name: string) =>
-    name in { ...COMMAND_MOVES, ...FILE_MOVES } ? GUEST_SHARE[cloud] : 1;
+    name in { ...COMMAND_MOVES, ...SESSION_MOVES, ...FILE_MOVES } ? GUEST_SHARE[cloud] : 1;
   return Object.fromEntries(
     offered.map(([name, { weight }]) => [name, Math.ceil(10 * weight * share(name))]),
   );

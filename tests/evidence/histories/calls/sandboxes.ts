@@ -82,6 +82,7 @@ async function destroy(turn: Turn, box: SandboxHandle, isAside = false) {
   const intent = { permits: [{ action: "destroy", id } as const], isAside };
   if (await turn.call("destroy", id, (options) => box.destroy({ ...options, storage }), intent))
     turn.expect(["gone", "changing"].includes(turn.world.phaseOf(id)), "it lives");
+  else if (turn.error?.effect === "partial") turn.seat.undestroyed.add(id);
 }
 
 const transition = (action: "suspend" | "resume", weight: number): Move => ({
