@@ -1,3 +1,4 @@
+import { Image } from "beachside";
 import { expect, test } from "vitest";
 import { connected, failure, refusal, sh } from "./support.js";
 
@@ -88,11 +89,13 @@ test("a restore keeps the saved size, can grow it, and cannot shrink it", async 
   expect(sim.resources().sandboxes).toHaveLength(3);
 });
 
-test("a restore does not inherit its source's variables", async () => {
+test("a copy does not inherit its source's variables, as a restore or from an image", async () => {
   const { client } = await connected();
   const source = await client.sandboxes.create({ env: { TOKEN: "the-source's" } });
-  const copy = await (await source.snapshot()).snapshot.restore({});
-  expect((await copy.exec(sh('echo "[$TOKEN]"'))).stdoutText()).toBe("[]\n");
+  const { snapshot } = await source.snapshot();
+  const fromImage = await client.sandboxes.create({ environment: Image.prepared(snapshot.id) });
+  for (const copy of [await snapshot.restore({}), fromImage])
+    expect((await copy.exec(sh('echo "[$TOKEN]"'))).stdoutText()).toBe("[]\n");
 });
 
 test("snapshots saved elsewhere are listed too, in pages that Boat does not offer", async () => {

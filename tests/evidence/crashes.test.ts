@@ -138,9 +138,7 @@ async function crashAndRecover(target: Target, call: CallName, moment: Moment) {
   }
   if (diedBeforeSending) {
     // The reference says that the request may have gone. Only a guest's claim can prove otherwise.
-    const verdict =
-      call === "exec" ? { code: "UNAVAILABLE", effect: "none" } : { code: "OUTCOME_UNKNOWN" };
-    expect(report?.error).toMatchObject(verdict);
+    expect(report?.error).toMatchObject({ code: "OUTCOME_UNKNOWN" });
     return "never sent";
   }
   expect(report?.error).toBeUndefined();

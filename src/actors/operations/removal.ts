@@ -1,4 +1,5 @@
 import { BeachsideError } from "../../contract/errors.js";
+import type { ResourceReference } from "../../contract/references.js";
 import type { SandboxState, StoredState } from "../../contract/states.js";
 import { hasCode } from "../failures.js";
 import type { Evidence, Stage } from "../plan.js";
@@ -17,7 +18,7 @@ interface Removal<Native> {
 
 /** The stage that destroys a sandbox, or deletes a snapshot, volume or image. A repeat is harmless. */
 export function removalStage<State extends SandboxState | StoredState, Native extends NativeRecord>(
-  actor: ResourceActor<State, Native>,
+  actor: ResourceActor<State, Native> & { readonly reference: ResourceReference },
   { name, submission, remove, isTornDown, hearsGone }: Removal<Native>,
 ): Stage {
   const before = actor.state;
@@ -42,7 +43,8 @@ export function removalStage<State extends SandboxState | StoredState, Native ex
     if (state === "outcome-unknown" && state !== before) actor.report(sighting, submission);
     if (state !== "failed" || !wasSound) return "absent";
     const message = `The provider failed to ${name} ${actor.kind} ${actor.id}, which remains.${actor.because}`;
-    return { failed: new BeachsideError("UNAVAILABLE", message, { effect: "partial" }) };
+    const outcome = { [actor.kind]: actor.reference };
+    return { failed: new BeachsideError("UNAVAILABLE", message, { effect: "partial", outcome }) };
   };
   const send = async (): Promise<Evidence> => {
     if (!remove || !actor.record) return actor.isOver ? "done" : "pending";

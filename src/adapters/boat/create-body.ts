@@ -13,6 +13,7 @@ import {
 import type { CreateBody } from "./api.js";
 import { checkLifetime, LIFETIME_LABEL, lifetimeLabel } from "./lifetime.js";
 import { type Config, SIZES, STOCK_IMAGE } from "./settings.js";
+import { SNAPSHOT_PREFIX } from "./snapshots.js";
 
 const MOST_LABELS = 20;
 export const LABEL_KEY = /^[A-Za-z0-9][\w./-]{0,62}$/;
@@ -51,9 +52,9 @@ function labelsFor(request: CreateRequest): Labels {
   throw refused("INVALID_ARGUMENT", `A Boat sandbox has room for ${room} labels. Use fewer.`);
 }
 
-function envFor({ env, snapshot }: CreateRequest): Variables | undefined {
+function envFor({ env, snapshot, image }: CreateRequest): Variables | undefined {
   if (Object.keys(env).length > 0) return parse(envSchema, prefixEnv(env), "env for Boat");
-  return snapshot && NOTHING_INHERITED;
+  return snapshot || image?.value.startsWith(SNAPSHOT_PREFIX) ? NOTHING_INHERITED : undefined;
 }
 
 /** Boat compares the bodies sent under one key, so the order they were written in must not show. */

@@ -10,10 +10,11 @@ import type { BoatApi } from "./api.js";
 import { type BoatSandbox, requireDisk } from "./records.js";
 import type { WireSnapshot } from "./wire.js";
 
+export const SNAPSHOT_PREFIX = "beachside-snapshot-";
 const NAME = /^[a-z0-9][a-z0-9-]*$/;
 
 /** Saving to a name replaces what it held, so each capture gets its own. */
-const nameFor = (submission: string): string => `beachside-snapshot-${submission}`;
+const nameFor = (submission: string): string => SNAPSHOT_PREFIX + submission;
 
 function snapshotRecord(wire: WireSnapshot): SnapshotRecord {
   const { name, status, snapshotId } = wire;

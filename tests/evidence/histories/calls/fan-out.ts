@@ -40,7 +40,7 @@ function expectNoneLeft(turn: Turn, startedAt: number) {
 
 export const FAN_OUT_MOVES: Record<string, Move> = {
   fork: {
-    weight: 0.4,
+    weight: 0.7,
     sends: ["capture", "create", "snapshot.delete"],
     isSentOnce: true,
     take: onSandbox(async (turn, box) => {
@@ -86,7 +86,7 @@ export const FAN_OUT_MOVES: Record<string, Move> = {
     },
   },
   pool: {
-    weight: 0.25,
+    weight: 0.4,
     sends: ["create", "destroy"],
     async take(turn) {
       const { input, permits } = scaffolding(turn);
@@ -99,7 +99,7 @@ export const FAN_OUT_MOVES: Record<string, Move> = {
     },
   },
   "keyed snapshot": {
-    weight: 0.4,
+    weight: 0.6,
     sends: ["create", "capture", "destroy"],
     isSentOnce: true,
     async take(turn) {
@@ -123,7 +123,7 @@ export const FAN_OUT_MOVES: Record<string, Move> = {
     },
   },
   "getOrCreate with onCreate": {
-    weight: 0.3,
+    weight: 0.4,
     sends: ["create", "resume"],
     isSentOnce: true,
     async take(turn) {

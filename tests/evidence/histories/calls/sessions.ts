@@ -57,7 +57,7 @@ export const SESSION_MOVES: Record<string, Move> = {
   },
   // Guests share this machine's loopback here, so the server that it forwards to is the test's own.
   "forward port": {
-    weight: 0.5,
+    weight: 1,
     sends: ["exec"],
     take: onWorker(async (turn, box) => {
       await using server = createServer();
