@@ -79,9 +79,8 @@ describe.concurrent.each(CLOUDS)("a keyed snapshot on %s", (name) => {
     await dying.close();
     await lost;
     first.fail(new Error("dead"));
-    const waiting = rig.client.snapshots.getOrCreate("", finish);
     await rig.sim.clock.advance(400);
-    const { id } = await waiting;
+    const { id } = await rig.client.snapshots.getOrCreate("", finish);
     expect(rig.sim.resources()).toMatchObject({ sandboxes: [], snapshots: [{}] });
     expect((await rig.client.snapshots.getOrCreate("", broken)).id).toBe(id);
   });

@@ -31,16 +31,19 @@ async function setUpAsOwner(
   context: Context,
   { sandbox, setUp }: Arrival,
   ask: Ask,
+  isRetryable: boolean,
 ): Promise<GateState> {
   const beating = setInterval(() => void ask("beat").catch(ignore), BEAT_MS).unref();
   try {
-    await setUp?.();
+    try {
+      await setUp?.();
+    } catch (error) {
+      // If these fail too, the beats stop all the same, and the next caller cleans up.
+      await ask("abandon").catch(ignore);
+      if (!isRetryable) await scrap(context, sandbox).catch(ignore);
+      throw error;
+    }
     return await ask("open");
-  } catch (error) {
-    // If this fails too, the beats stop all the same, and the next caller cleans up.
-    if ((await ask("abandon").catch(ignore)) === "abandoned")
-      await scrap(context, sandbox).catch(ignore);
-    throw error;
   } finally {
     clearInterval(beating);
   }
@@ -70,7 +73,9 @@ export async function passGate(context: Context, arrival: Arrival): Promise<bool
       throw restate(error, { outcome: { sandbox: sandbox.reference } });
     });
     if (state === "mine")
-      state = await runtime.caller.scoped(signal, () => setUpAsOwner(context, arrival, ask));
+      state = await runtime.caller.scoped(signal, () =>
+        setUpAsOwner(context, arrival, ask, caller.isRetryable),
+      );
     if (state === "open") {
       passed.add(sandbox);
       return true;
