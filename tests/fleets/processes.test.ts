@@ -21,7 +21,7 @@ await build({
   bundle: true,
   format: "esm",
   platform: "node",
-  external: ["@boxd-sh/sdk", "undici"],
+  external: ["@boxd-sh/sdk", "undici", "ws"],
 });
 
 const children: ChildProcess[] = [];

@@ -5,7 +5,7 @@ import type { AddressInfo, Socket } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { type WebSocket, WebSocketServer } from "ws";
-import { openHttp, type WebSocketRequest } from "../../src/adapter.js";
+import { type HttpReply, openHttp, refused, type WebSocketRequest } from "../../src/adapter.js";
 
 const call = { signal: new AbortController().signal, requestSeconds: 100, reconcileSeconds: 0 };
 const eventually = (check: () => void) => vi.waitFor(check, { timeout: 60_000, interval: 5 });
@@ -18,8 +18,8 @@ async function clientOf(server: Server) {
     await http.close();
     server.close().closeAllConnections();
   });
-  const open = (request: Partial<WebSocketRequest> = {}) =>
-    http.openWebSocket({ what: "the socket", url, ...request }, call);
+  const open = (request: Partial<WebSocketRequest> = {}, bounds = {}) =>
+    http.openWebSocket({ what: "the socket", url, ...request }, { ...call, ...bounds });
   return { http, open };
 }
 
@@ -68,14 +68,14 @@ test("a reader that stops holds the sender back", async () => {
   peer.close();
   await eventually(() => expect(stream.readableLength).toBeGreaterThan(0));
   for (let turn = 0; turn < 200; turn++) await new Promise(setImmediate);
-  expect(stream.readableLength).toBeLessThan(2 ** 20);
+  expect(stream.readableLength).toBeLessThanOrEqual(2 * 2 ** 20);
   expect(await buffer(stream)).toHaveLength(32 * 2 ** 20);
 });
 
 test("a text message that never ends is not gathered without limit", async () => {
   const { stream, peer } = await pair({ text: true });
   peer.on("error", () => {}).send("x".repeat(5 * 2 ** 20), { fin: false });
-  expect(String(await once(stream, "error"))).toContain("longer than");
+  expect(String(await once(stream, "error"))).toContain("Max payload");
 });
 
 test("closing the client closes its sockets", async () => {
@@ -90,4 +90,37 @@ test.each([
 ])("an upgrade answered with %i is %s", async (status, code) => {
   const { open } = await clientOf(createServer((_, reply) => reply.writeHead(status).end()));
   await expect(open()).rejects.toMatchObject({ code, effect: "none" });
+});
+
+test("a refusal's body reaches the adapter's own classifier", async () => {
+  const { open } = await clientOf(createServer((_, reply) => reply.writeHead(400).end("why")));
+  const classify = ({ body }: HttpReply) => refused("CONFLICT", String(body));
+  await expect(open({ classify })).rejects.toMatchObject({ code: "CONFLICT", message: "why" });
+});
+
+test("an opening that is never answered ends at its time limit, an abort or close()", async () => {
+  const held: Socket[] = [];
+  const server = createServer().on("upgrade", (_, socket: Socket) => {
+    held.push(socket.on("error", () => {}).on("end", () => socket.destroy()));
+    socket.resume();
+  });
+  const { http, open } = await clientOf(server);
+  const abort = new AbortController();
+  const ends = Promise.allSettled([open({}, { signal: abort.signal }), open()]);
+  await eventually(() => expect(held).toHaveLength(2));
+  await expect(open({}, { requestSeconds: 0.05 })).rejects.toThrow("did not answer");
+  abort.abort("enough");
+  await http.close();
+  expect(await ends).toMatchObject([{ reason: "enough" }, { reason: { effect: "none" } }]);
+  await eventually(() => expect(held.every(({ destroyed }) => destroyed)).toBe(true));
+});
+
+test("a connection that drops closes the stream, after what had come", async () => {
+  const { stream, peer, socket } = await pair();
+  const heard: string[] = [];
+  const closed = once(stream, "close");
+  peer.send("last", () => socket.destroy());
+  stream.on("data", (chunk) => heard.push(String(chunk)));
+  await closed;
+  expect(heard).toEqual(["last"]);
 });

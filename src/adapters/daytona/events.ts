@@ -90,7 +90,8 @@ export class Events {
     const socket = await this.#api.openEventSocket(call);
     const timer = setTimeout(() => socket.destroy(), OPEN_SECONDS * 1000);
     await new Promise<void>((resolve) => {
-      socket.on("data", (frame: string) => {
+      socket.on("data", (message: string | Buffer) => {
+        const frame = String(message);
         if (frame.startsWith(EVENT)) this.#hear(frame.slice(EVENT.length));
         else if (frame === PING) socket.write(PONG);
         else if (frame.startsWith(OPEN))

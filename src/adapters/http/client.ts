@@ -1,21 +1,18 @@
-import { createHash, randomBytes } from "node:crypto";
 import type { Socket } from "node:net";
 import type { Call } from "../../contract/call.js";
-import { refused } from "../../contract/results.js";
+import { AdapterError } from "../../contract/errors.js";
 import type { ChannelStream } from "../../guest/transport.js";
 import { dial } from "./dial.js";
-import { exchange, type Exchanged } from "./exchange.js";
+import { describe, exchange, type Exchanged, LONGEST_TIMER_MS, unreached } from "./exchange.js";
 import { proxyFor } from "./proxy.js";
-import { failureOf, type HttpReply, isOk } from "./reply.js";
+import type { HttpReply } from "./reply.js";
 import { encode, type HttpRequest } from "./request.js";
-import { WebSocketStream } from "./websocket.js";
+import { handshake, type WebSocketRequest } from "./websocket.js";
 
 const DEFAULT_MAX_BYTES = 16 * 1024 * 1024;
 /** A server says nothing while a body goes up, so that time is allowed for at this rate. */
 const SLOWEST_BYTES_PER_SECOND = 64 * 1024;
 const CONNECT_MS = 10_000;
-/** From RFC 6455. A server shows that it speaks WebSocket by hashing the client's key with it. */
-const WEBSOCKET_GUID = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11";
 
 /** The settings of {@link openHttp}. */
 export interface HttpOptions {
@@ -23,14 +20,6 @@ export interface HttpOptions {
   readonly idleSeconds?: number;
   /** A Unix socket or named pipe that takes every request, whatever host its URL names. */
   readonly socketPath?: string;
-}
-
-/** A WebSocket to open. Its `url` starts with `https:` or `http:`. */
-export interface WebSocketRequest extends Pick<HttpRequest, "what" | "url" | "query" | "headers"> {
-  /** Each chunk is one whole text message, and is read as a string. By default they are bytes. */
-  readonly text?: boolean | undefined;
-  /** The error for a reply that turns the upgrade down. Default {@link failureOf}. */
-  readonly classify?: ((reply: HttpReply) => Error) | undefined;
 }
 
 /** The connections of one session. Idle ones do not keep the process alive. */
@@ -102,25 +91,32 @@ export async function openHttp({ idleSeconds = 4, socketPath }: HttpOptions = {}
       return reply;
     },
 
-    async openWebSocket({ text = false, classify = failureOf, ...request }, call) {
-      const key = randomBytes(16).toString("base64");
-      const headers = {
-        ...request.headers,
-        "sec-websocket-key": key,
-        "sec-websocket-version": "13",
-      };
-      const reply = await send({ ...request, method: "GET", headers }, call, "websocket");
-      const { socket } = reply;
-      if (!socket && !isOk(reply)) throw classify(reply);
-      const proof = createHash("sha1").update(`${key}${WEBSOCKET_GUID}`).digest("base64");
-      if (!socket || reply.headers["sec-websocket-accept"] !== proof) {
+    async openWebSocket(request, { signal, requestSeconds }) {
+      signal.throwIfAborted();
+      const url = new URL(request.url);
+      const attempt = new AbortController();
+      const abort = (): void => attempt.abort();
+      const timer = setTimeout(abort, Math.min(requestSeconds * 1000, LONGEST_TIMER_MS));
+      signal.addEventListener("abort", abort);
+      dialling.add(attempt);
+      let socket: Socket | undefined;
+      try {
+        // `ws` listens for errors only once it has loaded.
+        socket = (await dial(url, { signal: attempt.signal, socketPath })).on("error", () => {});
+        const stream = await handshake(socket, request, attempt.signal);
+        upgraded.add(stream.once("close", () => upgraded.delete(stream)));
+        return stream;
+      } catch (error) {
         socket?.destroy();
-        throw refused("UNAVAILABLE", `${request.what} was not answered by a WebSocket.`);
+        signal.throwIfAborted();
+        if (error instanceof AdapterError) throw error;
+        const cause = attempt.signal.aborted ? "it did not answer" : describe(error as Error);
+        throw unreached(request.what, url.origin, cause);
+      } finally {
+        clearTimeout(timer);
+        signal.removeEventListener("abort", abort);
+        dialling.delete(attempt);
       }
-      // Its reader may attach a tick later, and an error with no listener would end the process.
-      const stream = new WebSocketStream(socket, text).on("error", () => {});
-      upgraded.add(stream.once("close", () => upgraded.delete(stream)));
-      return stream;
     },
 
     close() {

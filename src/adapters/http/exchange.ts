@@ -19,7 +19,7 @@ export interface Exchanged extends HttpReply {
 }
 
 /** A longer delay overflows `setTimeout`, which then fires at once. */
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /**
  * One request and its reply. undici calls `onRequestStart` just before it writes the first byte, so a
@@ -105,12 +105,12 @@ function lost(what: string, cause: string): AdapterError {
   return unconfirmed(`The reply to ${what} was lost (${cause}).`);
 }
 
-function unreached(what: string, origin: string, cause: string): AdapterError {
+export function unreached(what: string, origin: string, cause: string): AdapterError {
   const message = `${what} was not sent, because ${origin} could not be reached (${cause}).`;
   return refused("UNAVAILABLE", message, { retryable: true });
 }
 
 /** When every address of a host refuses, Node's error has a code and no message. */
-function describe({ message, code }: NodeJS.ErrnoException): string {
+export function describe({ message, code }: NodeJS.ErrnoException): string {
   return message || (code ?? "no reason given");
 }
