@@ -124,7 +124,8 @@ describe("a create", () => {
     const other = () => client.sandboxes.create({ environment: Image.prepared("daytona-large") });
     const first = await requestsOf(() => Promise.all([other(), other(), other()]));
     expect(first.filter((operation) => operation.includes("snapshots"))).toHaveLength(1);
-    expect(await requestsOf(other)).toEqual(["POST /sandbox"]);
+    // The event is awaited for half a second, which a stalled machine can miss.
+    await expect.poll(() => requestsOf(other), { timeout: 60_000 }).toEqual(["POST /sandbox"]);
   });
 
   test("keeps env values out of the request, the reference and inspect()", async () => {

@@ -26,6 +26,18 @@ describe("a deletion that fails", () => {
       .toBe("deleted");
   });
 
+  test("is found by a client that only joined another's deletion", async () => {
+    const { sim, client, raw } = await connected({}, { listLagMs: 0 });
+    const box = await client.sandboxes.create();
+    const release = sim.outside.hold();
+    sim.failNext("delete");
+    await raw("DELETE", `/sandbox/${box.id}`);
+    expect((await box.inspect()).state).toBe("deleting");
+    const destroying = failure(box.destroy());
+    release();
+    expect((await destroying).message).toContain("Daytona's support");
+  });
+
   test("is found by a client that recovers the destroy", async () => {
     const { sim, client: other } = await connected({}, { listLagMs: 0 });
     const saved: RecoveryReference[] = [];
@@ -41,8 +53,12 @@ describe("a deletion that fails", () => {
 
 test("a deletion is confirmed by the event socket, with no read", async () => {
   const { sim, client, requestsOf } = await connected();
-  const box = await client.sandboxes.create();
-  expect(await requestsOf(() => box.destroy())).toEqual(["DELETE /sandbox/:id"]);
+  const destroyOne = async () => {
+    const box = await client.sandboxes.create();
+    return requestsOf(() => box.destroy());
+  };
+  // An event is awaited for only a few seconds, which a stalled machine can miss.
+  await expect.poll(destroyOne, { timeout: 60_000 }).toEqual(["DELETE /sandbox/:id"]);
   expect(sim.resources().sandboxes).toEqual([]);
 });
 

@@ -25,7 +25,7 @@ interface Deletion {
   isGone?: boolean;
 }
 
-/** The deletions that this connection has asked for, and how each has ended. */
+/** The deletions that this connection has asked for or seen under way, and how each has ended. */
 export class Deletions {
   readonly #api: Api;
   readonly #events: Events;
@@ -60,6 +60,13 @@ export class Deletions {
       if (error.code === "NOT_FOUND" && !hasFailed(native)) this.#remember(id, { sentAt: 0 });
       throw error;
     }
+  }
+
+  /** Follows a deletion that someone else began, once a read shows it under way. */
+  notice({ id, native }: Sandbox): void {
+    if (native.desiredState !== "destroyed" || this.#known.has(id)) return;
+    if (native.state !== "destroyed" && !hasFailed(native))
+      this.#remember(id, { sentAt: Date.now(), end: this.#events.expect(id, "destroyed") });
   }
 
   /** Whether the event socket says that it is complete, which it is given a few seconds to do. */

@@ -43,7 +43,10 @@ export function sandboxPort(account: Account, catalog: Catalog): SandboxPort<San
     create: (request, call) => create(account, catalog, request, call),
 
     async get(id, call) {
-      return isId(id) ? ((await read(id, call)) ?? deletions.remains(id, call)) : null;
+      if (!isId(id)) return null;
+      const sandbox = await read(id, call);
+      if (sandbox) deletions.notice(sandbox);
+      return sandbox ?? deletions.remains(id, call);
     },
 
     async find(submission, call) {
