@@ -78,3 +78,13 @@ test("a file is not sent to a signed URL in the clear", async () => {
   await refusal(upload, "UNAVAILABLE", /not HTTPS/);
   expect(urls).toEqual([]);
 });
+
+test("stop_failed as a server's fault is not taken as proof that no stop began", async () => {
+  const { api } = answering(500, { code: "stop_failed", message: "Failed" });
+  expect((await failure(api.stop("bx_1", call))).effect).toBe("unknown");
+});
+
+test("any of Boat's 403s on reading a deletion leaves the sandbox's 404 to settle it", async () => {
+  const { port } = answering(403, { code: "api_key_sandbox_forbidden", message: "No" });
+  expect(await port.isDestroyed!("bx_1", "op", call)).toBe(true);
+});

@@ -147,7 +147,7 @@ export class BoatApi {
   /** Null if it cannot be read: a key that may delete need not be allowed to. */
   async deletion(id: string, call: Call): Promise<WireDeletion | null> {
     const reply = await this.#send(`GET /deletion-operations/${path`${id}`}`, call);
-    if (isMissing(reply) || codeOf(reply) === "api_key_action_forbidden") return null;
+    if (isMissing(reply) || (reply.status === 403 && codeOf(reply))) return null;
     return read(reply, replies.deletion).operation;
   }
 

@@ -105,6 +105,8 @@ export function failure(reply: HttpReply): AdapterError {
   if (UNSETTLED.has(name)) return unconfirmed(`${what} is unsettled (HTTP ${status}): ${reason}`);
 
   const general = failureOf(reply, reason);
+  // Such a code is a refusal with a 4xx status, and a fault of the server with a 5xx.
+  if (status >= 500 && name.endsWith("_failed")) return general;
   const meaning = MEANINGS.get(name) ?? (general.effect === "none" ? general : undefined);
   if (!meaning) return general;
   const { code, retryable = false, fix }: Meaning = meaning;
