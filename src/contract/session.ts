@@ -161,6 +161,11 @@ export interface SandboxPort<
    * complete. True saves every read. After false, `get` is polled as usual.
    */
   awaitDestroyed?(id: string, call: Call): Promise<boolean>;
+  /**
+   * A receipt that needs no reply, so that it is in the reference saved before a destroy is sent.
+   * What `destroy` returns replaces it. Does no IO.
+   */
+  receiptFor?(sandbox: Sandbox): string | undefined;
   /** For providers where `get` gives null before the machine is gone. */
   isDestroyed?(id: string, receipt: string, call: Call): Promise<boolean>;
   /** Must be safe to repeat. */

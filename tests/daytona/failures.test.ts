@@ -46,8 +46,10 @@ describe("a deletion that fails", () => {
     });
     const box = await client.sandboxes.create();
     sim.failNext("delete");
-    const { reference = saved.at(-1)! } = await failure(box.destroy());
-    await failure((await other.recover(reference)).wait());
+    await failure(box.destroy());
+    const beforeSending = saved.find(({ operation }) => operation === "destroy")!;
+    const { message } = await failure((await other.recover(beforeSending)).wait());
+    expect(message).toContain("could not remove");
   });
 });
 

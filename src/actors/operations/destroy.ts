@@ -28,6 +28,7 @@ export function planDestroy(
       secrets,
     });
     if (receipt) token.receipt = receipt;
+    else delete token.receipt;
   };
   const isTornDown = async (signal: AbortSignal | undefined): Promise<boolean> => {
     const { receipt } = token;
@@ -118,6 +119,9 @@ export function submitDestroy(
       token[VOLUME + index] = id;
     const image = sandbox.record?.labels[Label.image];
     if (image && image !== "-") token.image = image;
+    const isAwaited = sends || sandbox.state === "deleting";
+    const receipt = sandbox.record && runtime.session.sandboxes.receiptFor?.(sandbox.record);
+    if (isAwaited && receipt) token.receipt = receipt;
     return planDestroy(runtime, sandbox, submission, token, sends);
   });
 }

@@ -25,6 +25,11 @@ interface Deletion {
   isGone?: boolean;
 }
 
+/** None for a failed sandbox, whose deletion only hides it and always leaves the row of a failure. */
+export function receiptFor({ native }: Sandbox): string | undefined {
+  return hasFailed(native) ? undefined : String(Date.now());
+}
+
 /** The deletions that this connection has asked for or seen under way, and how each has ended. */
 export class Deletions {
   readonly #api: Api;

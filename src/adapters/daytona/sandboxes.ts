@@ -12,7 +12,7 @@ import type { Account } from "./account.js";
 import { isId } from "./api.js";
 import type { Catalog } from "./catalog.js";
 import { checkCreate, create, nameFor } from "./create.js";
-import { Deletions } from "./deletions.js";
+import { Deletions, receiptFor } from "./deletions.js";
 import { lifecycleFailure } from "./errors.js";
 import { OwnLabel, type Sandbox, sandboxRecord } from "./records.js";
 import type { Snapshot } from "./snapshots.js";
@@ -103,6 +103,7 @@ export function sandboxPort(account: Account, catalog: Catalog): SandboxPort<San
     },
 
     destroy: (sandbox, call) => deletions.send(sandbox, call),
+    receiptFor,
     awaitDestroyed: (id) => deletions.hearsComplete(id),
     isDestroyed: (id, receipt, call) => deletions.isComplete(id, receipt, call),
 
