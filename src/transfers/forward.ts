@@ -8,6 +8,7 @@ import { ignore } from "../actors/notify.js";
 import type { Call } from "../contract/call.js";
 import { BeachsideError } from "../contract/errors.js";
 import type { Guest } from "../contract/guest.js";
+import { isFromOwner } from "../contract/socket-owner.js";
 import type { ForwardPort } from "../contract/workspace.js";
 import { MiB, Transfer } from "./transfer.js";
 
@@ -100,6 +101,15 @@ class Connection {
   }
 }
 
+/** Only Linux says who is connecting. */
+async function admit(transfer: Transfer, socket: Socket, port: number): Promise<void> {
+  socket.on("error", ignore);
+  const isWelcome = process.platform !== "linux" || (await isFromOwner(socket));
+  if (socket.destroyed) return;
+  if (isWelcome) await new Connection(transfer, socket).carry(port);
+  else socket.resetAndDestroy();
+}
+
 /** Listens until the transfer ends, its client closes or its sandbox is deleted. */
 export async function forward(
   transfer: Transfer,
@@ -109,7 +119,7 @@ export async function forward(
   const { runtime, sandbox, signal } = transfer;
   const server = createServer(
     { allowHalfOpen: true, noDelay: true, highWaterMark: MiB },
-    (socket) => void new Connection(transfer, socket).carry(port),
+    (socket) => void admit(transfer, socket, port),
   );
   server.maxConnections = MOST_CONNECTIONS;
   await transfer.askGuest(({ forwards }, call) =>

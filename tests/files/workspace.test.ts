@@ -1,4 +1,4 @@
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import * as fs from "node:fs";
 import { connect, type Socket } from "node:net";
@@ -225,6 +225,22 @@ while True: threading.Thread(target=serve, args=(server.accept()[0],)).start()`;
     const sizes = [0, 9 * MiB, ...Array.from({ length: 20 }, (_, n) => n * 999)];
     const whole = await Promise.all(sizes.map((size) => echoes(dial(forward), pattern(size))));
     expect(whole).toEqual(sizes.map(() => true));
+  });
+
+  test.runIf(process.getuid?.() === 0)("is closed to other users of the computer", async () => {
+    await using forward = await box.forwardPort(7000);
+    const ask = async (uid: number) => {
+      const script = `
+        $socket = IO::Socket::INET->new("127.0.0.1:${forward.port}") or $!{ECONNRESET} and exit or die;
+        $SIG{PIPE} = "IGNORE"; print $socket "echo"; $socket->shutdown(1); print <$socket>`;
+      const child = spawn("/usr/bin/perl", ["-MIO::Socket::INET", "-e", script], { uid, cwd: "/" });
+      const [reply, [code]] = await Promise.all([buffer(child.stdout), once(child, "exit")]);
+      return { reply: String(reply), code };
+    };
+    expect([await ask(0), await ask(65_534)]).toEqual([
+      { reply: "cho", code: 0 },
+      { reply: "", code: 0 },
+    ]);
   });
 
   test("holds a server back for a slow reader, and loses nothing", async () => {

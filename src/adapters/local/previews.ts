@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import { type AddressInfo, createServer, type Socket } from "node:net";
+import { isFromOwner } from "../../contract/socket-owner.js";
 import type { Preview } from "../../contract/values.js";
 import type { Isolation } from "../../host/index.js";
-import { isFromOwner } from "./peers.js";
 import type { LocalSandbox } from "./sandbox.js";
 
 /** Each costs two processes. */
