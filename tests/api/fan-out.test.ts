@@ -195,6 +195,16 @@ describe("a fork", () => {
     ]);
   });
 
+  test("admits an effect when it fails after restarting its source", async () => {
+    const { client, provider } = await fake();
+    const source = await client.sandboxes.create();
+    const effectOfRefusal = async () => (await failureOf(source.fork({ network: "none" }))).effect;
+    expect(await effectOfRefusal()).toBe("none");
+    provider.capturesStopped = true;
+    expect(await effectOfRefusal()).toBe("partial");
+    expect([count(provider, "sandbox.resume"), provider.live("snapshot")]).toEqual([1, []]);
+  });
+
   test("checks its input before it captures", async () => {
     const { client, provider } = await fake();
     const source = await client.sandboxes.create();

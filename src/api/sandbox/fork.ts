@@ -65,8 +65,12 @@ async function forkAll(
   } catch (error) {
     await Promise.all(forks.map(({ sandbox }) => scrap(context, sandbox)));
     if (isPinned) await scrapStored(context, snapshot.reference).catch(ignore);
-    if (snapshot.isOver || !(error instanceof BeachsideError)) throw error;
-    throw restate(error, { effect: "partial", outcome: { snapshot: snapshot.reference } });
+    if (!(error instanceof BeachsideError)) throw error;
+    if (!snapshot.isOver)
+      throw restate(error, { effect: "partial", outcome: { snapshot: snapshot.reference } });
+    if (error.effect !== "none" || !report.source.restarted) throw error;
+    const message = `${error.message} Sandbox ${source.id} was restarted, which ended its processes.`;
+    throw restate(error, { effect: "partial", message });
   }
 }
 
