@@ -202,6 +202,16 @@ describe.runIf(CAN_START_ENGINE)("on Podman", () => {
       await eventually(async () => [...(await statuses()), ...(await volumeNames())]).toEqual([]);
     });
 
+    it("a running sandbox is not removed by its first deadline when it has lost the file", async () => {
+      const { sandboxes } = await connect();
+      await using box = await sandboxes.create();
+      // A file that is only deleted is back within two seconds.
+      await engine.podman("exec", box.id, "ln", "-sf", "/missing/deadline", DEADLINE);
+      const clock = later(31);
+      expect((await box.inspect()).state).toBe("running");
+      clock.mockRestore();
+    });
+
     it("a command restarts the lease, and a named deadline stops the sandbox", async () => {
       const reference = await left();
       await lastUsed(reference.id, "8 minutes ago");
