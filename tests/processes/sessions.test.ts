@@ -26,6 +26,21 @@ describe("a shell", () => {
     ["set -e", "set -e; echo a; sh -c 'exit 7'; echo b", 7, "a\n"],
     ["set -e in a function", "set -e; f() { false; echo b; }; f\necho c", 1, ""],
     ["an unset variable under set -u", "set -u; echo a; echo $nothing\necho b", 1, "a\n"],
+    ["an unset variable under set -eu", "set -euo pipefail; echo a; echo $no\necho b", 1, "a\n"],
+    ["a missing file under set -e", "set -e; source /none; echo b", 1, ""],
+    ["set -e in a subshell", "(set -e; echo a; (exit 3); echo b); echo $?", 0, "a\n3\n"],
+    ["set -e in a pipeline", "set -e; { false; echo b; } | cat; echo a", 0, "a\n"],
+    ["what set -e spares", "set -e; false || :; ! :; echo $(false; echo a); false && :", 1, "a\n"],
+    ["set -e with a trap", "set -eu; trap 'echo $?' ERR; sh -c 'exit 7'; echo b", 7, "7\n"],
+    ["set -e with no trap", "set -e; trap - ERR; false; echo b", 1, ""],
+    [
+      "a RETURN trap",
+      "f() { trap 'echo b; trap - RETURN' RETURN; echo a; }; f; echo c",
+      0,
+      "a\nb\nc\n",
+    ],
+    ["a digit in IFS", "IFS=0", 0, ""],
+    ["a filter on its output", "exec 1> >(sed s/^/log:/); echo a", 0, "log:a\n"],
     ["a redirection of itself", "exec >/dev/null </dev/zero; echo a", 0, ""],
     ["a background job", "sleep 600 & echo a", 0, "a\n"],
   ])("is usable after %s", async (_, line, exitCode, stdout) => {
@@ -73,6 +88,21 @@ describe("a shell", () => {
     await Promise.all([shell.run("sleep 0.1; list=a"), keyed(), keyed(), shell.run("list+=b")]);
     expect(await said(shell, "echo $list")).toBe("akb\n");
     expect((await failure(shell.run("pwd", { cwd: "/" } as never))).code).toBe("INVALID_ARGUMENT");
+  });
+
+  it("gives no success for a run that waited behind an exit", async () => {
+    const [first, second] = [
+      await box.shells.open({ name: "shared" }),
+      await box.shells.open({ name: "shared" }),
+    ];
+    const leaving = first.run(`touch began; ${until("leave")}; exit 0`);
+    await expect.poll(() => box.fileExists("began"), patiently).toBe(true);
+    const behind = failure(second.run("touch ran"));
+    const scripts = async () => (await box.exec("ls /tmp/.beachside-*/*/*.script")).stdoutText();
+    await expect.poll(scripts, patiently).toMatch(/script\n.*script\n/);
+    await box.writeTextFile("leave", "");
+    await leaving;
+    expect((await behind).output?.stderrText()).toContain("did not run");
   });
 
   it("says after a stop that its state is gone, and its name then opens a new one", async () => {
@@ -168,6 +198,12 @@ class Table:
       /code 9.*variables are gone/,
     );
     expect((await failure(python.run("kept"))).code).toBe("NOT_FOUND");
+  });
+
+  it("imports from its directory, and is not misled by what is there", async () => {
+    await box.exec("mkdir package; cd package; echo 'X = 5' | tee own.py token.py json.py");
+    await using python = await box.interpreters.open({ cwd: "package" });
+    expect((await python.run("import own; own.X")).value).toBe("5");
   });
 
   it("can be a virtualenv's Python", async () => {

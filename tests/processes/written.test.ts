@@ -38,6 +38,7 @@ describe("sh", () => {
     () => sh`echo "$(( ${"a"} + 1 ))"`,
     () => sh`echo \${X:-${"a"}}`,
     () => sh`echo $${"a"}`,
+    () => sh`echo "$(case x in x) echo ${"a"};; esac)"`,
     () => sh`true # ${"a"}`,
     () => sh`cat <<END
 ${"a"}
@@ -57,6 +58,35 @@ it("a string runs in bash, and a field given twice is refused", async () => {
   expect([twice.code, twice.message]).toEqual(["INVALID_ARGUMENT", expect.stringContaining("cwd")]);
 });
 
+it("a lone program in a string takes its own signals", async () => {
+  await using client = await Beachside.connect(localSetup());
+  await using box = await client.sandboxes.create();
+  await box.writeTextFile("die", "kill -9 $$");
+  const { signal, stderr } = await box.exec("sh die", { check: false });
+  expect([signal, stderr.length]).toEqual(["SIGKILL", 0]);
+
+  await box.writeTextFile("serve", `trap 'exit $CODE' HUP; echo up; while :; do sleep 1; done`);
+  const server = await box.processes.start({ command: "cd . && CODE=7 sh 'serve'\n" });
+  for await (const { text } of server.output()) if (text) break;
+  await server.signal("SIGHUP");
+  expect((await server.wait()).exitCode).toBe(7);
+});
+
+it("an error names memory only when the command's record does", async () => {
+  await using client = await Beachside.connect(localSetup());
+  await using box = await client.sandboxes.create();
+  const killed = async () =>
+    (await failure(box.exec("kill -9 $$", { idempotencyKey: "k" }))).message;
+  expect(await killed()).toContain("killed by SIGKILL");
+  const record = (cause: string) =>
+    box.exec(`find /var/lib/beachside /tmp -lname '* ended * 137 *' | while read -r link; do
+      ln -sfn "$(readlink "$link" | sed 's/ ended [a-z]* / ended ${cause} /')" "$link"; done`);
+  await record("exit");
+  expect(await killed()).not.toContain("memory");
+  await record("memory");
+  expect(await killed()).toContain("ran out of memory");
+});
+
 describe.runIf(process.getuid?.() === 0)("another user", () => {
   const script = 'id -un; echo "$USER $A $PATH"';
   const given = { user: "nobody", cwd: "/", env: { A: "it's", PATH: "/usr/bin:/mine" } };
@@ -64,6 +94,11 @@ describe.runIf(process.getuid?.() === 0)("another user", () => {
   it("is become directly by root", async () => {
     const { run } = guestOn({ channel: "stdio" });
     expect((await run(script, given)).text).toBe("nobody\nnobody it's /usr/bin:/mine\n");
+  });
+
+  it("can open its streams by name", async () => {
+    const { run } = guestOn({ channel: "stdio" });
+    expect((await run("echo a >/dev/stdout", given)).text).toBe("a\n");
   });
 
   it("is asked of sudo by anyone else, with no variable among its arguments", async () => {

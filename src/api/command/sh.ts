@@ -11,6 +11,7 @@ const UNSAFE: Readonly<Record<string, string>> = {
   "$'": "a $'...' string",
   "#": "a comment",
   "<<": "a here-document; pass it as stdin",
+  case: "or after a quoted $(case ...); assign it to a variable first",
 };
 const CLOSERS: Readonly<Record<string, string>> = {
   "'": "'",
@@ -41,6 +42,9 @@ function nesting(source: string): string[] {
       (isQuoted ? undefined : OPENS_OUTSIDE_QUOTES.exec(ahead)?.[0]);
     // Where a here-document ends is not followed, so nothing may come after its start.
     if (hasHereDocument && ahead.startsWith("\n")) return ["<<"];
+    // The bracket after a pattern would be taken for the end of the substitution.
+    if (inner === "(" && open.includes('"') && /^[\s;&|(]case\s/.test(source.slice(at - 1, at + 5)))
+      return ["case"];
     if (ahead.startsWith("\\") && !isLiteral) at += 2;
     else if (closer && ahead.startsWith(closer)) at += open.pop() ? closer.length : 1;
     else if (opener) {

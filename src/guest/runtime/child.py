@@ -47,6 +47,10 @@ class Child:
         else:
             has_input = args["stdin"] == "pipe" or len(request.body) > args["scriptBytes"]
             streams = self._open_pipes(has_input, REPORT if "session" in args else STDERR)
+            # Or another user could not open /dev/stderr. No one else has a path to a pipe.
+            if "user" in args and places.IS_LINUX:
+                for pipe in streams[0 if has_input else 1:]:
+                    os.fchmod(pipe, 0o666)
         self.stdin_inode = os.fstat(streams[0]).st_ino
         self.family.leader = self.pid = self._spawn(work, streams) or self._fork(work, streams)
         for descriptor in set(streams):

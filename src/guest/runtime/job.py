@@ -11,6 +11,7 @@ import log
 import results
 from calls import Request
 from child import REPORT, Child
+from family import Family
 from feeder import Feeder
 from results import Capture, Ending
 
@@ -46,6 +47,8 @@ class Job:
         self._deadline: float = args.get("deadlineSeconds", float("inf"))
         self._is_kept: bool = not args.get("discardsOutput")
         self._is_run = "session" in args
+        # What a run starts descends from its shell or interpreter.
+        self._writers = Family(args["session"]["id"]) if self._is_run else self.child.family
         self._stops_when_full = bool(args.get("stopsWhenFull"))
         # Stands for its command and variables. Stored, it would let them be guessed.
         self.spec: str | None = args.get("spec")
@@ -143,7 +146,7 @@ class Job:
             self._finishing_left -= seconds
             self._drain(1)
         may_wait = self.child.outputs and self.child.terminal is None and self._finishing_left > 0
-        return bool(may_wait) and self.child.family.is_finishing(self.child.stdin_inode)
+        return bool(may_wait) and self._writers.is_finishing(self.child.stdin_inode)
 
     def _drain(self, most: int) -> None:
         """Background children may hold the pipes open, so this reads only what they hold now."""

@@ -162,6 +162,7 @@ def main() -> None:
     _point(0, os.devnull)
     os.environ.setdefault("MPLBACKEND", "agg")
     warnings.filterwarnings("ignore", ".*non-(GUI|interactive).*")
+    sys.path.insert(0, "")
     kernel = Kernel()
     signal.signal(signal.SIGURG, kernel.interrupt)
     for order in orders:

@@ -15,6 +15,9 @@ SHELL = "/bin/sh"
 SYSTEM_PATH = "/usr/bin:/bin:/usr/local/bin"
 # Linux refuses a single variable of 128 KiB.
 LONGEST_INLINE_SCRIPT = 100_000
+SYNTAX = frozenset(";&|()<>{}`\\#")
+# The shell has its own of these, and `setsid` would fork and leave if it led the session.
+NOT_HANDED_OVER = ". .. [ cd command echo false kill printf pwd setsid test time true".split()
 
 
 class Program:
@@ -58,12 +61,31 @@ class Program:
         script = bytes(request.body[:request.args["scriptBytes"]])
         shell = request.args.get("shell") == "bash" and system_program("bash") or SHELL
         if len(script) <= LONGEST_INLINE_SCRIPT:
-            self.env["bs_c"] = "unset bs_c;" + os.fsdecode(script)
+            self.env["bs_c"] = "unset bs_c;" + self._handed_over(os.fsdecode(script))
             return [shell, "-c", 'eval "$bs_c"']
         if "user" in request.args:
             raise Failure("long")
         self.script_file = store_script(request.id, script)
         return [shell, self.script_file]
+
+    def _handed_over(self, script: str) -> str:
+        """A lone program replaces its shell, as under `sh -c`, which `eval` would prevent.
+
+        Otherwise a signal that the program handles would end the shell, and pass for its exit.
+        """
+        line = script.strip(" \n")
+        before, joint, last = line.rpartition(" && ") if line.startswith("cd ") else ("", "", line)
+        if not (before + last).isprintable() or not SYNTAX.isdisjoint(before + last):
+            return script
+        words = last.split(" ")
+        at = next((at for at, word in enumerate(words)
+                   if "=" not in word or not word.partition("=")[0].isidentifier()), 0)
+        name = words[at]
+        is_plain = set("'\"").isdisjoint(before + "".join(words[:at + 1])) and "=" not in name
+        is_file = "/" in name or name and search(name, self.env.get("PATH", os.defpath))
+        if not is_plain or not is_file or name in NOT_HANDED_OVER or "BASH_ENV" in self.env:
+            return script
+        return before + joint + " ".join([*words[:at], "exec", *words[at:]])
 
 
 def store_script(name: str, script: bytes) -> str:

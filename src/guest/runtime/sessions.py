@@ -27,15 +27,29 @@ else:
 # After a run is told to stop: when what it started is killed, and when the session itself is.
 KILL_SECONDS, GIVE_UP_SECONDS = 2, 10
 TICK_SECONDS = 0.05
+NOT_RUN = 126
+# Without the working directory on its path, where a `token.py` would stand in for Python's own.
+START_KERNEL = 'import os, sys; sys.path[:] = filter(None, sys.path); exec(os.environ.pop("bs_k"))'
 
 # Interactive, because only then does bash live through an error in an expansion and go back to its
-# top level on SIGINT. That is also how a run ends under `set -e`, which lasts for one run only.
+# top level on SIGINT. A run is sourced before `&&`, where `set -e` cannot make bash exit. The ERR
+# trap does its work instead, so `trap` is wrapped to keep a user's handler from replacing ours.
+# A RETURN trap is set one return later, or the wrapper's own would fire it.
 SHELL_SET_UP = rb'''set +H +o history; unset HISTFILE; PS1= PS2= PROMPT_COMMAND=; set -E
 bs_abort() { [ -z "${bs_busy-}" ] || { bs_busy=; builtin kill -INT $$; }; }
-bs_fail() { case $BASHPID:$- in $$:*e*) bs_code=$1; builtin set +e; bs_abort ;; esac; }
-bs_begin() { bs_busy=1 bs_code=; }
+bs_note() { bs_status=$1; return "$1"; }
+bs_fail() { case $BASHPID:$- in
+  $$:*e*) bs_code=$bs_status; builtin set +e; bs_abort ;; *e*) builtin exit "$bs_status" ;; esac; }
+bs_arm() { builtin trap 'bs_note "$?" && :; '"${bs_err-}"$'\nbs_fail' ERR; }
+bs_begin() { bs_busy=1 bs_code= bs_err=; bs_arm; }
 bs_end() { builtin set +eux -E; bs_busy=; builtin echo "${bs_code:-$1}" >"$2"; }
-trap 'bs_fail $?' ERR; trap bs_abort URG; trap 'exit 143' TERM
+trap bs_abort URG; trap 'exit 143' TERM
+trap() { builtin trap "$@" || return; [ "${1-}" != -- ] || shift; local bs_on
+  case $#:${1-} in 0:* | *:-?*) return 0 ;; 1:*) builtin set -- - "$1" ;; esac
+  for bs_on in "${@:2}"; do case ${bs_on^^} in ERR) bs_err=${1#-}; bs_arm ;; esac; done
+  for bs_on in "${@:2}"; do case ${bs_on^^} in
+    RETURN) builtin trap "$(builtin printf 'builtin trap -- %q RETURN' "$1")" RETURN ;; esac; done
+}
 '''
 
 
@@ -57,7 +71,7 @@ def prepare(request: Request) -> None:
     python = next(iter(search(asked, env.get("PATH", ""))), None) or system_program(asked)
     if not python or not os.access(python, os.X_OK) or os.path.isdir(python):
         raise Failure("no-python")
-    args["argv"] = [python, "-u", "-c", 'exec(__import__("os").environ.pop("bs_k"))']
+    args["argv"] = [python, "-u", "-c", START_KERNEL]
     args["env"] = {**args["env"], "bs_k": helper.source_of("kernel")}
 
 
@@ -92,15 +106,19 @@ class Run:
             time.sleep(0 if turn else 0.005)
         answer, to_answer = os.pipe()
         ours = f"/proc/{os.getpid()}/fd"
-        ending = f"bs_end $? {ours}/{to_answer}\n" if self._is_shell else ""
+        ending = f'bs_end "$?" {ours}/{to_answer}\n' if self._is_shell else ""
         order = f"{ours} {to_answer} {self.script_file}\n"
         if self._is_shell:
             script = self.script_file.replace("'", "'\\''")
-            order = f"builtin . '{script}' </dev/null >{ours}/1 2>{ours}/2\n"
+            order = f". '{script}' </dev/null >{ours}/1 2>{ours}/2 && :\n"
         try:
             orders = os.open(self._orders, os.O_WRONLY | os.O_NONBLOCK)
             session = Process(self._pid).identity
             os.write(orders, os.fsencode(order + ending))
+        except (OSError, IndexError):
+            os.write(2, b"This did not run: the shell or interpreter ended before its turn.\n")
+            return NOT_RUN
+        try:
             return self._wait(answer, orders, ending, session)
         except (OSError, IndexError):
             return self._exit_code()
