@@ -11,7 +11,7 @@ import { dockerAdapter } from "../src/docker.js";
 import { e2bAdapter } from "../src/e2b.js";
 import { localAdapter } from "../src/local.js";
 
-const PAGES = ["docs/support.md", "README.md"];
+const PAGES = ["README.md"];
 const MARKED = /(<!-- support -->)[\s\S]*?(<!-- \/support -->)/;
 const PROVIDERS = {
   Daytona: daytonaAdapter,
