@@ -1,6 +1,6 @@
-// Writes the support table, from what each adapter declares, between the markers of the pages that
-// show it. With --check it only compares.
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+// Writes the support table, from what each adapter declares, between the markers in the README.
+// With --check it only compares.
+import { readFileSync, writeFileSync } from "node:fs";
 import { parseArgs } from "node:util";
 import { type Capabilities, capabilitiesOf, type Feature } from "../src/api/capabilities.js";
 import { boatAdapter } from "../src/boat.js";
@@ -11,7 +11,7 @@ import { dockerAdapter } from "../src/docker.js";
 import { e2bAdapter } from "../src/e2b.js";
 import { localAdapter } from "../src/local.js";
 
-const PAGES = ["README.md"];
+const PAGE = "README.md";
 const MARKED = /(<!-- support -->)[\s\S]*?(<!-- \/support -->)/;
 const PROVIDERS = {
   Daytona: daytonaAdapter,
@@ -75,12 +75,10 @@ const table = [
   .join("\n");
 
 const { values } = parseArgs({ options: { check: { type: "boolean" } } });
-for (const path of PAGES.filter((page) => existsSync(page))) {
-  const before = readFileSync(path, "utf8").replaceAll("\r\n", "\n");
-  const after = before.replace(MARKED, `$1\n${table}\n$2`);
-  if (after === before) continue;
-  if (values.check) {
-    console.error(`The support table in ${path} is out of date.\nRun: npm run support-table`);
-    process.exitCode = 1;
-  } else writeFileSync(path, after);
+const before = readFileSync(PAGE, "utf8").replaceAll("\r\n", "\n");
+const after = before.replace(MARKED, `$1\n${table}\n$2`);
+if (!values.check) writeFileSync(PAGE, after);
+else if (after !== before) {
+  console.error(`The support table in ${PAGE} is out of date.\nRun: npm run support-table`);
+  process.exitCode = 1;
 }
