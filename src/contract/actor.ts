@@ -1,4 +1,5 @@
-// The parts of XState's types in use. Its own fail in projects that check libraries strictly.
+// Copies of the XState types that we expose. XState's own declarations fail to compile in projects
+// that check libraries strictly.
 import type { ActorState } from "./events.js";
 
 declare global {
@@ -17,15 +18,18 @@ export type ActorSnapshot<State extends ActorState = ActorState> = (
   readonly context: Readonly<Record<string, unknown>>;
   readonly output: undefined;
   readonly error: undefined;
-  /** Whether it is in this state, or in this nested one. */
+  /** Whether the chart is in this state, or in this nested state. */
   matches(state: State | { readonly [Name in State]?: string }): boolean;
-  /** `passing` states end by themselves. In those tagged `over`, its life has ended. */
+  /**
+   * A `passing` state ends without a request. `over` means that the resource or operation has
+   * ended.
+   */
   hasTag(tag: "passing" | "over"): boolean;
   /** Whether the chart takes this event now, such as `suspend`. */
   can(event: { readonly type: string }): boolean;
 };
 
-/** Hears an actor's snapshots, and that it has reached a final state. */
+/** Receives an actor's snapshots, and notice of its final state. */
 export interface ActorObserver<Value> {
   /** Called with each snapshot. */
   readonly next?: ((value: Value) => void) | undefined;
@@ -39,14 +43,14 @@ export interface ReadonlyActor<State extends ActorState = ActorState> {
   readonly sessionId: string;
   /** The present snapshot. It sends no request. */
   getSnapshot(this: void): ActorSnapshot<State>;
-  /** Hears each later snapshot. */
+  /** Calls the observer with each later snapshot. */
   subscribe(
     this: void,
     observer: ActorObserver<ActorSnapshot<State>> | ((snapshot: ActorSnapshot<State>) => void),
     onError?: (error: unknown) => void,
     onComplete?: () => void,
   ): { unsubscribe(): void };
-  // XState's types ask for these. None exists.
+  // Declared only to satisfy XState's types. None of these exists at run time.
   readonly send: never;
   readonly start: never;
   readonly stop: never;

@@ -91,7 +91,7 @@ export function defineAdapter({
   return withPolicy(policy.default);
 }
 
-/** The same fields, which `console.log` shows as getters and `JSON.stringify` leaves out. */
+/** A copy of the credentials whose values neither `console.log` nor `JSON.stringify` shows. */
 function concealed(credentials: unknown): unknown {
   const isPlain = credentials instanceof Object && credentials.constructor === Object;
   if (!isPlain) return credentials;

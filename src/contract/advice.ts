@@ -1,4 +1,6 @@
-/** Advice that names calls or settings. The command line has its own words for each of these. */
+/**
+ * Advice that names SDK calls or settings. The CLI replaces each with advice about its own flags.
+ */
 export const Advice = {
   resume: "Call resume() first.",
   allowUnconfirmed: 'Flush your writers, then pass { storage: "allow-unconfirmed" }.',

@@ -1,4 +1,4 @@
-/** The time that a provider's timers keep. It is the real time, except under a simulator. */
+/** The clock that a provider's timers follow: real time, except under a simulator. */
 export interface ProviderClock {
   /** Milliseconds since 1970. */
   now(): number;

@@ -11,7 +11,7 @@ export type StateMap<State extends string> = Readonly<
  * and the generated tests all read it. Whatever is left out is `UNSUPPORTED`.
  */
 export interface Declaration {
-  /** Map "coming up" to `creating` when the provider does not say why: a resume is told apart. */
+  /** If the provider has one state for both a first boot and a resume, map it to `creating`. */
   readonly states: StateMap<SandboxState>;
   /** Network policies a connection can ask for, such as `internet` and `blocked`. */
   readonly networks: readonly string[];
@@ -23,9 +23,11 @@ export interface Declaration {
   readonly expiry?: "deleted" | "archived" | "paused";
   /** What the provider's timers do with an unused sandbox. Needs `sandboxes.extendLease`. */
   readonly lease?: {
-    /** What its suspension keeps at the least. */
+    /** The least that such a suspension preserves. */
     readonly keeps: Preserve;
-    /** It is deleted after `keepSeconds`. Otherwise it stays until it is destroyed. */
+    /**
+     * True if an unused sandbox is deleted after `keepSeconds`. Otherwise it stays until destroyed.
+     */
     readonly deletes: boolean;
   };
   /** `sandboxes.resume` can bring a failed sandbox back. */
@@ -36,7 +38,10 @@ export interface Declaration {
   readonly listsOwnOnly?: boolean;
   /** The provider never holds two live sandboxes for one submission, even when creates race. */
   readonly uniqueSubmissions?: boolean;
-  /** Weaker: the same create sent twice makes one sandbox. With either, a lost create is sent again. */
+  /**
+   * The same create sent twice makes one sandbox. With this or `uniqueSubmissions`, a create whose
+   * reply is lost is sent again.
+   */
   readonly idempotentCreates?: boolean;
   /** Create-time variables reach every command, also after reopening. */
   readonly env?: boolean;
@@ -49,11 +54,17 @@ export interface Declaration {
   readonly snapshots?: {
     readonly states: StateMap<StoredState>;
     readonly preserve: readonly Preserve[];
-    /** One submission never makes two, so a lost request is sent again. Likewise below. */
+    /**
+     * One submission never makes two snapshots, so a lost request is sent again. The same goes for
+     * volumes and images.
+     */
     readonly uniqueSubmissions?: boolean;
-    /** One cannot be deleted while a copy of it lives, so a fork's must go in `sandboxes.destroy`. */
+    /**
+     * A snapshot cannot be deleted while a sandbox restored from it lives, so `sandboxes.destroy`
+     * must delete a fork's snapshot.
+     */
     readonly pinnedByCopies?: boolean;
-    /** The states a source may be in. */
+    /** The states in which a sandbox can be captured. */
     readonly from: readonly ("running" | "paused" | "archived")[];
     /** A capture's `labels` are kept, and come back in its record. */
     readonly labels?: boolean;

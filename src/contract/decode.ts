@@ -1,4 +1,4 @@
-// Gives a command's bytes their text.
+// Decodes a command's output as text.
 import * as z from "zod";
 import type { CapturedOutput, OutputPreview, PartialOutput, TextLimit } from "./output.js";
 import { parse } from "./parse.js";

@@ -46,7 +46,9 @@ export interface ErrorDetails {
   readonly reference?: RecoveryReference | undefined;
   readonly outcome?: Outcome | undefined;
   readonly output?: PartialOutput | undefined;
-  /** Only ever the caller's own value. A provider's error can hold a key. */
+  /**
+   * Only ever a value that the caller threw or passed. A provider's error could hold an API key.
+   */
   readonly cause?: unknown;
 }
 

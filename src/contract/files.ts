@@ -13,14 +13,17 @@ export interface FilePort {
   stat(path: string, followSymlinks: boolean, call: Call): Promise<FileStat | null>;
   /** Part of a regular file. */
   readPiece(request: PieceRequest, call: Call): Promise<FilePiece>;
-  /** Lists the first directory asked for, and as many more as is convenient, parents first. */
+  /** Lists the first directory asked for, and optionally more of them, parents first. */
   scan(request: ScanRequest, call: Call): Promise<Listing[]>;
-  /** The first of these entries under `root`, and as many of the next as is convenient. */
+  /** Reads the first of these entries under `root`, and optionally those that follow it. */
   fetch(root: string, paths: readonly string[], call: Call): Promise<FetchedEntry[]>;
 
-  /** Makes room for a change's contents, or says why it is bound to fail. Gives the best piece size. */
+  /**
+   * Prepares to receive a change's contents, or throws if the change is bound to fail. Returns the
+   * best piece size.
+   */
   openUpload(upload: Upload, change: Filling, call: Call): Promise<number>;
-  /** With no bytes, it only keeps the upload from being taken for abandoned. */
+  /** Stores one piece of an upload. An empty piece only keeps the upload from expiring. */
   writePiece(
     upload: Upload,
     change: Filling,
@@ -39,13 +42,19 @@ export interface FilePort {
 export interface PieceRequest {
   readonly path: string;
   readonly offset: number;
-  /** The first piece may be shorter. A later one, of at most `pieceBytes`, only at the file's end. */
+  /**
+   * The first piece may come back shorter. Later pieces ask for at most `pieceBytes`, and are
+   * shorter only at the file's end.
+   */
   readonly length: number;
   /** Names one pass over the file, which may stay open for the pass's later pieces. */
   readonly reader: string;
   /** Where the pass will stop, if before the file's end. */
   readonly end?: number | undefined;
-  /** From the pass's first piece. If only another file now has the path, that is `CONFLICT`. */
+  /**
+   * From the pass's first piece. If that file is gone and another has its path, the read is
+   * `CONFLICT`.
+   */
   readonly inode?: string | undefined;
   /** From the pass's first piece. */
   readonly shortcut?: FilePiece["shortcut"];
@@ -64,7 +73,7 @@ export interface FilePiece {
   readonly version: string | null;
   /** The best length for the next piece. */
   readonly pieceBytes: number;
-  /** Where the provider's own download finds the open file, and its size then. */
+  /** A path by which the provider's own download can read the open file, and the file's size. */
   readonly shortcut?: { readonly path: string; readonly size: number } | undefined;
 }
 
@@ -83,7 +92,7 @@ export interface ScanRequest {
   readonly watch?: string | undefined;
 }
 
-/** One directory of a scan. One under the root that has vanished is empty. */
+/** One directory of a scan. A subdirectory that has vanished is listed as empty. */
 export interface Listing {
   readonly directory: string;
   /** Sorted by the bytes of their names. */
@@ -125,12 +134,12 @@ export type Filling =
       readonly parents: boolean;
       /** Without it, an overwritten file keeps its mode and a new one gets `0o644`. */
       readonly mode?: number | undefined;
-      /** A stream promises to appear whole, so it is refused where that needs a missing rename. */
+      /** A streamed file must appear whole, so it is refused on a mount that cannot rename. */
       readonly isStream: boolean;
     }
   | { readonly kind: "unpack"; readonly path: string; readonly overwrite: boolean };
 
-/** Up to 16 MiB travel with their change. */
+/** Bytes sent with the change itself, up to 16 MiB, or an upload that was filled beforehand. */
 export type Contents = Uint8Array | { readonly upload: Upload; readonly size: number };
 
 /** Replaces text. Unless `all` is set, it must be in the file exactly once. */
@@ -156,7 +165,7 @@ export type FileChange =
 
 /** How far a transfer has got. */
 export interface TransferProgress {
-  /** Of files' contents, so far. It never falls. */
+  /** Bytes of file contents moved so far. It never decreases. */
   readonly bytes: number;
   /** Known only for a file that is being read. */
   readonly totalBytes?: number;

@@ -1,11 +1,17 @@
 import type { Call } from "./call.js";
 
-/** `open`: set up. `free`: nobody has begun. `abandoned`: its set-up failed, or its owner died. */
+/**
+ * `open`: set-up has finished. `free`: nobody has begun it. `mine` or `taken`: this caller or
+ * another is running it. `abandoned`: it failed, or its owner died.
+ */
 export type GateState = "open" | "free" | "mine" | "taken" | "abandoned";
 
-/** One caller's step at the gate. */
+/** One caller's request to the set-up lock. */
 export interface GateRequest {
-  /** `wait` and `take` hold for a while as long as another has it. `beat` shows that its owner lives. */
+  /**
+   * `wait` and `take` block for a while if another caller holds the lock. `beat` is the owner's
+   * heartbeat.
+   */
   readonly step: "wait" | "take" | "beat" | "open" | "abandon";
   /** Hex digits that name the caller. */
   readonly owner: string;

@@ -24,7 +24,7 @@ export interface Guest {
   readonly forwards?: ForwardPort;
   /** What the sandbox is using now. */
   metrics?(call: Call): Promise<SandboxMetrics>;
-  /** Gets ready, so that the next call is as quick as later ones. */
+  /** Starts the helper and opens its channel, so that the next call waits for neither. */
   warm?(call: Call): Promise<void>;
   /** Keeps an idle channel open, until the function that it returns is called. */
   stayWarm?(): () => void;
@@ -46,7 +46,9 @@ export type ClaimStatus =
 export interface ClaimPort {
   /** For a file change or a process control. Null when it has not arrived. */
   observe(identity: Identity, holdSeconds: number, call: Call): Promise<ClaimStatus | null>;
-  /** For any mutation. True if it has not arrived, in which case it now never takes effect. */
+  /**
+   * Stops a mutation that has not arrived from ever taking effect. False if it has already arrived.
+   */
   bar(identity: Identity, call: Call): Promise<boolean>;
 }
 
@@ -74,7 +76,10 @@ export interface CommandQuery extends LaunchIdentity {
   /** Both streams together. */
   readonly maxOutputBytes: number;
   readonly keep: "start" | "end";
-  /** Also brings output as it is written. A command that was started without this has none. */
+  /**
+   * Also returns live output from this position. Only a command that was started with `from` has
+   * any.
+   */
   readonly from?: LogPosition | undefined;
 }
 
@@ -83,7 +88,7 @@ export interface CommandRequest extends Launch, CommandQuery {
   readonly stdin?: Uint8Array | undefined;
   /** Time for which the sandbox is suspended does not count. */
   readonly deadlineSeconds: number;
-  /** Its output need not outlive a stop or a snapshot, and goes when it is released. */
+  /** The output need not survive a stop or a snapshot, and is removed after `release`. */
   readonly discardsOutput?: boolean | undefined;
   /** Runs its script in this shell or interpreter. */
   readonly session?: { readonly id: string; readonly kind: SessionKind } | undefined;
@@ -117,7 +122,10 @@ export interface CommandPort {
   start(request: CommandRequest, holdSeconds: number, call: Call): Promise<CommandStatus>;
   /** Null when no such command has arrived. */
   observe(query: CommandQuery, holdSeconds: number, call: Call): Promise<CommandStatus | null>;
-  /** Ends it and all that it started, and confirms that. One that has not arrived is barred. */
+  /**
+   * Ends the command and its descendants, and confirms that. A command that has not arrived is
+   * barred.
+   */
   cancel(id: string, call: Call): Promise<void>;
   /** Says that its output has been delivered, so that a later call can remove it. */
   release?(id: string): void;
@@ -129,7 +137,10 @@ export interface CommandPort {
 export interface ProcessRequest extends Launch {
   /** Bytes are fed to it and then followed by end of input. */
   readonly stdin: "closed" | "pipe" | Uint8Array;
-  /** If one of this name runs, no other starts. With another command that is `CONFLICT`. */
+  /**
+   * If a process of this name is running, none is started. If its command differs, that is
+   * `CONFLICT`.
+   */
   readonly name?: string | undefined;
   /** Starts a session. For an interpreter, the command is the Python to use. */
   readonly session?: SessionKind | undefined;
@@ -186,7 +197,7 @@ export type ProcessControl =
   | { readonly kind: "write"; readonly bytes: Uint8Array }
   /** Ends its input after what is already queued. */
   | { readonly kind: "closeStdin" }
-  /** Reaches all that it started. That it has ended is no failure. */
+  /** Sent to the process and its descendants. It is not an error if the process has ended. */
   | { readonly kind: "signal"; readonly signal: SignalName }
   | { readonly kind: "resize"; readonly size: TerminalSize };
 
@@ -210,6 +221,9 @@ export interface ProcessPort {
   release(id: string, reader: string, call: Call): Promise<void>;
   /** False if the input queue stayed full for a while. Nothing was then done, so ask again. */
   control(id: string, identity: Identity, control: ProcessControl, call: Call): Promise<boolean>;
-  /** SIGTERM, then SIGKILL, for all that it started, and confirms that. Bars one yet to arrive. */
+  /**
+   * Sends SIGTERM, then SIGKILL, to the process and its descendants, and confirms that they have
+   * ended. A start that has not arrived is barred.
+   */
   terminate(id: string, call: Call): Promise<ProcessStatus>;
 }

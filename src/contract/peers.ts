@@ -19,8 +19,8 @@ export async function importPeer<Module>(
 }
 
 /**
- * For a peer with CommonJS dependencies that `require` Node's own modules as they load. An ESM
- * bundle has no `require`, and looks for a global one, so one is lent for that long.
+ * Loads a peer whose CommonJS dependencies `require` Node's own modules. An ESM bundle has no
+ * `require` and looks for a global one, so this defines one while `load` runs.
  */
 export async function lendingRequire<Module>(load: () => Promise<Module>): Promise<Module> {
   if ("require" in globalThis) return load();

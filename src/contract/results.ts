@@ -17,7 +17,7 @@ export function unconfirmed(message: string): AdapterError {
   return new AdapterError("OUTCOME_UNKNOWN", message, { effect: "unknown" });
 }
 
-/** Checks a provider's reply. One that cannot be read confirms nothing. */
+/** Parses a provider's reply. An unreadable reply throws with `effect: "unknown"`. */
 export function parseReply<Output>(schema: z.ZodType<Output>, body: unknown, what: string): Output {
   const result = schema.safeParse(body);
   if (result.success) return result.data;

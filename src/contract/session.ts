@@ -22,7 +22,7 @@ import type {
  *
  * A mutating method sends its request once and returns as soon as the provider accepts it. It never
  * polls, retries or checks the resource's state: the actors do. It may read first, and refuse with
- * `effect: "none"`. A reading method changes and wakes nothing, and is retried for it.
+ * `effect: "none"`. A reading method changes and wakes nothing, and the actors retry it.
  */
 export interface AdapterSession {
   readonly scope: Scope;
@@ -48,7 +48,7 @@ export interface SessionDefaults {
   readonly storage?: StoragePolicy | undefined;
 }
 
-/** The life of a sandbox for which nobody named a lifetime. The provider's own timers keep it. */
+/** The idle timers of a sandbox that was created without a lifetime. The provider enforces them. */
 export interface Lease {
   /** It is suspended after this long without use. */
   readonly idleSeconds: number;
@@ -77,7 +77,10 @@ export interface SandboxRecord {
   readonly idleStop?: IdleStop | undefined;
   /** Present, for every client, from a create with a lease until a `renew` names a deadline. */
   readonly lease?: Lease | undefined;
-  /** It runs although a suspension was accepted, which the provider retries until a `resume`. */
+  /**
+   * The sandbox still runs although a suspension was accepted. The provider retries that suspension
+   * until a `resume`.
+   */
   readonly stalledSuspend?: boolean | undefined;
   /** Why it failed or stopped, in the provider's words. */
   readonly reason?: string | undefined;
@@ -130,7 +133,10 @@ export interface SandboxPort<
 > {
   /** Throws what `create` would refuse, without changing anything. Runs before every create. */
   check?(request: CreateRequest<Snapshot>, call: Call): Promise<void> | void;
-  /** A refusal that may have left a sandbox behind is not `effect: "none"`: `find` then settles it. */
+  /**
+   * Creates a sandbox. If a refusal may have left one behind, do not report `effect: "none"`:
+   * Beachside then checks with `find`.
+   */
   create(request: CreateRequest<Snapshot>, call: Call): Promise<Sandbox>;
   /** The live sandbox made by a submission. Null proves nothing, as the create may be in flight. */
   find(submission: string, call: Call): Promise<Sandbox | null>;
@@ -193,7 +199,7 @@ export interface StoredPort<Stored extends StoredRecord = StoredRecord> {
   find(submission: string, call: Call): Promise<Stored | null>;
   /** One page of those in the scope. */
   list(page: PageRequest, call: Call): Promise<Page<Stored>>;
-  /** Gets a record that was just read. */
+  /** Deletes the resource. `record` has just been read. */
   delete(record: Stored, call: Call): Promise<void>;
 }
 
@@ -219,7 +225,10 @@ export interface SnapshotPort<
   Sandbox extends SandboxRecord = SandboxRecord,
   Snapshot extends SnapshotRecord = SnapshotRecord,
 > extends StoredPort<Snapshot> {
-  /** Throws if this source cannot be captured so. Without `preserve`, use the connection's. */
+  /**
+   * Says how the source would be captured, or throws if it cannot be. Without `preserve`, use the
+   * connection's default.
+   */
   plan(
     source: Sandbox,
     preserve: Preserve | undefined,
@@ -270,7 +279,9 @@ export interface BuildRequest {
   readonly submission: string;
   /** An OCI reference, unless there is a `dockerfile`. */
   readonly source: string;
-  /** Equal builds share a submission, so return the image that it has already, if there is one. */
+  /**
+   * Equal builds share a submission, so `build` should return that submission's image if it exists.
+   */
   readonly dockerfile?: Dockerfile | undefined;
   readonly resources?: Resources | undefined;
 }

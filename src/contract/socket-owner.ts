@@ -3,17 +3,20 @@ import { readFile } from "node:fs/promises";
 import type { Socket } from "node:net";
 import { endianness } from "node:os";
 
-/** A client with an IPv6 socket reaches 127.0.0.1 too. A table that changes can skip a row. */
+/**
+ * `tcp6` because an IPv6 socket can reach 127.0.0.1 too. Each is read twice because a read can miss
+ * a row while the table changes.
+ */
 const TABLES = ["tcp", "tcp6", "tcp", "tcp6"];
 
-/** As the tables end an IPv4 address and port, such as `0100007F:1F90`. */
+/** An IPv4 address and port as the tables write them, such as `0100007F:1F90`. */
 function endpoint(address = "", port = 0): string {
   const bytes = Buffer.from(address.split(".").map(Number));
   const ordered = endianness() === "LE" ? bytes.reverse() : bytes;
   return `${ordered.toString("hex")}:${port.toString(16).padStart(4, "0")}`.toUpperCase();
 }
 
-/** True for this process's user, and for root, from whom nothing can be kept. */
+/** True if the peer is this process's user, or root, who could get in anyway. */
 export async function isFromOwner(socket: Socket): Promise<boolean> {
   const from = endpoint(socket.remoteAddress, socket.remotePort);
   const to = endpoint(socket.localAddress, socket.localPort);

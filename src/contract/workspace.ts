@@ -11,13 +11,19 @@ export interface SandboxMetrics {
   readonly disk: { readonly usedBytes: number; readonly totalBytes: number };
 }
 
-/** What happened to a path under a watch's root, which is itself "". `entry` and `directory` appeared. */
+/**
+ * What happened to a path, relative to the watch's root (""). `entry` means that a file or link
+ * appeared, and `directory` that a directory did.
+ */
 export type WatchNotice = readonly [
   what: "entry" | "directory" | "modified" | "removed" | "overflow",
   path: string,
 ];
 
-/** A watch covers the directories that have been scanned with its id. One that is lost is `ESTALE`. */
+/**
+ * Watches the directories that have been scanned with a watch's id. Calls on a watch that the
+ * sandbox has lost fail with `ESTALE`.
+ */
 export interface WatchPort {
   /** Makes a watch that covers nothing yet. */
   open(id: string, root: string, call: Call): Promise<void>;
@@ -31,7 +37,7 @@ export interface WatchPort {
 export interface Outgoing {
   /** How many were sent before. */
   readonly offset: number;
-  /** Up to 16 MiB. Empty until the server has taken the last. */
+  /** Up to 16 MiB. Must be empty until the server has accepted the previous bytes. */
   readonly bytes: Uint8Array;
   /** No more will follow. */
   readonly ends: boolean;
@@ -43,9 +49,9 @@ export interface ForwardPort {
   prepare(call: Call): Promise<void>;
   /** Connects. The connection is dropped after five minutes without a call. */
   open(id: string, port: number, call: Call): Promise<void>;
-  /** Whether the server has taken all that was sent. */
+  /** Sends bytes, and says whether the server has accepted all that was sent so far. */
   send(id: string, outgoing: Outgoing, holdSeconds: number, call: Call): Promise<boolean>;
-  /** What follows `offset`, which may be nothing yet. Null at the end. */
+  /** The server's bytes from `offset` on, which may be none yet. Null once its output has ended. */
   receive(
     id: string,
     offset: number,

@@ -22,7 +22,7 @@ function parseAttachment(record: string): Attachment {
   if (!header) throw damaged();
   const encoded = record.slice(header.length).replaceAll("\n", "");
   const bytes = Buffer.from(encoded, "base64");
-  // Node skips what is not base64, so only the way back shows that nothing else was mixed in.
+  // Node's decoder skips what is not base64, so re-encoding is the only way to detect stray text.
   if (bytes.length !== Number(length) || bytes.toString("base64") !== encoded) throw damaged();
   return bytes;
 }
@@ -32,7 +32,8 @@ export function parseAnswer(output: string, tag: string): RawAnswer {
   const text = output.replaceAll("\r\n", "\n");
   const opening = `<${tag}\n`;
   const end = text.indexOf(`\n>${tag}`);
-  // The last opening, since a replay's answer may follow the remains of the first.
+  // Uses the last opening tag, since a replayed request's answer may follow part of the first
+  // answer.
   const start = text.lastIndexOf(opening, end);
   if (end < 0 || start < 0) throw damaged();
   const [header = "", ...records] = text.slice(start + opening.length, end + 1).split(/^(?=[:@])/m);

@@ -5,11 +5,11 @@ import { unconfirmed } from "../contract/results.js";
 import { encodeFrame, type Frame, FrameReader } from "./frames.js";
 import type { ChannelStream } from "./transport.js";
 
-/** An open channel can hold a sandbox awake, so it closes this soon after its last call. */
+/** An open channel can keep a sandbox awake, so it is closed this long after its last call. */
 const IDLE_SECONDS = 5;
 /** Often enough for a load balancer that drops quiet connections. */
 const LONGEST_PING_SECONDS = 15;
-/** That the stream has taken a body this long shows that it is moving, if slowly. */
+/** When a body this long has been written, the stream is moving, so the silence timer restarts. */
 const LONG_BODY_BYTES = 256 * 1024;
 
 export interface Message {
@@ -17,7 +17,7 @@ export interface Message {
   readonly body?: Uint8Array | undefined;
 }
 
-/** The stream refused a call whole, so it can go another way. */
+/** None of the call was sent on the stream, so it is safe to send as a single request. */
 export class UnsentError extends Error {}
 
 const isRefusal = (error: unknown): boolean =>

@@ -1,5 +1,5 @@
-// A sandbox's variables never go to a provider under their own names. There a snapshot might keep
-// them, and a PATH or LD_PRELOAD would reach the provider's shell and ours.
+// A sandbox's variables never go to a provider under their own names: a snapshot might keep them,
+// and a PATH or LD_PRELOAD would affect the provider's shell and ours.
 import { createCipheriv, createDecipheriv, randomBytes } from "node:crypto";
 import * as z from "zod";
 import { refused } from "../contract/results.js";
@@ -11,7 +11,7 @@ const CIPHER = "aes-128-gcm";
 const NONCE = Buffer.alloc(12);
 const TAG_BYTES = 16;
 
-/** Variables that a snapshot may hold, and the key that it must not. */
+/** Encrypted variables, which a snapshot may safely hold, and their key, which it must not. */
 export interface SealedEnv {
   /** 32 hex digits, to keep outside the guest, as in a label. */
   readonly key: string;
@@ -32,7 +32,10 @@ export function sealEnv(env: Variables): SealedEnv {
   return { key: key.toString("hex"), sealed: Buffer.concat(parts).toString("base64") };
 }
 
-/** Undoes `sealEnv`. Throws if the text has been changed, so that no command runs without them. */
+/**
+ * Undoes `sealEnv`. Throws if the text has been changed, so that no command runs without its
+ * variables.
+ */
 export function unsealEnv({ key, sealed }: SealedEnv): Variables {
   try {
     const bytes = Buffer.from(sealed, "base64");

@@ -14,7 +14,7 @@ export type Failure = z.infer<typeof failureSchema>;
 /** Gives the error for a failure that one kind of call knows about. */
 export type Explain = (failure: Failure) => AdapterError | undefined;
 
-/** Nothing was done. Calls that the shell can also make catch this. */
+/** The image has no Python, and nothing was done. Calls that have a shell fallback catch this. */
 export class NoPythonError extends AdapterError {
   constructor() {
     super(

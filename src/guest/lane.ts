@@ -17,7 +17,7 @@ const MOST_NOISE_BYTES = 1024 * 1024;
 type Over<Kind> = Extract<GuestChannel, { over: Kind }>;
 
 export class Lane {
-  /** While there are any, its channel is not closed for being idle. */
+  /** While this is not empty, the channel is not closed for being idle. */
   readonly holds = new Set<object>();
   #channel: Channel | undefined;
   #opening: { done: Promise<void>; controller: AbortController } | undefined;
@@ -103,7 +103,7 @@ export async function connectStdio(
   return channel;
 }
 
-/** Sends nothing but the token until the helper has answered, as the port may be another's by now. */
+/** Sends only the token until the helper answers, as another program may have taken the port. */
 export async function connectWebSocket(
   route: Over<"websocket">,
   port: number,

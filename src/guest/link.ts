@@ -16,7 +16,7 @@ import type { GuestChannel, GuestTransport } from "./transport.js";
 const SLACK_BYTES = 256 * 1024;
 
 export interface Request {
-  /** A module of runtime/ and a name in its `CALLS`, such as "jobs.wait". */
+  /** A module of runtime/ and a name in its `CALLS`, such as "jobs.look". */
   readonly name: string;
   readonly args?: object | undefined;
   readonly body?: Uint8Array | undefined;
@@ -29,7 +29,9 @@ export interface Request {
   readonly bulk?: boolean | undefined;
   /** Stays out of a script that the provider keeps. */
   readonly isPrivate?: boolean | undefined;
-  /** The caller can do without Python, so an image that lacked it is not asked again. */
+  /**
+   * The caller has a shell fallback, so if the image is known to lack Python this fails at once.
+   */
   readonly hasShellPath?: boolean | undefined;
   readonly explain?: Explain | undefined;
 }
@@ -123,7 +125,7 @@ export class Link {
 
   async #carry(request: Request, call: Call): Promise<Frame> {
     const lane = request.bulk ? this.#bulk : this.#small;
-    // A WebSocket takes three round trips to open, which only a transfer makes up for.
+    // A WebSocket takes three round trips to open, so only bulk calls wait for one.
     const waits = request.bulk || this.#route?.over === "stdio";
     const channel = lane.channel ?? (waits ? await this.#open(lane, call) : undefined);
     const { holdSeconds = 0, isPrivate = false } = request;

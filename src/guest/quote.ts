@@ -1,6 +1,9 @@
 // Turns text and bytes into shell source that cannot be mistaken for code.
 
-/** Up to here, escapes that a built-in decodes beat starting `base64`, though they are three times as long. */
+/**
+ * Up to this size, `printf` escapes are quicker than starting `base64`, although three times as
+ * long.
+ */
 const MOST_ESCAPED_BYTES = 512;
 
 const octal = (bytes: Uint8Array): string =>

@@ -42,7 +42,7 @@ export class Requests {
       if (frames.length > room || (delivery.isPrivate && transport.recordsScripts))
         uploads ??= await uploadScratch(transport, frames, call);
       const input = `${brought}:${uploads ? "" : frames.toString("base64")}`;
-      // Python prints its word before it does anything, so "no-python" alone proves no effect.
+      // entry.py prints "frames" before it does anything, so a bare "no-python" proves no effect.
       const relay = `printf %s '${input}' | (${enter(transport, "request", ...(uploads ?? []))})`;
       const discard = uploads ? `rm -f ${uploads.join(" ")};` : "";
       const body = `${FIND_PYTHON} && ${relay} || { ${discard} echo no-python; }`;
@@ -57,7 +57,7 @@ export class Requests {
         if (found.length !== messages.length) throw damaged();
         return found;
       }
-      // There was no helper, and so nothing was done.
+      // No helper was running, so nothing was done. Try again with the helper's code.
       if (brought) throw damaged();
       brought = code();
     }

@@ -24,7 +24,7 @@ export interface Answer {
 
 export const randomId = (): string => randomBytes(12).toString("hex");
 
-/** Every provider can transfer files in /tmp. Those left for a day are swept with the claims. */
+/** Every provider can transfer files in /tmp. The helper removes uploads left there for an hour. */
 export const scratchPath = (name = randomId()): string => `/tmp/.beachside-${name}`;
 
 /** The most that one upload or download moves. */
@@ -130,7 +130,9 @@ export async function runHeld(
   }
 }
 
-/** Removes leftovers, even of an aborted call, while the client is open. The sweep takes the rest. */
+/**
+ * Removes scratch files, even after an aborted call, unless the client has closed. Never throws.
+ */
 export async function tidy(transport: GuestTransport, body: string, call: Call): Promise<void> {
   const reason: unknown = call.signal.reason;
   if (reason instanceof BeachsideError && reason.code === "CLIENT_CLOSED") return;

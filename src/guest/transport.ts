@@ -2,7 +2,7 @@ import type { Duplex } from "node:stream";
 import type { Call } from "../contract/call.js";
 import type { Variables } from "../contract/values.js";
 
-/** The little a provider must offer for `createGuest` to build everything else. */
+/** What a provider must offer. `createGuest` builds everything else from it. */
 export interface GuestTransport {
   /** Claims are named for it, so that a restored copy does not inherit its source's. */
   readonly sandboxId: string;

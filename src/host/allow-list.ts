@@ -2,7 +2,7 @@
 // addresses of its names as they are looked up. Both are set by the guest's first process.
 import type { AllowList } from "../contract/allow-list.js";
 
-/** dnsmasq asks from here. No command can, because a port under 1024 needs a capability. */
+/** dnsmasq's source port. No command can use it, because a port under 1024 needs a capability. */
 const QUERY_PORT = 953;
 
 export const needsResolver = ({ internet, hosts }: AllowList): boolean =>

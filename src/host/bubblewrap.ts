@@ -71,7 +71,7 @@ export class Bubblewrap implements Isolator {
     return [...this.#nsenter, `--target=${this.#initPid()}`, "--"];
   }
 
-  /** From inside, where /proc lists exactly the guest's processes. */
+  /** Runs inside the guest, where /proc lists exactly the guest's processes. */
   freezer(name: Freezing, ...args: string[]): Promise<GuestProcess> {
     const argv = ["/bin/sh", "-c", `${embedded["freeze.sh"]}"$@"`, "sh", name, "", ...args];
     return enter(this.entrance(), argv, "/", this.env);

@@ -21,7 +21,10 @@ interface Launch {
   readonly onPid?: (pid: number) => void;
 }
 
-/** Resolves when a helper first writes to `ready`, and lets go of it. Rejects with its complaint. */
+/**
+ * Resolves when the child first writes to `ready`, and detaches from it. Rejects with its stderr if
+ * it exits first.
+ */
 export async function untilReady(child: ChildProcess, ready: Readable): Promise<void> {
   const complaint = text(child.stderr as Readable).catch(() => "");
   try {
@@ -52,7 +55,7 @@ export async function launchBubblewrap(
   const group = -child.pid;
   const admit = async (): Promise<void> => {
     const said = info.safeParse(await json(child.stdio[3] as Readable).catch(() => null));
-    // Otherwise it has failed, and says why as it ends.
+    // With no info, bubblewrap has failed, and `untilReady` reports its stderr.
     if (!said.success) return;
     onPid?.(said.data["child-pid"]);
     mapUsers(said.data["child-pid"]);

@@ -24,7 +24,9 @@ export function errnoError(code: string, message: string): NodeJS.ErrnoException
   return Object.assign(new Error(message), { code });
 }
 
-/** Gives an errno name to what a program, in the C locale, said of a path. */
+/**
+ * Turns a program's error message about a path, in the C locale, into an error with an errno name.
+ */
 export function errorOfComplaint(message: string): NodeJS.ErrnoException {
   const cause = message.slice(message.lastIndexOf(":"));
   const [code = "EIO"] = Object.entries(ERRNO_TEXTS).find(([, text]) => text.test(cause)) ?? [];

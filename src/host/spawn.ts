@@ -10,7 +10,10 @@ const CLOSE_ON_EXEC = 0o2000000;
 
 let inheritable: readonly number[] | undefined;
 
-/** Descriptors that this process was started with, and would pass on. Node opens no others so. */
+/**
+ * Descriptors that this process inherited without close-on-exec. Node sets that flag on all that it
+ * opens.
+ */
 function findInheritable(): number[] {
   if (!existsSync("/proc/self/fdinfo")) return [];
   return readdirSync("/proc/self/fdinfo")

@@ -7,8 +7,8 @@ import { isExecutable, SYSTEM_PATH } from "./programs.js";
 export const SYSTEM_DIRECTORIES = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"];
 
 /**
- * What installed programs need from /etc, where `*` ends a name in any way. The rest
- * describes the host, and may hold its secrets, as Maven's settings and Chromium's policies do.
+ * What installed programs need from /etc. A final `*` is a wildcard. The rest of /etc stays hidden
+ * because it may hold the host's secrets, as Maven's settings and Chromium's policies do.
  */
 const SHARED_SETTINGS = `
   alternatives ld.so.* localtime timezone locale.alias os-release lsb-release debian_version

@@ -13,8 +13,8 @@ function ownRanges(map: "uid_map" | "gid_map"): { first: number; count: number }
 }
 
 /**
- * Root hands its guests `GUEST_ID` on the host too, or they would own the host's system files.
- * Anyone else has only their own id to give.
+ * Whether guests run as `GUEST_ID` on the host too. Under root they must, or they would own the
+ * host's system files. Any other user can map only their own id.
  */
 export function hasSeparateUser(): boolean {
   return (

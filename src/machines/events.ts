@@ -1,4 +1,5 @@
-// Apart from the charts, so that the public declarations never lead to XState's, which are not strict.
+// Kept apart from the charts, so that the public declarations never import XState's, which fail
+// strict checks.
 import type { ProcessState, SandboxState, StoredState } from "../contract/states.js";
 
 export type SandboxRequest =
@@ -22,7 +23,7 @@ export type Answer = "accepted" | "refused" | "lost" | "timeout";
 export type ResourceEvent = Request | Answer | `seen.${SandboxState | StoredState | ProcessState}`;
 
 export type OperationEvent =
-  // From its callers and its line.
+  // From its callers and its resource's queue.
   | "queue"
   | "turn"
   | "checked"
@@ -38,7 +39,7 @@ export type OperationEvent =
   | "submit"
   | "retry"
   | "timeout"
-  // What a reply or a read showed. A suffix says what the stage offers to settle it.
+  // What a reply or a read showed. A suffix says whether the stage can be repeated or barred.
   | "pending"
   | "advanced"
   | "succeeded"

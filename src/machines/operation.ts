@@ -6,7 +6,7 @@ interface OperationContext {
   readonly sends: boolean;
   /** It may send the present stage again. That ends when its caller leaves or its time is up. */
   readonly repeats: boolean;
-  /** Something of it may have taken effect already, so it can no longer be called off. */
+  /** An earlier stage may have taken effect, so the operation can no longer be called off. */
   readonly partway: boolean;
 }
 
@@ -26,9 +26,9 @@ const callOff = { guard: "isUntouched", target: "#failed" } as const;
 const giveUp = { target: "#outcome-unknown.givenUp", actions: "stopRepeating" } as const;
 
 /**
- * One mutation. Each innermost state is a step for the driver to carry out, and what comes of it is
- * the next event. Only `sending` and `resending` send. The first is reached again only after a
- * refusal or for a new stage, and the second only where the far side refuses duplicates.
+ * One mutation. Each innermost state is a step for the driver to carry out, and the step's result
+ * is the next event. Only `sending` and `resending` send a request. `sending` is entered again only
+ * after a refusal or for a new stage, and `resending` only where the receiver rejects duplicates.
  */
 export const operationMachine = setup({
   types: { context: {} as OperationContext, events: {} as { type: OperationEvent } },
@@ -61,7 +61,7 @@ export const operationMachine = setup({
         },
         queued: { on: { turn: "checking", abandon: "withdrawn" } },
         checking: { on: { checked: "ready", withdraw: "withdrawn", abandon: "withdrawn" } },
-        // It begins with its caller's wait, so that no abort can fall between the two.
+        // Stays here until the caller starts to wait, so that an abort cannot be missed in between.
         ready: { on: { prepare: begin, abandon: "withdrawn" } },
         withdrawn: { tags: "over" },
       },
@@ -123,7 +123,7 @@ export const operationMachine = setup({
             timeout: giveUp,
           },
         },
-        // That a repeat was refused proves nothing about the first request.
+        // A refused repeat proves nothing about the first request.
         resending: {
           on: { lost: "reconciling", refused: "reconciling", "refused.barrable": "barring" },
         },

@@ -18,7 +18,7 @@ export interface PathStep {
   readonly handled: boolean;
 }
 
-/** Events from a resource's birth on. */
+/** A sequence of events, from the chart's initial state. */
 export type Path = readonly PathStep[];
 
 /** Which states and events the paths cover. */

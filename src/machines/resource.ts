@@ -3,7 +3,7 @@ import { assign, setup } from "xstate";
 import type { ResourceEvent } from "./events.js";
 
 export interface ResourceContext {
-  /** The state that a request of ours left, until that request ends. Null otherwise. */
+  /** The state from which our pending request started, or null if there is no such request. */
   readonly prior: string | null;
 }
 
@@ -14,7 +14,7 @@ export const resource = setup({
     events: {} as { type: ResourceEvent },
   },
   actions: {
-    // XState takes a transition with neither a target nor an action for a refusal.
+    // Does nothing. XState treats a transition with neither a target nor an action as forbidden.
     allow: () => undefined,
     remember: assign((_, { state }: { state: string }) => ({ prior: state })),
     forget: assign({ prior: null }),
@@ -43,19 +43,22 @@ export function request(from: string, target: string): Move {
 /** A call that is legal here and leaves the state as it is. */
 export const allowed = { actions: "allow" } as const;
 
-/** Back to whichever of these states the request left. */
+/** Transitions back to whichever of these states the request started from. */
 export function backTo(...states: readonly string[]): Return[] {
   return states.map((state) => ({ guard: { type: "cameFrom", params: { state } }, target: state }));
 }
 
-/** The provider has the last word: a resource can be changed from outside at any time. */
+/**
+ * Transitions to whatever state a read shows, since a resource can be changed from outside at any
+ * time.
+ */
 export function followProvider(states: readonly string[]): Record<string, string> {
   return Object.fromEntries(states.map((state) => [`seen.${state}`, `.${state}`]));
 }
 
 /**
- * The inside of a state that ends by itself. A request of ours enters at `sending`. One that a read
- * showed, whoever asked for it, is `observed`.
+ * The substates of a state that ends by itself, such as `suspending`. Our own request enters at
+ * `sending`. If only a read showed the state, it enters at `observed`.
  */
 export const underWay = {
   initial: "observed",
@@ -73,7 +76,10 @@ export const mishaps = {
   timeout: "outcome-unknown.givenUp",
 } as const;
 
-/** Why the state is unknown: the provider's answer makes no sense, or ours to it got no reply. */
+/**
+ * The substates of `outcome-unknown`. `unexplained`: a read showed a state that we did not expect.
+ * `reconciling`: our request got no reply.
+ */
 export const inDoubt = {
   initial: "unexplained",
   states: {

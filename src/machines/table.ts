@@ -8,7 +8,10 @@ import {
   transition,
 } from "xstate";
 
-/** The public state in a snapshot's value, and the state nested in it, or else the same again. */
+/**
+ * The public state in a snapshot's value, and its substate. With no substate, the public state
+ * twice.
+ */
 export function namesIn(value: StateValue): [state: string, step: string] {
   return typeof value === "string"
     ? [value, value]

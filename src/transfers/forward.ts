@@ -15,7 +15,10 @@ import { MiB, Transfer } from "./transfer.js";
 const HOLD_SECONDS = 20;
 /** Each takes up to two threads and 2 MiB in the sandbox. */
 const MOST_CONNECTIONS = 256;
-/** A connection that is quiet or held up makes no other call, and would be taken for abandoned. */
+/**
+ * An idle or blocked connection makes no other call, so without a heartbeat the sandbox would drop
+ * it.
+ */
 const HEARTBEAT_MS = 60_000;
 const NOTHING = new Uint8Array();
 
@@ -101,7 +104,7 @@ class Connection {
   }
 }
 
-/** Only Linux says who is connecting. */
+/** Accepts only this user's connections, where that can be checked, which is on Linux. */
 async function admit(transfer: Transfer, socket: Socket, port: number): Promise<void> {
   socket.on("error", ignore);
   const isWelcome = process.platform !== "linux" || (await isFromOwner(socket));

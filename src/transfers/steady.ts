@@ -34,7 +34,7 @@ export class Steadiness {
     this.#last = pass;
     if (pass && !pass.disturbed && pass.length === size) return true;
     if (pass && pass.length === last?.length && pass.checksum === last.checksum) return true;
-    // What was read is the start of a file that was rewritten, so the next pass takes all of it.
+    // The file has been rewritten since the last pass, so the next pass copies all of it.
     if (last && !pass?.disturbed) this.#last = undefined;
     if (++this.#passes < MOST_PASSES) return false;
     throw new BeachsideError(

@@ -70,7 +70,7 @@ export class Transfer {
     if (this.sandbox.allows("use")) this.runtime.cleanUp(() => this.sandbox.mutateGuest(work, {}));
   }
 
-  /** Starts the wait for the next chunk afresh. */
+  /** Restarts the inactivity timer. */
   moved(): void {
     if (this.#timer) this.#watch();
   }
@@ -90,7 +90,9 @@ export class Transfer {
     }
   }
 
-  /** For what stays open afterwards: ends the transfer only if `work` fails. */
+  /**
+   * For a watch or forward, which stays open afterwards: ends the transfer only if `work` fails.
+   */
   opening<T>(work: Promise<T>): Promise<T> {
     return work.catch((error: unknown) => {
       this.end();

@@ -89,7 +89,8 @@ class Download {
     const { staging } = this;
     if (sep !== "/" && /[\\:]/.test(name))
       throw refusal("INVALID_ARGUMENT", `${JSON.stringify(path)} cannot be a name on this system.`);
-    // What was listed as a directory has to be one here, whatever it is by now: it may have entries.
+    // An entry listed as a directory is made as one even if it has changed since, as its children
+    // may follow.
     if (type === "directory") {
       staging.addDirectory(relativePath);
       if (entry.type === "directory") staging.setDirectoryMode(relativePath, entry.mode);

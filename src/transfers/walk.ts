@@ -25,7 +25,7 @@ export function exactFilter(paths: readonly string[]): Filter {
 
 interface Directory {
   readonly path: string;
-  /** That of its entries. */
+  /** The depth of its entries. */
   readonly depth: number;
   filter: Filter;
   /** The last name listed so far. */

@@ -106,7 +106,10 @@ export class Watcher {
     return true;
   }
 
-  /** Watches a directory and all under it. What a new one holds came before it could be watched. */
+  /**
+   * Watches a directory and all under it. A new directory's entries predate its watch, so they are
+   * reported as created.
+   */
   async #cover(from: string, isNew: boolean): Promise<void> {
     const namesIn = (directory: string): Set<string> => {
       const names = this.#known.get(directory) ?? new Set<string>();

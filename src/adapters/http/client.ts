@@ -43,8 +43,9 @@ export interface Http {
 
 /** An HTTP client that never resends, and that honours `HTTPS_PROXY` and `NO_PROXY`. */
 export async function openHttp({ idleSeconds = 4, socketPath }: HttpOptions = {}): Promise<Http> {
-  // Late and alone, because all of undici takes three times as long to load. Never by the bare name,
-  // which Bun answers with a client of its own that resends a request when a reused connection drops.
+  // Imported lazily, and only the Agent, because all of undici takes three times as long to load.
+  // Bun replaces the bare name `undici` with its own client, which resends a request when a reused
+  // connection drops.
   const { default: Agent } = await import("undici/lib/dispatcher/agent.js");
   const dialling = new Set<AbortController>();
   // No cap on connections: held requests would make short ones wait. `exchange` does the timing.
@@ -73,7 +74,7 @@ export async function openHttp({ idleSeconds = 4, socketPath }: HttpOptions = {}
   function send(request: HttpRequest, call: Call, protocol?: string): Promise<Exchanged> {
     const { what, holdSeconds = 0, maxBytes = DEFAULT_MAX_BYTES } = request;
     const { options, bodyBytes } = encode(request);
-    // A wrong setting is reported as that, and not as an outage.
+    // Throws for a bad HTTPS_PROXY here, so that it is not reported as an outage.
     if (options.origin.startsWith("https:")) proxyFor(new URL(options.origin));
     const sendSeconds = Math.floor(bodyBytes / SLOWEST_BYTES_PER_SECOND);
     const seconds = call.requestSeconds + holdSeconds + sendSeconds;

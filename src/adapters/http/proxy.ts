@@ -13,7 +13,10 @@ function namedProxy(): URL | undefined {
   );
 }
 
-/** The proxy to tunnel through. Plain HTTP goes only to loopback, where a proxy could read the key. */
+/**
+ * The proxy to tunnel through. Never one for plain HTTP, which is only for loopback and would show
+ * the proxy the key.
+ */
 export function proxyFor({ protocol, hostname, port }: URL): URL | undefined {
   if (protocol !== "https:") return undefined;
   const exempt = (process.env.no_proxy || process.env.NO_PROXY || "").toLowerCase().split(/[,\s]+/);

@@ -44,7 +44,7 @@ export function jsonOf({ body }: HttpReply): unknown {
   }
 }
 
-/** Checks a JSON body. One that cannot be read confirms nothing. */
+/** Parses a JSON body. An unreadable body throws with `effect: "unknown"`. */
 export function readJson<Output>(reply: HttpReply, schema: z.ZodType<Output>): Output {
   const json = jsonOf(reply);
   if (json === undefined) throw unconfirmed(`The reply to ${reply.what} was not JSON.`);
@@ -64,7 +64,10 @@ function secondsUntil(date: string): number {
   return Math.max(0, Math.ceil((Date.parse(date) - Date.now()) / 1000));
 }
 
-/** What a status other than 2xx means anywhere. `reason` is the provider's own explanation. */
+/**
+ * The error for a status other than 2xx, on any provider. `reason` is the provider's own
+ * explanation.
+ */
 export function failureOf(reply: HttpReply, reason?: string): AdapterError {
   const { what, status } = reply;
   const answer = `(HTTP ${status})${reason ? `: ${reason}` : "."}`;
@@ -77,7 +80,8 @@ export function failureOf(reply: HttpReply, reason?: string): AdapterError {
   if (status < 300 || status >= 400) return unconfirmed(`${what} failed ${answer}`);
 
   const redirected = `${what} was redirected (HTTP ${status}). A key never follows a redirect: set endpoint to the final address.`;
-  // Only these two ask for the same request again. The others can follow one that was carried out.
+  // Only 307 and 308 ask for the same request again. Other redirects can follow a request that was
+  // carried out.
   return status === 307 || status === 308
     ? refused("UNAVAILABLE", redirected)
     : unconfirmed(redirected);

@@ -12,7 +12,10 @@ export type HttpBody =
 
 /** One request for an {@link Http} to send. */
 export interface HttpRequest {
-  /** Names it in errors, such as `Daytona's POST /sandbox`. Addresses can hold secrets; this cannot. */
+  /**
+   * Names the request in errors, such as `Daytona's POST /sandbox`. Unlike the URL, it must hold no
+   * secret.
+   */
   readonly what: string;
   readonly method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
   /** Absolute, with no query. Build its path with {@link path}. */

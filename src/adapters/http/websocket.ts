@@ -32,8 +32,8 @@ export async function handshake(
     createConnection: () => socket,
     perMessageDeflate: false,
     ...(text && { maxPayload: LONGEST_TEXT_BYTES }),
-    // Zeros spare both ends a pass over every byte. Masks keep a web page's script from fooling a
-    // cache on the way, and there is neither here.
+    // A zero mask saves both ends a pass over every byte. Masking only stops a web page's script
+    // from poisoning a proxy's cache, which does not apply here.
     generateMask: (mask) => void mask.fill(0),
   });
   // Made at once, because the first message can come with the server's agreement.

@@ -46,7 +46,7 @@ export function checkCreate({ region, resources, mounts, allow }: CreateRequest)
   }
 }
 
-/** Writes a sandbox's files, locked. Returns the lock's holder. */
+/** Writes a new sandbox's files, with its lock already held. Returns the holder's name. */
 async function draw(directory: string, request: CreateRequest): Promise<string> {
   const { labels, network, allow, mounts, env, lease, lifetimeSeconds } = request;
   const now = Date.now();

@@ -35,7 +35,8 @@ export async function writeDeadline(path: string, end: number | Lease): Promise<
     await writeAtomically(path, `${line}\n`);
   } catch (error) {
     if (!hasErrno(error, "ENOSPC", "EDQUOT")) throw error;
-    // A full disk still has the old file's block. Readers ignore what follows the first line.
+    // On a full disk, overwrite in place, which needs no new block. Readers ignore what follows the
+    // first line.
     await writeFile(path, `${line}\n`, { flag: "r+" });
   }
 }

@@ -71,7 +71,10 @@ export class Lifetime {
     await writeFile(file, describeProcess(watchdog.pid));
   }
 
-  /** Expires it first, so that readers see it gone rather than stopped, and help to finish. */
+  /**
+   * Expires the sandbox first, so that other clients see it as gone rather than stopped, and finish
+   * the removal if this one dies.
+   */
   async end(): Promise<void> {
     // It may be gone already, and a full disk must not stand in the way of freeing some.
     await writeDeadline(this.#file, 0).catch(() => {});

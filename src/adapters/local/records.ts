@@ -9,7 +9,7 @@ import { NETWORKS } from "./settings.js";
 
 const FORMAT = 1;
 
-/** Names a directory, so nothing else may pass for one. */
+/** A submission becomes a directory's name, so it must match this exactly. */
 export const SUBMISSION = /^[0-9a-f]{24}$/;
 
 const createdAt = z.iso.datetime();
@@ -18,7 +18,7 @@ export const sandboxFile = z.object({
   createdAt,
   labels: z.record(z.string(), z.string()),
   network: z.enum(NETWORKS),
-  /** Replaces `network`, which is then `blocked` for a release that does not know of this. */
+  /** Overrides `network`, which is then saved as `blocked` so that an older release fails safe. */
   allow: allowListSchema.optional(),
   mounts: z
     .array(

@@ -9,9 +9,9 @@ import { Damage, readRecord, type SandboxFile, sandboxFile } from "./records.js"
 import { entriesOf, type Store } from "./store.js";
 
 export const HOME = "/home/user";
-/** Off the disk, so that snapshots hold no variables. */
+/** Mounted from outside the guest's disk, so that snapshots hold no variables. */
 export const SETTINGS = "/run/beachside";
-/** Off the disk too, but writable: what the guest layer remembers of the work it has done. */
+/** The guest runtime's claims and logs. Also outside the guest's disk, but writable. */
 export const RECORDS = "/var/lib/beachside";
 
 /** What a sandbox's directory holds, beside its machine's own files. */
@@ -27,8 +27,9 @@ export const Entry = {
 const ID = /^[0-9a-f]{24}-[0-9a-f]{8}$/;
 
 /**
- * A sandbox's directory, `sandboxes/<submission>/<suffix>`. The outer name lets one create win a
- * key, and the inner one keeps an old reference from reaching the key's next sandbox.
+ * A sandbox's directory, `sandboxes/<submission>/<suffix>`. The submission lets only one create win
+ * an idempotency key. The suffix keeps an old reference from reaching a later sandbox with that
+ * key.
  */
 export class LocalSandbox {
   readonly id: string;
@@ -65,7 +66,7 @@ export class LocalSandbox {
     this.#store = store;
   }
 
-  /** Enough of the machine for anything but starting it, which needs the record. */
+  /** Without `file`, the machine can do anything but start. */
   machine(file?: SandboxFile): Machine {
     const volumes = (file?.mounts ?? []).map(({ volumeId, path, subpath, access }) => ({
       source: this.#store.path("volumes", volumeId, "data"),
@@ -86,14 +87,18 @@ export class LocalSandbox {
     });
   }
 
-  /** As the guest sees it. Release 0.1 made none, and a running guest cannot be given one. */
+  /**
+   * The path in the guest. Undefined for a sandbox made by release 0.1, which has no such mount.
+   */
   recordsDirectory(): string | undefined {
     const onHost = join(this.directory, Entry.records);
     if (!existsSync(onHost)) return undefined;
     return this.#store.isolation === "none" ? onHost : RECORDS;
   }
 
-  /** Null when it is gone. One that has expired, or whose creator died half way, goes now. */
+  /**
+   * Null when the sandbox is gone. Deletes it if it has expired, or if its create was abandoned.
+   */
   async read(): Promise<SandboxRecord | null> {
     const { id } = this;
     const file = this.#file();
@@ -103,7 +108,7 @@ export class LocalSandbox {
     const activity = activityOf(this.lock);
     const status = this.machine().status();
     const abandoned = !activity && existsSync(join(this.directory, Entry.unfinished));
-    // Asked again, because a change that began meanwhile shows a passing status.
+    // Checks the lock again, because a change that began meanwhile makes `status` unreliable.
     const nativeState = activity ?? activityOf(this.lock) ?? status;
     if (!existsSync(this.directory)) return null;
 
@@ -156,7 +161,8 @@ export class LocalSandbox {
       await work(this.machine(file));
     } finally {
       await release(this.lock, holder);
-      // Expiry waits for no lock, so the work may have brought back part of what it removed.
+      // Expiry takes no lock, so `work` may have recreated files of a sandbox that expired
+      // meanwhile.
       if (!existsSync(join(this.directory, DEADLINE))) await this.lifetime.discard();
     }
   }

@@ -11,7 +11,7 @@ bs_give_up() {
 
 # bs_pass STEP OWNER HOLD_SECONDS
 bs_pass() {
-  # Beside the sandbox's records, which are swept after a day.
+  # Outside the directory of this sandbox's records, whose contents are swept after a day.
   bs_gate=${bs_kept%/*}/set-up.$bs_sandbox bs_tries=$(($3 * 10))
   bs_make_root "$bs_kept"
   if [ "$(readlink "$bs_gate.owner")" = "$2" ]; then

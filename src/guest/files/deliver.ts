@@ -6,19 +6,25 @@ import { errorFor, NoPythonError } from "../failures.js";
 import type { Link, Reply, Request } from "../link.js";
 import { MiB, pieceBytes, scratchPath, tidy } from "../script.js";
 
-/** A frame of this size holds up a keystroke behind it for no time that anyone would notice. */
+/** The largest body that may share a channel with keystrokes without noticeably delaying them. */
 export const SMALL_BYTES = 256 * 1024;
 /** With the helper's code and as base64, this fits the shortest script that a provider may take. */
 const SCRIPT_BYTES = 32 * 1024;
 const HOLD_SECONDS = 10;
 
-/** A channel needs no scratch file. A script is too small, so without one bytes go by upload. */
+/**
+ * Whether bytes go in the channel's frames. Without a fast channel they go by the provider's
+ * upload.
+ */
 const hasPipe = (link: Link): boolean => link.hasChannel && !link.transport.downloadRange;
 
 export const uploadPieceBytes = (link: Link): number =>
   hasPipe(link) ? MiB : Math.min(pieceBytes(link.transport), 8 * MiB);
 
-/** Removes a failed upload. True if it lacked room, which each provider reports in its own way. */
+/**
+ * Removes a failed upload, and says whether the disk was full. The guest is asked because providers
+ * report that in different ways.
+ */
 async function clearAway(link: Link, parcel: [string, number], call: Call): Promise<boolean> {
   const reason: unknown = call.signal.reason;
   if (reason instanceof BeachsideError && reason.code === "CLIENT_CLOSED") return false;

@@ -106,7 +106,7 @@ export function explaining({ action, hints }: Attempt): Explain {
   };
 }
 
-/** For a failure that is read from its record, when what was asked is not at hand. */
+/** Explains a failure that was read from its claim, where the original request is not known. */
 export const explainRecord = explaining({ action: "make the change" });
 
 export function attemptAt(change: FileChange | Filling): Attempt {

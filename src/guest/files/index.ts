@@ -65,13 +65,13 @@ function entriesFrom({ value, body }: Reply, most: number): FetchedEntry[] {
 export function createFilePort(link: Link): FilePort {
   const { transport } = link;
   const mounts = (): readonly string[] => transport.objectMounts ?? [];
-  /** A request costs more than a frame, so it carries more. */
+  /** A single request has more overhead than a frame on a channel, so it carries larger pieces. */
   const readPieceBytes = (): number => Math.min(link.replyBytes, link.hasChannel ? MiB : 4 * MiB);
 
   async function readPiece(request: PieceRequest, call: Call): Promise<FilePiece> {
     const fetched = request.shortcut && (await readByShortcut(link, request, call));
     if (fetched) return fetched;
-    // Most files end within the first piece, which therefore goes the way of small calls.
+    // Most files end within the first piece, so that piece goes on the channel for small calls.
     const bulk = request.inode !== undefined;
     const most = Math.min(request.length, bulk ? Infinity : SMALL_BYTES);
     const args = { ...request, length: most, wantsLink: !bulk && "downloadRange" in transport };

@@ -171,7 +171,8 @@ export function writePiece(
   call: Call,
 ): Promise<void> {
   const place = invoke("bs_write_piece", id, offset, body.length);
-  // A replay finds its parcel gone, which says nothing about the destination.
+  // A replayed request finds its scratch file already removed. That ENOENT is not about the
+  // destination.
   const unlessReplayed: Explain = (failure) =>
     failure.reason === "ENOENT"
       ? unconfirmed("Part of the stream went missing.")

@@ -7,7 +7,7 @@ import { MiB, pieceBytes } from "../script.js";
 
 const versionReply = z.string().nullable().catch(null);
 
-/** A piece must also fit a frame, in case the shortcut has lapsed. */
+/** A piece must also fit in a frame, in case the helper has to read it after all. */
 export const shortcutPieceBytes = (link: Link): number =>
   Math.min(link.replyBytes, pieceBytes(link.transport), 8 * MiB);
 

@@ -13,7 +13,10 @@ import { ShellCommands } from "./shell.js";
 
 /** How long a cancelled command has between SIGTERM and SIGKILL. */
 const GRACE_SECONDS = 2;
-/** More than this would hold up small calls, so the rest of a result goes as bulk. */
+/**
+ * The most output in a first reply. More would delay small calls, so the rest uses the bulk
+ * channel.
+ */
 const FIRST_PART_BYTES = 1024 * 1024;
 const MOST_RELEASED_AT_ONCE = 64;
 

@@ -50,7 +50,10 @@ const listed = z.array(
 const hashOf = (value: unknown): string =>
   createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, 24);
 
-/** What runtime/named.py lists a process as, and tells it from another of its name by. */
+/**
+ * The fields by which runtime/named.py lists a process, and compares it with another of the same
+ * name.
+ */
 function describe({ name, session, command, cwd, env, user, terminal }: ProcessRequest): object {
   const plain = (word: string): string => (/^[\w@%+=:,./-]+$/.test(word) ? word : literal(word));
   const line = command.kind === "argv" ? command.argv.map(plain).join(" ") : command.script;

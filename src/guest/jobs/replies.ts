@@ -23,9 +23,15 @@ const reportSchema = z.object({
   ending: endingSchema.optional(),
   start: count.default(0),
   end: count.default(0),
-  /** The body begins with it. Its runs alternate between the streams, from `stream` on. */
+  /**
+   * Describes the log page at the start of the body. Its runs alternate between the streams,
+   * starting with `stream`.
+   */
   page: z.object({ cursor: count, stream: z.literal([0, 1]), runs: z.array(count) }).optional(),
-  /** The size of the result, part of which is the rest of the body. Null once it has been removed. */
+  /**
+   * The result's full size. Any body after the page is part of the result. Null once it has been
+   * removed.
+   */
   resultBytes: count.nullable().optional(),
 });
 

@@ -1,4 +1,4 @@
-"""What a call is given and gives back. The call "jobs.wait" is `CALLS["wait"]` in jobs.py."""
+"""A call's request and reply. The call "jobs.look" is `CALLS["look"]` in jobs.py."""
 from __future__ import annotations
 
 from errno import errorcode
@@ -46,7 +46,7 @@ def describe(error: BaseException) -> dict[str, Any]:
         return {"reason": errorcode.get(error.errno or 0, "EIO")}
     if isinstance(error, MemoryError):
         return {"reason": "ENOMEM"}
-    # Where, but not the message, which could quote a secret.
+    # Reports the location but not the message, which could quote a secret.
     trace = error.__traceback__
     while trace and trace.tb_next:
         trace = trace.tb_next
@@ -63,7 +63,7 @@ def answer(number: int, work: Callable[[], Reply]) -> Frame:
 
 
 def unwrap(frame: Frame) -> Reply:
-    """The other way from `answer`."""
+    """The inverse of `answer`: returns the reply, or raises the failure."""
     if "error" in frame.head:
         raise Failure(**frame.head["error"])
     return Reply(frame.head["value"], frame.body)

@@ -29,7 +29,7 @@ class Change:
         self.body = request.body
         self._pour = pour
         self.has_begun = False
-        # What is being worked on, which in a tree is not what the caller named.
+        # The path being worked on. In a tree, it is deeper than the path that the caller named.
         self.entry = self.path
 
     def make(self) -> Reply:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
     from sessions import Run
 
-# The third stream is what an interpreter says of a cell.
+# REPORT carries an interpreter cell's value, displays and error.
 STDOUT, STDERR, REPORT = 0, 1, 2
 # Makes backspace erase a whole character. `termios` names it from 3.13 on.
 IUTF8 = 0x4000
@@ -47,7 +47,7 @@ class Child:
         else:
             has_input = args["stdin"] == "pipe" or len(request.body) > args["scriptBytes"]
             streams = self._open_pipes(has_input, REPORT if "session" in args else STDERR)
-            # Or another user could not open /dev/stderr. No one else has a path to a pipe.
+            # Lets the other user open /dev/stderr. This is safe, as nobody else can reach the pipe.
             if "user" in args and places.IS_LINUX:
                 for pipe in streams[0 if has_input else 1:]:
                     os.fchmod(pipe, 0o666)
@@ -97,7 +97,7 @@ class Child:
         return [stdin, *(theirs for _, theirs in pipes)]
 
     def _spawn(self, work: Program | Run, streams: list[int]) -> int:
-        """The quick way, which copies no memory. Gives 0 for whatever it cannot do."""
+        """Starts the program without a fork. Returns 0 if `_fork` must be used instead."""
         if not isinstance(work, Program) or work.account or self.terminal is not None:
             return 0
         actions = [(os.POSIX_SPAWN_DUP2, each, number) for number, each in enumerate(streams)]
@@ -145,7 +145,7 @@ class Child:
 
 
 def _volunteer_for_memory_kills(pid: int) -> None:
-    """Only root can make the keeper a less likely victim. Anyone can make its child likelier."""
+    """Makes the OOM killer prefer the child. Protecting the keeper instead would need root."""
     try:
         with open(f"/proc/{pid}/oom_score_adj", "wb", 0) as score:
             score.write(b"500")

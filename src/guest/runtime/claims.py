@@ -66,7 +66,8 @@ def find(request: Request) -> Claim | None:
 def take(request: Request, state: str = "run") -> bool:
     if not create(request.id, f"{request.fingerprint or '-'} {state}"):
         return False
-    # In this order, and `bar` in the other, so that one of the two always sees the other.
+    # `take` creates and then checks for a bar, and `_bar` does the reverse, so in a race at least
+    # one sees the other.
     if _bar_on_sender(request):
         drop(request.id)
         return False

@@ -55,7 +55,7 @@ class Draft(leases.Leased):
         try:
             descriptor = os.open(directory, os.O_RDWR | os.O_TMPFILE, 0o600)
         except (AttributeError, OSError):
-            # Where files cannot be born nameless, this one is copied in order to get a name.
+            # Without O_TMPFILE, create and unlink a file. `_name` then has to copy it.
             name = temporary_name(directory)
             descriptor = _create(name)
             os.unlink(name)

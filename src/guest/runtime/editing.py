@@ -13,7 +13,7 @@ from changes import Change
 MOST_BYTES = 64 << 20
 ATTEMPTS = 5
 
-# Edits of one file must each see the one before.
+# Edits run one at a time, so that none overwrites another.
 _editing = allocate_lock()
 
 

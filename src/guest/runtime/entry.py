@@ -40,7 +40,7 @@ def rename() -> None:
 
 
 def join(address: str, greeting: str) -> None:
-    """Hands stdin and stdout to the helper, and stays until it lets go of them."""
+    """Passes stdin and stdout to the helper, and waits until the helper closes them."""
     code = take(int.from_bytes(take(4), "big"))
     os.write(1, f"\n{greeting} ready\n".encode())
     helper = reach(address, code)
@@ -49,7 +49,7 @@ def join(address: str, greeting: str) -> None:
     helper.sendmsg([b"s"], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, descriptors)])
     helper.sendall(introduction())
     os.dup2(helper.fileno(), 0)
-    # A shell waits in a fiftieth of the memory.
+    # Waits as a shell, which takes a fiftieth of Python's memory.
     os.execve("/bin/sh", ["sh", "-c", "read _", "beachside"], {"PATH": ""})
 
 
@@ -94,7 +94,7 @@ def reach(address: str, code: bytes) -> _socket.socket | None:
     for _ in range(100):
         helper = _socket.socket(_socket.AF_UNIX)
         if helper.connect_ex(address) == 0:
-            # Anyone can take a name, so it is not proof of who listens.
+            # Any user can bind this address, so check who is listening.
             peer = helper.getsockopt(_socket.SOL_SOCKET, 17, 12)[4:8] if IS_LINUX else None
             owner = int.from_bytes(peer, sys.byteorder) if peer else os.stat(address).st_uid
             return helper if owner == os.getuid() else sys.exit(1)

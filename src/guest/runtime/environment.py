@@ -1,4 +1,4 @@
-"""The variables that every command starts with. None of the sandbox's own reach our programs."""
+"""The variables that every command starts with. The sandbox's own never affect the runtime."""
 from __future__ import annotations
 
 import os

@@ -48,11 +48,12 @@ class Process:
 
 
 class Family:
-    """With no id, that of every command in the sandbox."""
+    """The processes of the command with this id, or of all commands if it is None."""
 
     def __init__(self, name: str | None) -> None:
         self._mark = SANDBOX_MARK << ID_BITS | int(name[:ID_BITS // 4], 16) if name else 0
-        # Known only to its keeper. Without /proc, its group is all that can be found.
+        # The command's pid, known only to its keeper. Without /proc, only this process group can be
+        # found.
         self.leader = 0
         # A child of sudo loses the mark, and is then known by its parent for as long as that lives.
         self._seen: set[tuple[int, bytes]] = set()
@@ -85,7 +86,7 @@ class Family:
         return sorted(found.values(), key=lambda each: each.age)
 
     def signal(self, number: int) -> bool:
-        """Whether anyone was there."""
+        """Signals every member. False if there was none."""
         if not places.IS_LINUX:
             return self.leader > 0 and send(-self.leader, number)
         members = self.members()
@@ -152,7 +153,7 @@ def _is_filtering(process: Process, stdin: int) -> bool:
 
 
 def send(pid: int, number: int) -> bool:
-    """False if it is another user's, or for a group, if it is gone."""
+    """False if the process is another user's, or if a negative pid names no group."""
     try:
         os.kill(pid, number)
     except ProcessLookupError:

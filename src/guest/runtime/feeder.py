@@ -16,7 +16,8 @@ class Feeder:
     def __init__(self, child: Child) -> None:
         self.descriptor = child.input
         self.is_closed = child.input is None
-        # It has input that it must hold back for now, and should be asked again soon.
+        # True while input is held back until the terminal is read, so `deliver` must be called
+        # again soon.
         self.is_pacing = False
         self._child = child
         self._queue = bytearray()

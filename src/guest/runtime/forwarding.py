@@ -11,7 +11,8 @@ from calls import Failure, Reply, Request
 
 IDLE_SECONDS = 300
 CONNECT_SECONDS = 10
-# Bytes that the server is slow to take wait here, not in a call, where they would hold up others.
+# After this long, unsent bytes stay in the tunnel and the call returns, so that it does not delay
+# other calls.
 BRIEF_HOLD_SECONDS = 0.05
 
 

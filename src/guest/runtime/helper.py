@@ -1,7 +1,7 @@
 """The resident process that answers calls, each on a thread of its own.
 
-It holds nothing that matters: commands belong to their keepers, and records are on disk. So it may
-be killed at any time, and the next call starts another.
+It holds no lasting state: commands belong to their keepers, and records are on disk. So it may be
+killed at any time, and the next call starts another.
 """
 from __future__ import annotations
 
@@ -26,7 +26,8 @@ else:
     import _signal as signal
 
 IDLE_SECONDS = 600
-# Some providers leave stdin open when a client goes. One that is still there sends more often.
+# Some providers leave stdin open after a client has gone, so this much silence ends a connection. A
+# live client sends more often.
 SILENT_SECONDS = 300
 FIRST_SWEEP_SECONDS, SWEEP_SECONDS = 2, 3600
 # A client keeps less than this outstanding. Past it the helper stops reading.
@@ -124,7 +125,7 @@ def source_of(module: str) -> str:
 
 
 def keep_only(descriptor: int) -> None:
-    """Lets go of everything else that came through a fork."""
+    """Closes every other descriptor that was inherited through a fork."""
     nothing = os.open(os.devnull, os.O_RDWR)
     for standard in (0, 1, 2):
         os.dup2(nothing, standard)

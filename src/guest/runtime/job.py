@@ -23,7 +23,7 @@ READ_BYTES = 1 << 16
 PIPE_BYTES, F_SETPIPE_SZ = 1 << 20, 1031
 KILLED = 128 + 9
 MOST_REPORT_BYTES = 16 << 20
-# Longer than the stand-in for a run takes to give up on its session.
+# Longer than `GIVE_UP_SECONDS` in sessions.py, so that a run can end its session first.
 RUN_GRACE_SECONDS = 15
 
 
@@ -50,7 +50,8 @@ class Job:
         # What a run starts descends from its shell or interpreter.
         self._writers = Family(args["session"]["id"]) if self._is_run else self.child.family
         self._stops_when_full = bool(args.get("stopsWhenFull"))
-        # Stands for its command and variables. Stored, it would let them be guessed.
+        # A hash of its command and variables. It stays in memory, as on disk it would help to guess
+        # them.
         self.spec: str | None = args.get("spec")
         self._read_sizes = dict.fromkeys(self.child.outputs, READ_BYTES)
         self._is_stalled = self._is_stopping = False
@@ -176,7 +177,8 @@ class Job:
         has_output = capture is not None and capture.written + len(capture.report) > 0
         if capture and has_output:
             self.holds_output = not results.store(self.id, capture, self._is_kept)
-        # A whole result has everything that a live command's reader may have missed.
+        # The log is needed on disk only if there is no complete result for a reader to fall back
+        # on.
         if self.log and (not capture or capture.is_truncated):
             self.holds_output |= not self.log.flush()
             self.log.has_room()

@@ -1,4 +1,5 @@
-"""The calls about commands, processes and terminals: to a keeper, or once it has gone, its record.
+"""The calls about commands, processes and terminals: answered by a job's keeper, or by its record
+once the keeper has gone.
 
 A look takes `room`, the most bytes to bring. With `reader` and `cursor` it brings a page of the
 log, and with `offset` it brings a command's result from there on.
@@ -59,7 +60,7 @@ def look(request: Request) -> Reply:
         claim = claims.find(request)
         if not claim and places.former_claim(request.id):
             return _former(request)
-        # A keeper that lives is asked even so: the command may have removed its own record.
+        # Ask the keeper even with no claim, as the command may have removed its own record.
         reply = ask_keeper(request.id, request)
         if reply:
             return _with_page(request, reply)
@@ -228,7 +229,7 @@ def _from_record(request: Request, ending: Ending) -> Reply:
 
 
 def _bury(name: str) -> None:
-    """Its keeper has gone, and with it the deadline, so nothing of it may run on."""
+    """Ends a job whose keeper has died, since nothing else would enforce its deadline."""
     guard = places.listen(name)
     if not guard:
         return time.sleep(0.01)

@@ -1,7 +1,7 @@
 """Stays with one command at a time, and owns its pipes, its deadline and its record.
 
 It is a fork of the helper in a session of its own, so that it outlives the helper and its client.
-Any helper reaches it by the socket that its claim stands on, with the frames that clients use.
+Any helper can reach it on the socket named for the command's id, with the frames that clients use.
 """
 from __future__ import annotations
 
@@ -42,7 +42,8 @@ SURVIVED = "HUP INT QUIT TERM PIPE XFSZ TSTP TTIN TTOU USR1 USR2 CHLD".split()
 def serve(first: _socket.socket) -> None:
     os.setsid()
     helper.keep_only(first.fileno())
-    # The helper's garbage would close descriptors whose numbers are now ours.
+    # Collecting objects inherited from the helper would close descriptor numbers that are reused
+    # here.
     gc.freeze()
     bell, ring = os.pipe()
     os.set_blocking(ring, False)
@@ -56,7 +57,7 @@ def serve(first: _socket.socket) -> None:
 
 
 def _keep(request: Request, first: _socket.socket, bell: int) -> bool:
-    """Whether this process can take another command."""
+    """Runs one command. Returns whether this process can be reused for another."""
     listener = places.listen(request.id)
     try:
         if not listener or not claims.take(request):
@@ -76,7 +77,8 @@ def _begin(request: Request) -> Job:
         os.umask(request.args["umask"])
         return Job(request)
     except Exception as error:
-        # A key stays free for another try. Otherwise the refusal is recorded, so no replay runs.
+        # A keyed call leaves its key free for another try. Any other refusal is recorded, so that a
+        # replay cannot run the command.
         failure: dict[str, Any] = {**describe(error), "refused": True}
         if request.fingerprint and request.sender:
             claims.drop(request.id)
@@ -132,7 +134,7 @@ class Keeper:
         return self._is_free
 
     def _leave(self, listener: _socket.socket) -> None:
-        """From then on the record answers."""
+        """Stops listening, unless output is held in memory. Later calls read the record."""
         job = self._job
         self._leave_at = min(self._leave_at, job.age + HOLDING_SECONDS)
         if job.holds_output and job.age < self._leave_at:

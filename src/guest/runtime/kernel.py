@@ -35,7 +35,8 @@ class Kernel:
         self.displays: list[dict[str, Any]] = []
         self._cells = 0
         self._loop: Any = None
-        # A module of its own, so that what cells define can be pickled and ours stays unseen.
+        # Cells get a `__main__` of their own, so that their definitions can be pickled and the
+        # kernel's names stay hidden.
         self._ours = sys.modules["__main__"]
         self._main = sys.modules["__main__"] = types.ModuleType("__main__")
         vars(builtins).setdefault("display", self.display)

@@ -1,4 +1,4 @@
-"""What a client keeps open in the helper between calls. It goes when the client falls silent."""
+"""What a client keeps open in the helper between calls, freed if the client falls silent."""
 from __future__ import annotations
 
 import os
@@ -28,13 +28,13 @@ class Leased:
         self._owner = os.getpid()
 
     def __del__(self) -> None:
-        # In a keeper, which is a fork, the number stands for something else.
+        # A keeper is a fork that has closed this descriptor, and may have reused its number.
         if self._owner == os.getpid():
             os.close(self.descriptor)
 
 
 def grant(name: str, thing: Kind, idle_seconds: float) -> Kind:
-    """Gives what already has the name, if anything does."""
+    """Stores `thing` under the name, unless the name is taken. Returns what is stored."""
     held = _held.setdefault(name, (thing, idle_seconds, time.monotonic() + idle_seconds))[0]
     if _sweeping.acquire(False) and not helper.spawn(_sweep):
         _sweeping.release()

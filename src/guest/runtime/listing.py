@@ -16,7 +16,7 @@ from calls import Failure, Reply, Request, describe
 ENOUGH_BYTES = 256 << 10
 LONGEST_GITIGNORE = 256 << 10
 VANISHED = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EINVAL)
-# Earlier releases kept their records and a sandbox's variables in the first.
+# Beachside's own directories. Release 0.1 kept records and variables in ~/.beachside.
 OURS = {os.path.basename(path): path for path in
         (os.fsencode(f"{places.HOME}/.beachside"), os.fsencode(os.path.dirname(places.RECORDS)))}
 
@@ -77,7 +77,7 @@ def _scan(request: Request) -> Reply:
         if len(body) > ENOUGH_BYTES:
             break
         after = b""
-        # A watch would cover what the client is about to exclude.
+        # A watch does not list ahead, or it would cover directories that the client excludes.
         if not watch and (directory.count(b"/") + 2 if directory else 1) < args["maxDepth"]:
             queue += [os.path.join(directory, field[1:]) for field in fields if field[:1] == b"d"]
     return Reply(None, body)

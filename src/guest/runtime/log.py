@@ -22,7 +22,7 @@ KEPT_BYTES = 64 << 20
 TAIL_BYTES = 1 << 20
 TURNS_PER_PAGE = 4096
 ATTACHED_SECONDS = 30
-# Stands in for whoever started the process, until they come to read.
+# A placeholder reader, which keeps the output until the client that started the process attaches.
 STARTER, STARTER_SECONDS = "", 5
 
 
@@ -168,7 +168,7 @@ class Writer:
         return data
 
     def _is_segment_full(self) -> bool:
-        """One that a command has removed is no use either."""
+        """A segment that a command has deleted also counts as full."""
         is_full = self._stored - self._segments[-1] >= SEGMENT_BYTES
         return is_full or os.fstat(self._files[1]).st_nlink == 0
 

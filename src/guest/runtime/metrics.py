@@ -1,4 +1,4 @@
-"""What the sandbox is using. It adds up processes: a container's totals are its host's."""
+"""What the sandbox is using. It sums its processes, as a container's totals are the host's."""
 from __future__ import annotations
 
 import os
@@ -29,7 +29,7 @@ def _processes() -> list[str]:
 
 
 def _ticks() -> int:
-    """Those of a process that has ended are counted with its parent's."""
+    """CPU ticks of all processes. Those of an ended process count with its parent's."""
     return sum([int(field) for process in _processes()
                 for field in _text(f"{process}/stat").rpartition(b")")[2].split()[11:15]])
 

@@ -21,7 +21,7 @@ TURN_SECONDS = 30
 
 
 def start(request: Request) -> Reply:
-    """If one of that name runs, the request's claim names it, and no other is started."""
+    """Starts a process. If one of that name is running, the claim points to it instead."""
     about = request.args["about"]
     if about.get("session"):
         helper.load("sessions").prepare(request)
@@ -70,7 +70,8 @@ def _ensure(request: Request) -> Reply:
 def _start(request: Request) -> Reply:
     if claims.read(request.id):
         return jobs.start(request)
-    # First, so that no process runs without it. The time orders them, whatever the clock does.
+    # Stored before the start, so that every process can be listed. For a named process `at` always
+    # increases, even if the clock goes back.
     about = {**request.args["about"], "id": request.id, "at": time.time()}
     if "name" in about:
         about["at"] = max([about["at"], *(each["at"] + 0.001 for each in _all())])

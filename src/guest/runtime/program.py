@@ -16,7 +16,8 @@ SYSTEM_PATH = "/usr/bin:/bin:/usr/local/bin"
 # Linux refuses a single variable of 128 KiB.
 LONGEST_INLINE_SCRIPT = 100_000
 SYNTAX = frozenset(";&|()<>{}`\\#")
-# The shell has its own of these, and `setsid` would fork and leave if it led the session.
+# Never `exec`ed: the shell has built-ins of these names, and `setsid` would fork and exit if it led
+# the session.
 NOT_HANDED_OVER = ". .. [ cd command echo false kill printf pwd setsid test time true".split()
 
 

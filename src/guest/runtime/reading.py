@@ -14,13 +14,13 @@ LINKED_START_BYTES = 4096
 
 
 class OpenFile(leases.Leased):
-    """Keeps a pass over a file on the same one, even if its name is given to another."""
+    """Keeps a reader on the same file, even if another file takes its name."""
 
     unread = 0
     link = ""
 
     def expose(self) -> list[str]:
-        """Gives the provider's download a path to it. Unlike its number, that is never reused."""
+        """Makes a link for the provider's download. Unlike a descriptor, it is never reused."""
         link = f"{places.SCRATCH}/open-{os.urandom(12).hex()}"
         try:
             if not self.link and places.IS_LINUX:

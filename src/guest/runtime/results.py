@@ -49,7 +49,7 @@ class Capture:
         self._limit = limit
         self._keeps_start = keep == "start"
         self._streams = (bytearray(), bytearray())
-        # What an interpreter says of a cell.
+        # An interpreter cell's value, displays and error, as JSON.
         self.report = bytearray()
 
     @property

@@ -28,7 +28,7 @@ else:
 KILL_SECONDS, GIVE_UP_SECONDS = 2, 10
 TICK_SECONDS = 0.05
 NOT_RUN = 126
-# Without the working directory on its path, where a `token.py` would stand in for Python's own.
+# Drops the working directory from sys.path, where a `token.py` would shadow Python's own.
 START_KERNEL = 'import os, sys; sys.path[:] = filter(None, sys.path); exec(os.environ.pop("bs_k"))'
 
 # Interactive, because only then does bash live through an error in an expansion and go back to its

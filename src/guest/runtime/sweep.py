@@ -15,7 +15,7 @@ ID_DIGITS = 24
 def run() -> None:
     for root in places.ROOTS:
         parent = os.path.dirname(root)
-        # The others came with a snapshot, from the sandbox that it was taken of.
+        # Other sandboxes' directories were inherited through a snapshot.
         for sandbox in places.names(parent):
             _sweep(f"{parent}/{sandbox}", f"{parent}/{sandbox}" == root)
     for name in places.names("/tmp"):

@@ -21,7 +21,7 @@ _expecting = allocate_lock()
 
 
 class Parcel:
-    """A scratch file that the provider uploads while its call waits. It goes with its lease."""
+    """A scratch file that the provider uploads while its call waits. Removed with its lease."""
 
     def __init__(self, path: str) -> None:
         self.path = path

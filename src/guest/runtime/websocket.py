@@ -22,7 +22,7 @@ except ImportError:  # `hashlib` loads OpenSSL, which costs 3 MiB.
 
 ACCEPT_KEY = b"258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
 CONTINUATION, BINARY, PING, PONG = 0, 2, 9, 10
-# What a stranger can make the helper hold.
+# Limits on connections that have not yet shown a token.
 MOST_STRANGERS, STRANGER_SECONDS, STRANGER_BYTES = 64, 30, 16384
 MOST_TOKENS = 4096
 

@@ -14,7 +14,7 @@ companion() {
 
 companion &
 while [ -e $files/dnsmasq ] && ! grep -q ':0035 ' /proc/net/udp; do
-  # If it has ended, it has said why.
+  # If dnsmasq has exited, it has already printed the reason.
   kill -0 $! 2>/dev/null || exit
   sleep 0.01
 done

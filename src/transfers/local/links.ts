@@ -6,7 +6,7 @@ import { exactPath, nameFrom } from "../../contract/names.js";
 const MOST_HOPS = 64;
 const SEPARATOR = sep === "/" ? "/" : /[/\\]/;
 
-/** What stands at a path in the first layer that has it. */
+/** What is at this path in the first layer that has it. Null for a plain file or nothing. */
 function entryAt(path: string, layers: readonly string[]): "directory" | { link: string } | null {
   for (const layer of layers) {
     const place = exactPath(`${layer}/${path}`);

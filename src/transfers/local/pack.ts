@@ -3,7 +3,7 @@
 //   ["directory", path, mode]    ["symlink", path, target]    ["file", path, mode, modified, size]
 //
 // A later record of the same file replaces the one before, which tar cannot say of a file that
-// shrank while it was read. Calls are synchronous because small files take a tenth of the time so.
+// shrank while it was read. Calls are synchronous because small files take a tenth of the time.
 import * as fs from "node:fs";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { crc32 } from "node:zlib";

@@ -6,7 +6,7 @@ wake() {
   signal_marked "alarm.$1" KILL || :
 }
 
-# discard: safe to repeat, and to run beside itself.
+# discard: safe to repeat, and to run twice at once.
 discard() {
   stop "$1" "$2"
   mv "$2" "$3" 2>/dev/null

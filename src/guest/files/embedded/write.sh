@@ -2,8 +2,8 @@
 # A file is filled beside its destination and then given its name, so it is never seen half written.
 # The client supplies bs_fill, which prints the bytes that came with the call.
 
-# bs_check OVERWRITE PARENTS MAY_BE_IN_PLACE MOUNT...: leads bs_path to the file to replace, or
-# answers why not.
+# bs_check OVERWRITE PARENTS MAY_BE_IN_PLACE MOUNT...: resolves bs_path to the file to replace, or
+# answers why it cannot be written.
 bs_check() {
   [ ! -d "$bs_path" ] || bs_fail EISDIR
   case $bs_path in */ | */. | */..) bs_fail EISDIR ;; esac

@@ -7,7 +7,7 @@ bs_start() {
     command -v $bs_tool >/dev/null || { bs_discard && bs_answer tool $bs_tool; }
   done
   if bs_read "$1" || [ -e "$bs_home/.beachside/$bs_sandbox/claims/$1/claim" ]; then
-    # A replay shares the first arrival's uploads. A keyed repeat brought its own.
+    # A replayed request shares the first request's uploads. A repeat with the same key has its own.
     [ "$bs_state" = shell ] || bs_discard
     return
   fi
@@ -25,7 +25,8 @@ bs_start() {
   [ ! -d "$bs_cwd" ] || bs_why=EACCES
   bs_why="{\"reason\":\"cwd\",\"errno\":\"$bs_why\"}"
   bs_discard
-  # A key stays free for another try. Otherwise the refusal is recorded, so that no replay runs.
+  # A keyed call leaves its key free for another try. Any other refusal is recorded, so that a
+  # replay cannot run the command.
   [ "$3" = "$1" ] || bs_answer failed "$bs_why"
   bs_link "$1" "$2 failed $bs_why"
 }

@@ -30,7 +30,7 @@ bs_run() {
   trap : HUP INT TERM
   (bs_exec)
   bs_code=$? bs_signal=- bs_cause=exit
-  # A shell tells a signal from an exit code only by remarking on it.
+  # A shell gives the same code for a signal and an exit, but prints a message only for a signal.
   [ ! -s said ] || [ $bs_code -le 128 ] || bs_signal=$(kill -l $bs_code)
   exec 2>/dev/null 3>&- 4>&-
   read -r bs_group <group
@@ -126,7 +126,7 @@ bs_keep_end() {
   return 1
 }
 
-# Normally the pipes close. If background children hold them, waits until nobody is at work on them.
+# Waits for the pipes to close. If background children hold them open, waits until those are idle.
 bs_drain() {
   true >exited
   bs_looks=0 bs_quiet=0
@@ -161,7 +161,7 @@ bs_store() {
     [ "$1" = .out ] || [ "$bs_place" != "$bs_kept" ] || continue
     bs_file=$bs_place/$bs_id$1
     if { printf '\000%s\n' "$bs_out $bs_err $bs_cut" && $bs_part -c "$bs_out" out && $bs_part -c "$bs_err" err; } >"$bs_file"; then
-      # A copy in the home can be cleaned away, so it is not the only one.
+      # A command may clean the home, so a copy there is followed by a second one elsewhere.
       case $bs_place in "$bs_home"/*) ;; *) return ;; esac
     else
       rm -f "$bs_file"
