@@ -16,7 +16,7 @@ const shell = (script: string) => ({ command: { kind: "shell", script } }) as co
 test.for<[string, Call]>([
   ["is empty; name the program", (box) => box.exec([])],
   ["holds a NUL", (box) => box.exec(["echo", "a\0b"])],
-  ['expected an array such as ["ls", "-l"]', (box) => box.exec(wrong("ls -l"))],
+  ['a string, an array such as ["ls", "-l"]', (box) => box.exec(wrong(42))],
   ["Windows (CRLF) line endings", (box) => box.exec(shell("cd /tmp\r\nls\r\n"))],
   ["a byte order mark", (box) => box.exec(shell("\uFEFFls"))],
   ['"~" is not expanded', (box) => box.writeTextFile("~/app/a", "", { parents: true })],

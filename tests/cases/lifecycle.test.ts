@@ -114,18 +114,6 @@ describe.concurrent.each(CLOUDS.filter(showsProgress))("an unready sandbox on %s
     expect([await rig.held(), rig.applied("destroy").length]).toEqual([[], 1]);
   });
 
-  it("refuses to resume once it has failed, and names that state", async () => {
-    await using rig = await cloud(name);
-    const box = await rig.client.sandboxes.create();
-    await rig.sim.outside.fail(box.id);
-    rig.sim.clearRecords();
-    expect(await failure(box.resume())).toMatchObject({
-      effect: "none",
-      message: expect.stringContaining("it is failed"),
-    });
-    expect(rig.sim.requests.map(({ action }) => action)).toEqual(["read"]);
-  });
-
   it("that never comes up ends its create with a reference, given no signal", async () => {
     await using rig = await cloud(name, answeringAtOnce(name));
     const hasty = await rig.connect({ waitSeconds: 1 });
@@ -139,6 +127,19 @@ describe.concurrent.each(CLOUDS.filter(showsProgress))("an unready sandbox on %s
     expect(await recovered.wait()).toMatchObject({ state: "running" });
   });
 });
+
+// Boat brings a failed sandbox back instead, which its own tests show.
+it.each(["daytona", "boxd"] as const)("a failed sandbox on %s is refused a resume, by the name of its state", async (name) => {
+    await using rig = await cloud(name);
+    const box = await rig.client.sandboxes.create();
+    await rig.sim.outside.fail(box.id);
+    rig.sim.clearRecords();
+    expect(await failure(box.resume())).toMatchObject({
+      effect: "none",
+      message: expect.stringContaining("it is failed"),
+    });
+    expect(rig.sim.requests.map(({ action }) => action)).toEqual(["read"]);
+  });
 
 describe.concurrent("a sandbox whose set-up fails after it was allocated", () => {
   async function expectNoLeak(rig: Cloud) {

@@ -10,7 +10,7 @@ import { inspected, transition } from "./support.js";
 const { visit, visitSaved } = useBrowser();
 
 const lit = (page: Page, chart = "resource") =>
-  texts(page, `#${chart}-chart .state.lit text:not(.allows)`);
+  texts(page, `#${chart}-chart .state.lit text:not(.allows, .steps)`);
 const litArrow = (page: Page) => texts(page, "#resource-chart .arrow.lit text");
 
 it("follows a sandbox through create, a lost reply, recovery and destroy", async () => {

@@ -22,7 +22,7 @@ const SAVED: Record<string, Record<string, Json>> = JSON.parse(
 
 /** The fields whose values differ on every run. */
 const VARIES =
-  /^(id|submission|sandboxId|sandbox|snapshot|volume|image|receipt|before|at|fingerprint|organization|root|(fact\.)?snapshotId)$/;
+  /^(id|submission|sandboxId|sandbox|process|snapshot|volume|image|receipt|before|at|fingerprint|organization|root|(fact\.)?snapshotId)$/;
 
 /** A saved reference, with nothing changed but that it names the resources of this run. */
 function retarget(saved: Json, current: Json | undefined): Json {
@@ -110,6 +110,12 @@ async function openEverything(provider: string, setup: BoundAdapter) {
     ),
   ];
   expect(exits).toMatchObject([{ exitCode: 3 }, { exitCode: 3 }]);
+
+  const reader = await box.processes.start({ command: ["cat"], stdin: "pipe" });
+  await reader.closeStdin();
+  await open("process.control at control", checkpoints.at(-1)!, async (later, saved) =>
+    (await later.recover(saved)).wait(),
+  );
 
   await box.makeDirectory("made");
   await open("file at change", checkpoints.at(-1)!, async (later, saved) =>
