@@ -129,7 +129,9 @@ describe.concurrent.each(CLOUDS.filter(showsProgress))("an unready sandbox on %s
 });
 
 // Boat brings a failed sandbox back instead, which its own tests show.
-it.each(["daytona", "boxd"] as const)("a failed sandbox on %s is refused a resume, by the name of its state", async (name) => {
+it.each(["daytona", "boxd"] as const)(
+  "a failed sandbox on %s is refused a resume, by the name of its state",
+  async (name) => {
     await using rig = await cloud(name);
     const box = await rig.client.sandboxes.create();
     await rig.sim.outside.fail(box.id);
@@ -139,7 +141,8 @@ it.each(["daytona", "boxd"] as const)("a failed sandbox on %s is refused a resum
       message: expect.stringContaining("it is failed"),
     });
     expect(rig.sim.requests.map(({ action }) => action)).toEqual(["read"]);
-  });
+  },
+);
 
 describe.concurrent("a sandbox whose set-up fails after it was allocated", () => {
   async function expectNoLeak(rig: Cloud) {
