@@ -73,7 +73,7 @@ export function terminalSize(): { columns: number; rows: number } {
   return { columns: process.stdout.columns || 80, rows: process.stdout.rows || 24 };
 }
 
-/** The same with every key passed on, Ctrl-C too, and the window's size followed. */
+/** Like `attach`, but passes on every key, Ctrl-C too, and follows the window's size. */
 export async function attachTerminal(
   terminal: TerminalHandle,
   signal: AbortSignal,

@@ -6,7 +6,10 @@ import { printable } from "./output.js";
 export const Exit = {
   failure: 1,
   usage: 2,
-  /** Where the exit code is the sandboxed command's own. `env` and `docker run` use it too. */
+  /**
+   * For a failure of the CLI itself, where other codes are the sandboxed command's. As in `env` and
+   * `docker run`.
+   */
   notTheCommand: 125,
 } as const;
 

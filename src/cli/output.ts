@@ -33,7 +33,7 @@ export function print(
   process.stdout.write(json ? `${JSON.stringify(value, null, 2)}\n` : table(rows));
 }
 
-/** A remark for a person. Programs that read stderr are spared it. */
+/** A remark for a person, printed only if stderr is a terminal. */
 export function note(text: string): void {
   if (process.stderr.isTTY) process.stderr.write(`${printable(text)}\n`);
 }

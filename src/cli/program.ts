@@ -27,7 +27,7 @@ Examples:
 const HELP_LAYOUT: HelpConfiguration = {
   subcommandTerm: (command) =>
     `${command.name()} ${command.usage().replace("[options]", "").trim()}`,
-  // What a command has of its own comes before what all of them share.
+  // Lists a command's own options before the shared connection options.
   groupItems(...given) {
     const rank = ([heading]: [string, unknown]): number => Number(heading === CONNECTION_HEADING);
     return new Map(

@@ -63,7 +63,7 @@ export async function allSnapshots({ client, signal }: Session): Promise<Snapsho
   return all;
 }
 
-/** Opens by id, or else by the start of one. Only then is anything listed. */
+/** Opens by whole id, or else by a prefix. Only a prefix needs the list. */
 async function open<Handle>(
   { client, signal }: Session,
   kind: "sandbox" | "snapshot",

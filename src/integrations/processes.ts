@@ -2,7 +2,7 @@ import type { ListedProcess } from "../api/process/manager.js";
 import type { SandboxHandle } from "../api/sandbox/handle.js";
 import { BeachsideError } from "../contract/errors.js";
 
-/** The newest process of a name, or else the only one whose id starts so. */
+/** The newest process with this name, or else the only one whose id starts with it. */
 export async function findProcess(
   box: SandboxHandle,
   given: string,

@@ -76,7 +76,10 @@ export class BoatApi {
     return read(await this.#create(key, json, call), replies.sandbox).sandbox;
   }
 
-  /** For a key that may have been used. `taken`: with another body. `deleted`: its sandbox is gone. */
+  /**
+   * Creates with a key that may have been used before. `taken`: it was used with another body.
+   * `deleted`: its sandbox is gone.
+   */
   async createOrJoin(
     key: string,
     json: CreateBody,
@@ -116,7 +119,7 @@ export class BoatApi {
   /** Never with `force`, which loses all that was written since the last save. */
   async stop(id: string, call: Call): Promise<void> {
     const reply = await this.#send(`POST ${at(id)}/stop`, call, { body: { json: {} } });
-    // Boat says this of a sandbox that has stopped already, too.
+    // Boat also answers `stop_failed` for a sandbox that has already stopped.
     const isStopped =
       codeOf(reply) === "stop_failed" && (await this.sandbox(id, call))?.state === "archived";
     if (!isStopped) read(reply, replies.accepted);
@@ -144,7 +147,10 @@ export class BoatApi {
     return read(reply, replies.deletion).operation;
   }
 
-  /** Null if it cannot be read: a key that may delete need not be allowed to. */
+  /**
+   * Null if the deletion cannot be read. A key that can delete may lack permission to read
+   * deletions.
+   */
   async deletion(id: string, call: Call): Promise<WireDeletion | null> {
     const reply = await this.#send(`GET /deletion-operations/${path`${id}`}`, call);
     if (isMissing(reply) || (reply.status === 403 && codeOf(reply))) return null;

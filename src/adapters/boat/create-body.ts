@@ -57,7 +57,7 @@ function envFor({ env, snapshot, image }: CreateRequest): Variables | undefined 
   return snapshot || image?.value.startsWith(SNAPSHOT_PREFIX) ? NOTHING_INHERITED : undefined;
 }
 
-/** Boat compares the bodies sent under one key, so the order they were written in must not show. */
+/** Boat compares the bodies sent under one key, so the order of their members must not vary. */
 function sorted(all: Readonly<Record<string, string>>): Record<string, string> {
   return Object.fromEntries(Object.entries(all).sort(([a], [b]) => (a < b ? -1 : 1)));
 }

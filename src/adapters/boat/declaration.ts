@@ -15,7 +15,7 @@ export const declaration: Declaration = {
     ready: "running",
     idle: "running",
     running: "running",
-    // These two are ours, for a stop operation that is under way, or that cannot save the disk.
+    // Our own names, for a stop that is under way and for one that cannot save the disk.
     "stop-pending": "suspending",
     "stop-failing": "running",
     archiving: "suspending",

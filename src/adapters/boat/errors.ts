@@ -13,7 +13,7 @@ import { replies, type WireError } from "./wire.js";
 
 interface Meaning {
   readonly code: ErrorCode;
-  /** It will pass by itself. */
+  /** The refusal is temporary. */
   readonly retryable?: boolean;
   readonly fix?: string;
 }
@@ -91,7 +91,8 @@ export function failure(reply: HttpReply): AdapterError {
   if (fromGuest) return fromGuest;
   const envelope = envelopeOf(reply);
   if (!envelope) {
-    // Only Boat's own word shows that something is gone. Its own 404 may have been damaged.
+    // Only a 404 in Boat's own format proves that something is gone. This one may be a proxy's, or
+    // damaged.
     return status === 404
       ? refused(
           "UNAVAILABLE",
@@ -105,7 +106,7 @@ export function failure(reply: HttpReply): AdapterError {
   if (UNSETTLED.has(name)) return unconfirmed(`${what} is unsettled (HTTP ${status}): ${reason}`);
 
   const general = failureOf(reply, reason);
-  // Such a code is a refusal with a 4xx status, and a fault of the server with a 5xx.
+  // A `_failed` code is a refusal with a 4xx status, but a server fault with a 5xx.
   if (status >= 500 && name.endsWith("_failed")) return general;
   const meaning = MEANINGS.get(name) ?? (general.effect === "none" ? general : undefined);
   if (!meaning) return general;

@@ -1,4 +1,5 @@
-// Beachside's key lasts as long as its sandbox. Boat's lasts 24 hours, whatever becomes of that.
+// Beachside's idempotency key is free once its sandbox is gone. Boat's is held for 24 hours
+// regardless.
 import { setTimeout } from "node:timers/promises";
 import { type Call, refused, unconfirmed } from "../../adapter.js";
 import type { BoatApi, CreateBody } from "./api.js";
@@ -6,7 +7,7 @@ import type { WireSandbox } from "./wire.js";
 
 /** How many sandboxes one key can name, one after another, within Boat's 24 hours. */
 const GENERATIONS = 500;
-/** Time for a rival's create to show in the list. */
+/** Time for another client's create to show in the list. */
 const LIST_LAG_MS = 1000;
 
 /**
@@ -25,7 +26,7 @@ export async function createKeyed(
     const key = generation === 0 ? submission : `${submission}.${generation}`;
     const named = await api.createOrJoin(key, body, call);
     if (named === "deleted") continue;
-    // Other input holds the key, and Boat does not say whose sandbox that is.
+    // The key was used with another body, and Boat does not name that sandbox, so look it up.
     if (named === "taken")
       await (waited ??= setTimeout(LIST_LAG_MS, undefined, { signal: call.signal }));
     const live = named === "taken" ? await find() : await confirm(api, named.id, call);
@@ -37,7 +38,10 @@ export async function createKeyed(
   );
 }
 
-/** A replay looks like a new sandbox. Absence is read twice, because a wrong one makes a duplicate. */
+/**
+ * Boat's replay of a create may name a deleted sandbox. Absence is read twice, because a false
+ * "gone" would make a duplicate.
+ */
 async function confirm(api: BoatApi, id: string, call: Call): Promise<WireSandbox | null> {
   try {
     return (await api.sandbox(id, call)) ?? (await api.sandbox(id, call));

@@ -19,7 +19,8 @@ export async function preview(
       `Port ${port} of sandbox ${id} is already public, and Boat did not protect it again. Use another port.`,
     );
   }
-  // The token only buys a cookie and a redirect, which a client with no cookie jar cannot follow.
+  // The token is only exchanged for a cookie and a redirect, so fetch the cookie for clients that
+  // have no cookie jar.
   const { headers } = await api.visit(url, { what: "Boat's preview sign-in", method: "GET" }, call);
   const cookie = [headers["set-cookie"] ?? []].flat().find((line) => line.startsWith(COOKIE));
   if (!cookie) return { access, url };

@@ -46,7 +46,7 @@ export function sandboxPort(
     const made = sandboxes.filter(
       (wire) => isOwn(wire) && wire.labels?.[Label.submission] === submission,
     );
-    // Oldest first, so that all agree. The list lags, so a read by id has the last word.
+    // Oldest first, so that all clients pick the same. The list lags, so each is confirmed by id.
     for (const { id } of made.reverse()) {
       const live = await api.sandbox(id, call);
       if (live) return live;

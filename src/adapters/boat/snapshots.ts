@@ -31,7 +31,7 @@ function snapshotRecord(wire: WireSnapshot): SnapshotRecord {
   };
 }
 
-/** The capture that a reference was made for, unless its name now stands for another or soon will. */
+/** Throws if the name has been saved again, or is being, since the reference was made. */
 function pinned(wire: WireSnapshot, { snapshotId }: Facts): WireSnapshot {
   if (snapshotId === undefined) return wire;
   if (wire.snapshotId !== snapshotId || wire.status === "saving") {

@@ -28,7 +28,7 @@ type Transport = ConstructorParameters<typeof Sdk.Machines>[0];
 type ExecMethod = Method<Definitions.ExecChunk, Definitions.ExecChunk>;
 export type ExecRpc = Rpc<Definitions.ExecChunk, Definitions.ExecChunk>;
 
-/** The SDK exports no definitions, but shows one to the transport that is to call it. */
+/** The SDK exports no method definitions, so this captures one from a call on a fake transport. */
 function execMethodOf({ Machines }: typeof Sdk): Promise<ExecMethod> {
   return new Promise((resolve) => {
     const duplex = (method: ExecMethod): never => {
@@ -88,7 +88,7 @@ export class Api {
       snapshots: new Snapshots(transport),
       disks: new Disks(transport),
     }).catch((error: unknown) => {
-      // The SDK says so itself of a reply that is empty.
+      // The SDK throws its own NotFoundError for an empty reply.
       throw error instanceof NotFoundError ? refused("NOT_FOUND", error.message) : error;
     });
   }

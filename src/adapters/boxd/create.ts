@@ -109,7 +109,7 @@ export async function createMachine(
       machine.org ? machine : { ...machine, status: "pending", labels: labelsFor(request) },
     );
   } catch (error) {
-    // The name is taken by a rival's create with the same key, or by this one's first attempt.
+    // The name is taken by another create with the same key, or by this create's first attempt.
     const isTaken = isRefusal(error, "CONFLICT");
     const winner = isTaken && (await findMachine(connection, request.submission, call));
     if (winner) return winner;

@@ -1,4 +1,4 @@
-// boxd's egress list. It cannot be given at birth, so set-up puts it in force.
+// boxd's egress list. A create cannot set it, so set-up does.
 import { BlockList, isIPv4 } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type AllowList, type Call, refused } from "../../adapter.js";

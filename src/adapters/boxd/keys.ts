@@ -61,7 +61,7 @@ export class Key {
       this.#token = readJson(reply, tokenSchema);
       return this.#token.token;
     } catch (error) {
-      // Whatever became of the exchange, the call that waited for it has not left.
+      // The RPC that waited for the token has not been sent, however the exchange failed.
       if (!(error instanceof AdapterError) || error.effect === "none") throw error;
       throw unsent("use the API key", error.message);
     } finally {

@@ -9,9 +9,9 @@ export type Egress = (typeof EGRESS)[number];
 
 export interface SetUp {
   readonly done: boolean;
-  /** What the deletion timer is set to. Once done, it is kept only for a lease. */
+  /** What the deletion timer is set to. After set-up, it is kept only for a lease. */
   readonly seconds?: number | undefined;
-  /** Until done: it is to reach nothing, or only what the create listed. */
+  /** The limit that set-up has yet to apply: no egress, or only the create's allow list. */
   readonly egress?: Egress | undefined;
   /** Unseals the machine's variables, if it has any. */
   readonly envKey?: string | undefined;

@@ -78,7 +78,10 @@ class Link {
     this.#session?.destroy(reason);
   }
 
-  /** Waits for the server's settings, so that a relay that only accepts and resets is sent nothing. */
+  /**
+   * Waits for the server's settings, so that no request is sent to a relay that accepts and then
+   * resets.
+   */
   async #connect(endpoint: URL): Promise<ClientHttp2Session> {
     const { signal } = this.#ended;
     const socket = await dial(endpoint, { signal, alpn: ["h2"] });
@@ -100,7 +103,7 @@ class Link {
     return session;
   }
 
-  /** An unused connection is closed, since a NAT may drop it without a word. */
+  /** Pings a busy connection. Closes an unused one, since a NAT may drop it silently. */
   #check(): void {
     if (this.#ended.signal.aborted || this.#seats.size === 0) return this.end();
     if (this.#awaitsAnswer) return this.end(new Error("the connection went silent"));

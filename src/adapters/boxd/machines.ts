@@ -1,4 +1,4 @@
-// Reading machines, and what a reading means.
+// Reads machines, and turns them into sandbox records.
 import { type Call, Label, type Labels, type SandboxRecord } from "../../adapter.js";
 import { type Connection, nameFor } from "./connection.js";
 import { nullIfMissing } from "./errors.js";

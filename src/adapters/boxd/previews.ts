@@ -21,7 +21,7 @@ export function pinDefaultRoute({ api }: Connection, id: string, call: Call): Pr
   );
 }
 
-/** A restored machine may have its source's. */
+/** Removes the routes that a restored machine may have inherited from its source. */
 export async function removeRoutes(connection: Connection, id: string, call: Call): Promise<void> {
   const { api } = connection;
   const inherited = await namedRoutes(connection, id, call);

@@ -1,4 +1,5 @@
-// One gRPC call. The SDK's own cannot be cancelled, slowed, or told from one that was never sent.
+// One gRPC call. The SDK's own calls have no cancellation or back-pressure, and do not say whether
+// a failed call was sent.
 import { type ClientHttp2Stream, constants, type IncomingHttpHeaders } from "node:http2";
 import { unescape } from "node:querystring";
 import { Duplex } from "node:stream";
@@ -30,7 +31,7 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Takes requests and gives replies, with back-pressure. It ends only with the status OK. */
 export class Rpc<Request, Reply> extends Duplex {
-  /** Resolves once the call has left. After a failure it never settles: listen for `error`. */
+  /** Resolves once the call has been sent. After a failure it never settles: listen for `error`. */
   readonly sent: Promise<ClientHttp2Stream>;
   readonly #method: Method<Request, Reply>;
   readonly #options: RpcOptions;

@@ -1,4 +1,5 @@
-// What a create cannot ask for. Every step is safe to repeat, and the last marks the machine done.
+// Applies the settings that a create cannot. Every step is safe to repeat, and the last marks the
+// machine done.
 import {
   type Call,
   type Labels,
@@ -75,7 +76,7 @@ export async function setUpMachine(
   );
 }
 
-/** boxd gives a restored machine its source's labels, by which a `reap` would then take it. */
+/** boxd copies a source's labels to a restored machine, where `reap` would match them. */
 function inheritedKeys(held: Labels, wanted: Labels): string[] {
   return Object.keys(held).filter(
     (key) => !key.startsWith(RESERVED_PREFIX) && !Object.hasOwn(wanted, key),

@@ -32,7 +32,7 @@ export async function renew(
   await connection.api
     .send(`turn the idle timers of ${id} off`, call, async ({ machines }) => {
       await machines.setAutoHibernateTimeout(id, 0);
-      // Last, because it is this one that shows a lease.
+      // Last, because `toRecord` detects a lease by this timer.
       await machines.setAutoSuspendTimeout(id, 0);
     })
     .catch((error: unknown) => {

@@ -80,7 +80,7 @@ export function transportTo(
       over: "stdio",
       async open(script, call) {
         const api = linux();
-        // A command would wake it.
+        // Checked first, because a command would wake a suspended machine.
         if (!(await isRunning(call))) throw refused("UNAVAILABLE", `Sandbox ${id} is not running.`);
         const rpc = api.exec(id, script, { what: "open a channel", call });
         await Promise.race([rpc.sent, once(rpc, "close")]);

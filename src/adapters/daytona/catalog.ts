@@ -23,7 +23,10 @@ export function catalogRecord(native: WireSnapshot): CatalogRecord {
   };
 }
 
-/** Older servers name no source, and a capture shows only by having been built from nothing. */
+/**
+ * Older servers name no source sandbox, so a snapshot with no image or build also counts as a
+ * capture.
+ */
 export function isCapture(snapshot: WireSnapshot): boolean {
   const { sourceSandboxId, general, imageName, buildInfo } = snapshot;
   return Boolean(sourceSandboxId) || !(general || imageName || buildInfo);

@@ -22,7 +22,7 @@ import { replies, type WireSnapshot } from "./wire.js";
 
 type Request = CreateRequest<Snapshot>;
 
-/** Daytona holds the reply to a create or a start for this long, hoping to see it running. */
+/** Daytona delays its reply to a create or a start for up to this long, until the sandbox runs. */
 export const START_HOLD_SECONDS = 30;
 /** The event that ends a held create is sent at the same moment as its reply. */
 const EVENT_WAIT_MS = 500;

@@ -1,5 +1,5 @@
-// A deletion that fails reads as 404, just as one that worked. Only the event socket and the list
-// can tell them apart.
+// After a failed deletion a sandbox reads as 404, just as after a successful one. Only the event
+// socket and the list tell them apart.
 import { setTimeout as sleep } from "node:timers/promises";
 import { AdapterError, type Call, path, readJson, refused } from "../../adapter.js";
 import type { Api } from "./api.js";
@@ -21,11 +21,14 @@ interface Deletion {
   /** By the wall clock, because a receipt carries it to other processes. */
   readonly sentAt: number;
   readonly end?: Expectation;
-  /** The list has lost it. A failure is not final in that way, since its row can be removed. */
+  /**
+   * The list no longer shows the sandbox, which is final. A failure is not cached, since its row
+   * can be removed later.
+   */
   isGone?: boolean;
 }
 
-/** None for a failed sandbox, whose deletion only hides it and always leaves the row of a failure. */
+/** No receipt for a failed sandbox: deleting one only hides it, and its row stays in the list. */
 export function receiptFor({ native }: Sandbox): string | undefined {
   return hasFailed(native) ? undefined : String(Date.now());
 }
@@ -49,7 +52,7 @@ export class Deletions {
     await this.#events.open();
     const earlier = this.#known.get(id);
     const deletion = earlier ?? { sentAt: Date.now(), end: this.#events.expect(id, "destroyed") };
-    // Deleting a failed sandbox only hides it, and always leaves the row of a failure.
+    // Deleting a failed sandbox only hides it, and its row stays in the list.
     if (hasFailed(native)) this.#forget(id, deletion);
     else this.#remember(id, deletion);
     try {
@@ -61,7 +64,7 @@ export class Deletions {
     } catch (error) {
       if (earlier || !(error instanceof AdapterError) || error.effect !== "none") throw error;
       this.#forget(id, deletion);
-      // Whatever deleted it did so earlier, and the list is asked how that went.
+      // Something else deleted it earlier, so the list can be asked at once how that ended.
       if (error.code === "NOT_FOUND" && !hasFailed(native)) this.#remember(id, { sentAt: 0 });
       throw error;
     }
@@ -81,7 +84,7 @@ export class Deletions {
     return change?.state === "destroyed" && this.#known.delete(id);
   }
 
-  /** What is left of a sandbox that reads as 404. */
+  /** The record of a sandbox that reads as 404 while its deletion is unfinished or has failed. */
   async remains(id: string, call: Call): Promise<Sandbox | null> {
     const deletion = this.#known.get(id);
     const row = deletion && (await this.#rowOf(id, deletion, call));

@@ -49,7 +49,10 @@ export const apiFailure: Classify = (reply) => {
   return OVER_QUOTA.test(reason) ? refused("CAPACITY", error.message) : error;
 };
 
-/** Two refusals mean that a sandbox has the name: it was taken, or ours was made and then failed. */
+/**
+ * Two refusals mean that a sandbox of this name exists: the name was taken, or ours was made and
+ * failed to start.
+ */
 export const createFailure: Classify = (reply) => {
   const error = apiFailure(reply);
   const exists = reply.status === 409 || FAILED_TO_START.test(bodyOf(reply).reason);
@@ -62,13 +65,13 @@ export const stateFailure: Classify = (reply) => {
   return error.code === "INVALID_ARGUMENT" ? refused("CONFLICT", error.message) : error;
 };
 
-/** A sandbox answers 409 while it is changing state, which passes. */
+/** Daytona answers 409 while a sandbox is changing state, so that is retryable. */
 export const lifecycleFailure: Classify = (reply) => {
   const error = stateFailure(reply);
   return reply.status === 409 ? refused("CONFLICT", error.message, { retryable: true }) : error;
 };
 
-/** A start that began and then failed is answered like one that was turned down. */
+/** Daytona answers a start that began and then failed with the status of a refusal. */
 export const startFailure: Classify = (reply) => {
   const error = lifecycleFailure(reply);
   return FAILED_TO_START.test(bodyOf(reply).reason) ? unconfirmed(error.message) : error;

@@ -140,7 +140,8 @@ export function imagePort(
 
     async get({ id }, call) {
       const native = await catalog.get(id, call);
-      // Not while a build or a deletion is being polled, which would double its requests.
+      // Pools are not read while a build or a deletion is being polled, which would double the
+      // requests.
       const atRest = native?.state === "active" || native?.state === "inactive";
       return native && imageRecord(native, atRest ? await poolsIfReadable(call) : undefined);
     },

@@ -1,4 +1,4 @@
-// A sandbox's way out, as the fields of a create.
+// A sandbox's egress rules, as the fields of a create.
 import { type AllowList, type Call, type CreateRequest, path, refused } from "../../adapter.js";
 import { type Api, nullOn } from "./api.js";
 import { replies } from "./wire.js";
@@ -32,7 +32,7 @@ export async function readEgress(api: Api, organization: string, call: Call): Pr
   };
 }
 
-/** Throws unless Daytona would give the sandbox exactly the way out that was asked for. */
+/** Throws unless Daytona would enforce exactly the egress that was asked for. */
 export function checkNetwork({ network, allow }: CreateRequest, egress: Egress): void {
   if (egress.obstacle) {
     const asked = allow ? "an allow list" : `network "${network}"`;

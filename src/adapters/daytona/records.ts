@@ -1,4 +1,4 @@
-// From Daytona's account of a sandbox to the contract's.
+// Turns Daytona's sandbox into the contract's record.
 import type { IdleStop, Lease, SandboxRecord } from "../../adapter.js";
 import type { WireChange, WireSandbox } from "./wire.js";
 
@@ -69,7 +69,7 @@ export function sandboxRecord(native: WireSandbox): Sandbox {
       access: "read-write",
       subpath: subpath ?? undefined,
     })),
-    // One that came from a warm pool may lack the lifetime it was asked for, and would never end.
+    // A sandbox from a warm pool may lack the lifetime that was asked for, and would never expire.
     needsSetUp: !native.autoDestroyAt && OwnLabel.lifetimeMinutes in labels,
     native,
   };

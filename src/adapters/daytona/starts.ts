@@ -36,7 +36,10 @@ export class Starts {
     return { ...started, expiresAt };
   }
 
-  /** A record as it should be read, given that a recovery shows as an error until it has begun. */
+  /**
+   * Shows a recovering sandbox as starting, since Daytona reports the old error until the recovery
+   * begins.
+   */
   show(sandbox: Sandbox): Sandbox {
     const since = this.#recovering.get(sandbox.id);
     if (since === undefined) return sandbox;

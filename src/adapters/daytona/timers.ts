@@ -1,8 +1,8 @@
 // Lifetimes and leases, as Daytona's own timers.
 //
-// A lease is an idle stop and a deletion that counts from that stop, so a container's needs no
-// renewing beyond its traffic. A VM pauses instead. Nothing counts from a pause, so a VM also gets
-// a deadline, which each renewal moves.
+// A lease is an idle stop, and a deletion timed from that stop, so traffic alone renews a
+// container's lease. A VM pauses instead, and no timer runs from a pause, so a VM also gets a
+// deadline that each renewal moves.
 import {
   type Call,
   type CreateRequest,
@@ -71,7 +71,7 @@ export async function setTimer(
   );
 }
 
-/** Whether its lease rests on a deadline, which `moveDeadline` must keep ahead of it. */
+/** Whether the lease includes a deadline, which `moveDeadline` must keep pushing back. */
 export function hasLeaseDeadline({ lease, labels }: Sandbox): boolean {
   return lease !== undefined && OwnLabel.lifetimeMinutes in labels;
 }

@@ -71,7 +71,10 @@ export class Toolbox {
     return this.#base + route;
   }
 
-  /** The proxy says the same of a sandbox that is stopped or gone as when a lookup of its own fails. */
+  /**
+   * The proxy answers alike for a stopped or deleted sandbox and for its own failed lookup, so ask
+   * the API.
+   */
   async #explain({ message }: AdapterError, call: Call): Promise<AdapterError> {
     const route = path`/sandbox/${this.#sandbox.id}`;
     const native = await this.#account.api.lookUp(route, replies.sandbox, call);

@@ -22,15 +22,16 @@ const limits: TransportLimits = {
 };
 
 /**
- * The daemon prefers zsh and bash, which read a pipe byte by byte and fork slowly. `sh` takes half
- * the time over the rest of it. Only shells known not to read ahead may hand it over.
+ * The daemon runs scripts with zsh or bash, which read a pipe byte by byte and fork slowly. `sh`
+ * runs the rest of the script in half the time. Only shells known not to read ahead can `exec` it
+ * safely.
  */
 const HAND_OVER =
   "case $-:${ZSH_VERSION-}:${BASH_VERSION-} in *s*:5.9*: | *s*::?*) exec /bin/sh ;; esac\n";
 
 /** The daemon discards all output at its timeout, so that is only a backstop to the script's own. */
 const GRACE_SECONDS = 10;
-/** A proxy turns a request away well within this, unless it first passed it on. */
+/** A refusal that takes longer than this may have come after the proxy passed the request on. */
 const PROMPT_REFUSAL_MS = 3000;
 
 export function toolboxTransport(toolbox: Toolbox, sandbox: Sandbox): GuestTransport {
@@ -57,7 +58,7 @@ export function toolboxTransport(toolbox: Toolbox, sandbox: Sandbox): GuestTrans
       const reply = await toolbox
         .send("/process/execute", request, call)
         .catch((error: AdapterError) => {
-          // A hop that gathers the body and declares its length would make it replayable after all.
+          // A proxy that buffers the body could still resend it, so a late refusal proves nothing.
           const late = performance.now() - sentAt > PROMPT_REFUSAL_MS;
           throw late && error.effect === "none" && !error.retryable
             ? unconfirmed(error.message)

@@ -29,7 +29,7 @@ interface ApiRequest extends Pick<HttpRequest, "method" | "query"> {
   readonly blocks?: boolean;
 }
 
-/** E2B decodes it twice more after the query's own decoding. */
+/** Encodes each part twice, because E2B decodes it twice more after the query's own decoding. */
 function metadataFilter(labels: Labels): string | undefined {
   const pairs = Object.entries(labels).map(
     ([key, value]) => path`${path`${key}`}=${path`${value}`}`,

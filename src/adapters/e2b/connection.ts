@@ -8,6 +8,6 @@ export interface Connection {
   readonly api: Api;
   readonly config: Config;
   readonly http: Http;
-  /** Those of open channels, which end with the session. */
+  /** The sockets of open channels, which are destroyed when the session closes. */
   readonly sockets: Set<Socket>;
 }

@@ -15,7 +15,7 @@ import { OwnLabel, type Sandbox, sandboxRecord } from "./records.js";
 import type { Config } from "./settings.js";
 import { replies } from "./wire.js";
 
-/** The guest keeps variables with this prefix from commands. */
+/** Holds the key to the sealed variables. Commands do not inherit names that start with `bs_`. */
 export const ENV_KEY_VARIABLE = "bs_env_key";
 const MOST_ENV_BYTES = 256 * 1024;
 
@@ -74,7 +74,7 @@ export async function create(
   return { id: started.sandboxID, nativeState: "running", labels, lease, mounts, started };
 }
 
-/** The first to have started, so that all who look agree. */
+/** The submission's oldest live sandbox, so that all clients pick the same. */
 export async function find(api: Api, submission: string, call: Call): Promise<Sandbox | null> {
   const { items } = await api.sandboxes({ [Label.submission]: submission }, {}, call);
   const made = items.toSorted(
@@ -89,7 +89,10 @@ export async function find(api: Api, submission: string, call: Call): Promise<Sa
   return null;
 }
 
-/** E2B makes a sandbox for each create that races, so all but the first give theirs up unused. */
+/**
+ * E2B makes a sandbox for each racing create. Every creator but the first kills its own and uses
+ * the first.
+ */
 export async function yieldToFirst(
   api: Api,
   ours: Sandbox,
@@ -98,7 +101,7 @@ export async function yieldToFirst(
 ): Promise<Sandbox> {
   const first = await find(api, submission, call).catch(() => null);
   if (!first || first.id === ours.id) return ours;
-  // If this fails the twin pauses at its deadline, and the first is still the right answer.
+  // If this fails, the duplicate pauses at its deadline, and the first is still the right answer.
   await api.kill(ours.id, call).catch(() => {});
   return first;
 }

@@ -3,7 +3,7 @@ import { replies } from "./wire.js";
 
 const NO_NODE = new Set<unknown>(["sandbox_capacity_unavailable", "sandbox_no_compatible_node"]);
 
-/** A proxy's page has neither. */
+/** E2B's message and error code. A proxy's error page has neither. */
 function bodyOf(reply: HttpReply): { reason: string; code: unknown } {
   const { message = "", error_code: code } = replies.error.safeParse(jsonOf(reply)).data ?? {};
   return { reason: message, code };

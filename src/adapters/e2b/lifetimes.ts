@@ -18,7 +18,7 @@ export class Lifetimes {
     this.#api = api;
   }
 
-  /** Reads again after the pause between two runs, so that this client never sees it. */
+  /** Reads a sandbox. If `#beginRun` has paused it for a moment, waits and reads again. */
   async read(id: string, call: Call): Promise<WireSandbox | null> {
     const before = this.#restarts.get(id);
     const wire = await this.#api.sandbox(id, call);
@@ -30,7 +30,8 @@ export class Lifetimes {
 
   async renew({ id, lease, wire }: Sandbox, seconds: number, call: Call): Promise<void> {
     if (!lease) return this.#api.setTimeout(id, seconds, call);
-    // The call replaces both lists. It goes first, so that no extension undoes the deadline.
+    // Marks the lease as ended first, so that no extension undoes the deadline. The PUT replaces
+    // both lists.
     const { allowOut, denyOut } =
       (wire?.network ? wire : await this.#api.sandbox(id, call))?.network ?? {};
     const json = { allowOut: allowOut ?? [], denyOut: [...(denyOut ?? []), LEASE_ENDED] };
@@ -52,7 +53,9 @@ export class Lifetimes {
     await restart.finally(() => this.#restarts.delete(id));
   }
 
-  /** Only a pause and a resume start the count again. Memory and processes survive them. */
+  /**
+   * Pauses and resumes, which alone resets the plan's cap on a run. Memory and processes survive.
+   */
   async #beginRun(id: string, seconds: number, call: Call): Promise<void> {
     try {
       await this.#api.pause(id, call);

@@ -1,4 +1,4 @@
-// A sandbox's way out, as E2B's two lists. Allowing beats denying.
+// A sandbox's egress rules, as E2B's two lists. An allow entry overrides a deny entry.
 import { BlockList } from "node:net";
 import { type AllowList, type CreateRequest, refused } from "../../adapter.js";
 

@@ -46,7 +46,8 @@ export class Previews {
   async #ask(id: string, call: Call): Promise<WireStarted> {
     const isRunning = (await this.#api.sandbox(id, call))?.state === "running";
     const reply = isRunning && (await this.#api.connect(id, LEAST_SECONDS, call));
-    // With 201 it was paused between the two requests, and goes back to that in a second.
+    // 201 means that it was paused after the read and the connect woke it. It pauses again in a
+    // second.
     if (!reply || reply.status === 201)
       throw refused("UNAVAILABLE", `Sandbox ${id} is not running.`);
     const started = readJson(reply, replies.started);

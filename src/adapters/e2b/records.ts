@@ -13,7 +13,7 @@ export const OwnLabel = {
   leased: `${RESERVED_PREFIX}leased`,
   /** Its sealed variables. Metadata is in no snapshot, and the key is in no metadata. */
   env: `${RESERVED_PREFIX}env`,
-  /** The snapshot that a fork was made through, which goes with the last such fork. */
+  /** The snapshot that a fork was restored from, which is deleted with the last of its forks. */
   forkedBy: `${RESERVED_PREFIX}forked-by`,
 } as const;
 
@@ -56,7 +56,10 @@ export function sandboxRecord(wire: WireSandbox): Sandbox {
   };
 }
 
-/** At its deadline, such a sandbox would come back as paused with its files as they were now. */
+/**
+ * Refuses to save a sandbox that is killed at its deadline: E2B would then bring it back, paused,
+ * with the saved files.
+ */
 export function requireAutoPause({ id, wire }: Sandbox, action: string): void {
   if (wire?.lifecycle?.onTimeout !== "kill") return;
   throw refused(

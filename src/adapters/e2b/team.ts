@@ -8,7 +8,7 @@ import { hasCode } from "./errors.js";
 const NOBODYS_TEAM = "00000000-0000-4000-8000-000000000000";
 const NAMED_TEAM = /\(([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\)/;
 
-/** No call says who a key is, but the refusal to show another team's metrics does. */
+/** No call returns a key's team, but the refusal to show another team's metrics names it. */
 export async function teamOf(api: Api, given: string | undefined, call: Call): Promise<string> {
   const asked = given ?? NOBODYS_TEAM;
   const query = { metric: "concurrent_sandboxes" };

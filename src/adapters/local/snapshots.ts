@@ -24,7 +24,7 @@ export function snapshotPort(store: Store): SnapshotPort {
       await source.change("capturing", signal, (machine) =>
         store
           .withDraft(async (draft) => {
-            // If the source went meanwhile, the copy may be a part of it.
+            // If the source was deleted meanwhile, the copy may be partial, so `current` throws.
             await machine.saveDisk(join(draft, "disk")).finally(() => source.current());
             await writeRecord(join(draft, "snapshot.json"), file);
             await publish(draft, store.path("snapshots", submission));

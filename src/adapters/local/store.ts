@@ -49,8 +49,8 @@ function chosenRoot(root: string | undefined): string {
 }
 
 /**
- * The directory that all clients of a root share. Everything is built under `scratch` and renamed
- * into place, and leaves by the same way, so no client sees half of anything.
+ * The directory that all clients of a root share. Everything is built in `scratch` and renamed into
+ * place, and is renamed back there to be deleted, so no client sees a partial entry.
  */
 export class Store {
   readonly root: string;

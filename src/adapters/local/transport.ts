@@ -52,7 +52,7 @@ export function transportTo(sandbox: LocalSandbox): GuestTransport {
       over: "stdio",
       open: (script, call) => inside(call, () => machine.open(script, { closesWhenFrozen: true })),
     },
-    // Without isolation, scratch files are in the host's own /tmp.
+    // Owner-only, because without isolation scratch files are in the host's own /tmp.
     upload: (path, bytes, call) =>
       inside(call, () => machine.writeFile(path, bytes, { secret: true, signal: call.signal })),
     download: (path, call) =>

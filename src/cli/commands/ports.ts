@@ -33,7 +33,7 @@ export function addPorts(program: Command): void {
       withSession(command, async (session) => {
         const box = await openSandbox(session, id);
         const open = [];
-        // They end with the client.
+        // The forwards close with the client.
         for (const { port, localPort } of routes)
           open.push({ port, url: (await box.forwardPort(port, { localPort })).url });
         print(
@@ -54,7 +54,8 @@ export function addPorts(program: Command): void {
         const preview = await box.preview(port, { signal: session.signal });
         const headers = Object.entries(preview.headers ?? {}).map((pair) => [pair.join(": ")]);
         print(session.flags, preview, [[preview.url], ...headers]);
-        // Such an address is served by this process, as for a local sandbox.
+        // A loopback address, as for a local sandbox, is served by this process, which must keep
+        // running.
         const isOurs = new URL(preview.url).hostname === "127.0.0.1" && !session.flags.endpoint;
         if (isOurs) await untilStopped(session);
         else if (preview.access === "public") note("Anyone who has this address can reach it.");

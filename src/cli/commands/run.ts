@@ -17,7 +17,10 @@ interface Flags extends CreationFlags {
   readonly cwd?: string;
 }
 
-/** Starts something, and returns when it has ended. In a sandbox that stays, it must not be left running. */
+/**
+ * Runs a command or shell, and returns its exit code. If the sandbox `stays`, a failure must not
+ * leave it running.
+ */
 type Launch = (box: SandboxHandle, session: Session<Flags>, stays: boolean) => Promise<number>;
 
 const LOGIN_SHELL = ["sh", "-c", "command -v bash >/dev/null && exec bash -l; exec sh -l"];
@@ -58,7 +61,7 @@ const launchShell: Launch = async (box, { flags, signal }, stays) => {
   }
 };
 
-/** Launches in the sandbox with this id, or with none in a throw-away one. */
+/** Launches in the sandbox with this id, or in a throw-away sandbox if there is no id. */
 function launchIn(id: string | undefined, command: Command, launch: Launch): Promise<void> {
   const work = async (session: Session<Flags>): Promise<void> => {
     const use = async (box: SandboxHandle): Promise<void> => {

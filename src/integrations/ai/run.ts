@@ -54,7 +54,7 @@ export async function run(
     return resultOf(output, output.stdoutText(), output.stderrText());
   }
 
-  // The full lengths are due too, so all the output has to pass by.
+  // The result includes the full lengths, so all output is streamed and counted.
   const limit = parse(z.int().positive(), maxOutputLength, "maxOutputLength");
   const heads = { stdout: new Head(limit), stderr: new Head(limit) };
   const output = await box.exec(input, {

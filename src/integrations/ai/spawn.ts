@@ -101,7 +101,8 @@ export async function spawn(
 
   let killed: Promise<unknown> | undefined;
   const abort = (): void => {
-    // Nobody may be waiting to hear that the kill failed. `kill()` tries again, and reports.
+    // A failure is ignored here, as there may be no caller to tell. `kill()` tries again, and
+    // reports.
     killed = job.signal("SIGKILL").catch(() => undefined);
     fail(signal?.reason);
   };

@@ -11,7 +11,7 @@ interface Search {
   readonly deadlineSeconds: number;
 }
 
-/** The pattern is a variable, because `find` would take `{}` or `;` for its own. */
+/** The pattern goes in a variable, because `find` would interpret a `{}` or `;` argument. */
 const GREP = ["sh", "-c", 'exec grep -HnF -e "$PATTERN" "$@"', "sh"];
 
 function matchesOf(line: string): GrepMatch[] {
@@ -19,7 +19,10 @@ function matchesOf(line: string): GrepMatch[] {
   return path ? [{ path, line: Number(number), text }] : [];
 }
 
-/** The inherited search cannot skip a directory, so it would read its own output as that is recorded. */
+/**
+ * Replaces the inherited search, which cannot skip a directory and so would match its own recorded
+ * output.
+ */
 export async function grep(
   box: SandboxHandle,
   { pattern, root, skip, glob, maxCount, deadlineSeconds }: Search,

@@ -9,7 +9,9 @@ const TAIL = { maxOutputBytes: REPLY_BYTES, keep: "end" } as const;
 const RUN = { check: false, onAbort: "terminate" } as const;
 
 export function registerCommandTools(server: McpServer, sandboxes: OwnSandboxes): void {
-  /** Each sandbox's shell, so that the model hears when its state has gone. */
+  /**
+   * The id of each sandbox's shell, so that the model can be told when a new one has replaced it.
+   */
   const shellIds = new Map<string, string>();
 
   server.registerTool(

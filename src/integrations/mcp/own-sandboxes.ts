@@ -68,7 +68,7 @@ export class OwnSandboxes {
     this.#boxes.delete(box.id);
   }
 
-  /** Includes those still being created. One failure does not spare the others. */
+  /** Also destroys those still being created, and carries on after a failure. */
   async destroyAll(): Promise<void> {
     if (this.isKept) return;
     await Promise.allSettled(this.#creating);

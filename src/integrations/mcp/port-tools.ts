@@ -8,7 +8,7 @@ import { handler, sandbox } from "./tool.js";
 
 const WAIT_SECONDS = 30;
 
-/** A forward where there can be one, since it needs no credentials and opens nothing to the world. */
+/** Prefers a port forward, which needs no credentials and opens nothing to the internet. */
 async function describe(box: SandboxHandle, port: number): Promise<string> {
   try {
     return `${(await box.forwardPort(port)).url}\nIt works on the user's computer only.`;
