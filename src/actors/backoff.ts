@@ -8,7 +8,10 @@ export function backoffMs(attempt: number): number {
   return attempt === 0 ? 0 : Math.min(FIRST_MS * GROWTH ** (attempt - 1), LONGEST_MS);
 }
 
-/** The same for a wait on a transition. It grows more slowly, so as to see the end at most a fifth late. */
+/**
+ * The pause before a poll. It grows more slowly than `backoffMs`, so that a transition's end is
+ * seen at most 20% late.
+ */
 export function pollPauseMs(attempt: number): number {
   return Math.min(FIRST_MS * POLL_GROWTH ** attempt, LONGEST_MS);
 }

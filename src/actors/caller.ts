@@ -48,7 +48,10 @@ export interface TimeLimit {
   readonly error: () => BeachsideError;
 }
 
-/** The one way to an adapter: each call is bounded in time, ends with the client, and leaks no secret. */
+/**
+ * Makes every call to an adapter. Each is bounded in time, ends when the client closes, and has
+ * secrets removed from its errors.
+ */
 export class Caller {
   readonly timeouts: Timeouts;
   readonly #credentials: readonly string[];
@@ -67,7 +70,7 @@ export class Caller {
     return this.#closed;
   }
 
-  /** How long the provider last asked this client to stay away. */
+  /** What is left of the provider's last `Retry-After`. */
   get quietMs(): number {
     return this.#quiet.remainingMs;
   }
@@ -155,7 +158,7 @@ export class Caller {
         const error = sanitize(thrown, this.secrets(options.secrets));
         if (error.effect === "none" && !isRetryable(error)) throw error;
         tolerance ??= new Deadline(this.timeouts.rateLimitSeconds);
-        // A rate limit that is being waited out is an answer, and uses up no patience for outages.
+        // Time spent waiting out a rate limit does not count against the budget for outages.
         if (error.code === "RATE_LIMIT" && !tolerance.passed) budget = shared;
         budget ??= new Deadline(patienceSeconds);
         const leftMs = Math.max(

@@ -101,7 +101,10 @@ export abstract class Chart<
     return true;
   }
 
-  /** Hears of each later snapshot, nested moves included, until the function it returns is called. */
+  /**
+   * Calls the listener with each later snapshot, nested moves included. Returns the function that
+   * stops that.
+   */
   listen(listener: (snapshot: ActorSnapshot<State>) => unknown): () => void {
     const listeners = (this.#listeners ??= new Set());
     listeners.add(listener);
@@ -125,7 +128,7 @@ export abstract class Chart<
     return stop;
   }
 
-  /** The child hears when this one ends. */
+  /** Makes this the child's parent, so that its `orphaned` is called when this chart ends. */
   adopt(child: Member): void {
     const reference = new WeakRef(child);
     const children = (this.#children ??= new Set()).add(reference);
@@ -142,7 +145,7 @@ export abstract class Chart<
   /** It has gained its first listener, or lost its last. */
   protected watched(_isWatched: boolean): void {}
 
-  /** Hears of each change before any listener does. */
+  /** Called with each transition, before any listener. */
   protected changed(_event: TransitionEvent): void {}
 
   #announce(from: State | null, event: string, { error, reference }: Cause): void {
@@ -150,7 +153,8 @@ export abstract class Chart<
     const { state: to, step } = this;
     const previousId = this.#announcedId;
     this.#announcedId = summary.id;
-    // Not a spread: on Node 20, fields that follow a leading one cost ten times as much.
+    // Not a spread: on Node 20, an object literal with fields after a leading spread is ten times
+    // slower.
     const transition: TransitionEvent = Object.assign(summary, {
       from,
       to,

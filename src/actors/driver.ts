@@ -16,14 +16,17 @@ import { Waiters } from "./waiters.js";
 /** Checks a call once its turn has come, and plans it. */
 export type Planner<Result> = (signal: AbortSignal) => Promise<Plan<Result>>;
 
-/** Runs one mutation's chart: carries out the step that it is at, and tells it what came of that. */
+/**
+ * Runs one mutation's chart: carries out the current step, and sends the step's result as the next
+ * event.
+ */
 export abstract class Driver<Result>
   extends Chart<OperationState, OperationEvent>
   implements Queued
 {
   abstract readonly key: string | undefined;
   protected readonly waiters = new Waiters();
-  /** There once it has been planned. */
+  /** Set once the operation has been planned. */
   protected progress!: Progress<Result>;
   /** Stops the step in progress. */
   protected interrupt = new AbortController();
@@ -69,7 +72,10 @@ export abstract class Driver<Result>
     this.#lines.push(line);
   }
 
-  /** Stopping between stages would strand a stopped source or a half-made sandbox. */
+  /**
+   * Whether to keep running. One in a line goes on without waiters until its last stage, or a
+   * source could be left stopped or a sandbox half made.
+   */
   protected get isWanted(): boolean {
     if (this.waiters.any || this.isNew) return true;
     return this.#lines.length > 0 && (this.state === "prepared" || !this.progress.isAtLast);
@@ -118,7 +124,7 @@ export abstract class Driver<Result>
     if (type === "prepare") this.#start();
   }
 
-  /** Leaves it where `recover()` on this client finds it, with whatever it still learns. */
+  /** Registers an unfinished operation, so that `recover()` on this client finds this very one. */
   protected setAside(error: BeachsideError): void {
     this.runtime.actors.set(`${this.plan.kind}:${this.plan.submission}`, this);
     this.#trace?.end(error);
@@ -169,7 +175,7 @@ export abstract class Driver<Result>
     this.runtime.actors.get(`sandbox:${plan.token.sandbox}`)?.adopt(this);
   }
 
-  /** Its resource's own chart may turn it down. */
+  /** Tells the resource's chart that the operation begins. That chart may refuse it. */
   #start(): void {
     try {
       this.plan.subject?.begin(this);
@@ -199,7 +205,10 @@ export abstract class Driver<Result>
     for (const { members } of this.#lines.splice(0)) members.splice(members.indexOf(this), 1);
   }
 
-  /** One that only watches may have begun from an old reference, and must not save one that invites a resend. */
+  /**
+   * An operation that only watches may have begun from an old reference, and must not save one that
+   * would allow a resend.
+   */
   get #isWorthSaving(): boolean {
     if (!this.runtime.settings.onReference || this.isOver || this.isNew) return false;
     if (this.step === "sending" || (this.step === "saving" && this.progress.isAtFirst))

@@ -1,4 +1,4 @@
-// The errors the actors raise themselves, and what they do to an adapter's before passing it on.
+// The errors that the actors raise, and the redaction of an adapter's errors.
 import {
   AdapterError,
   BeachsideError,
@@ -30,7 +30,7 @@ export function waitAborted(signal: AbortSignal): WaitAbortedError {
   return new WaitAbortedError("The wait was aborted.", { effect: "none", cause: signal.reason });
 }
 
-/** What a time limit of ours aborts a signal with. The call fails with it as it is. */
+/** The abort reason when one of our own time limits passes. It reaches the caller unchanged. */
 export class StalledError extends BeachsideError {}
 
 /** Whether the caller or the client stopped waiting, as opposed to the call going wrong. */

@@ -15,7 +15,7 @@ function canonical(value: unknown): string {
 
 export interface Identity {
   readonly submission: string;
-  /** Set when a repeat must join the first. Tells the same input from another. */
+  /** A hash of the input, set when a repeat must join the first call. */
   readonly fingerprint?: string | undefined;
 }
 

@@ -62,7 +62,7 @@ export class KeepAlive {
 
   #schedule(ms: number): void {
     this.#cancel();
-    // "Not found" may be wrong, so it is believed only when it has held for about a lifetime.
+    // "Not found" may be wrong, so renewals stop only after it has lasted about a lifetime.
     this.#misses = this.#sandbox.isOver ? this.#misses + 1 : 0;
     const isGone = this.#sandbox.step === "confirmed" || this.#misses > PERIODS_PER_LIFETIME;
     if (this.#isStopped || this.#runtime.closing || isGone) return;

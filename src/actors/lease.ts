@@ -5,9 +5,12 @@ import { ignore } from "./notify.js";
 import type { ResourceActor } from "./resource.js";
 import type { Runtime } from "./runtime.js";
 
-/** Use extends a lease at most this many times in its length: once a minute by default. */
+/** Use extends a lease at most this many times per idle period: once a minute by default. */
 const EXTENSIONS_PER_LEASE = 15;
-/** While something stays open, it is extended this many times, so that some may fail. */
+/**
+ * While something is held open, the lease is extended this many times per idle period, so that some
+ * extensions may fail.
+ */
 const HELD_EXTENSIONS_PER_LEASE = 3;
 /** How long `close()` waits for an extension that is under way. */
 const CLOSING_SECONDS = 5;
@@ -38,7 +41,7 @@ export class LeaseKeeper {
     this.#hasFailed = false;
   }
 
-  /** Counts as use. An extension that is due goes out beside the call, which never waits for it. */
+  /** Counts as use. If an extension is due, it is sent in the background. */
   touch(): void {
     const { clock } = this.#runtime.settings;
     if (this.#leaseMs === 0) return;
@@ -49,8 +52,8 @@ export class LeaseKeeper {
   }
 
   /**
-   * Counts as use until the returned function is called. `recheck` runs before each extension, for
-   * a holder that has to read in order to learn that it should let go.
+   * Counts as use until the returned function is called. `recheck` runs before each extension, so
+   * that a holder can find out that it has ended, such as a process that has exited.
    */
   hold(recheck?: () => Promise<unknown>): () => void {
     if (this.#leaseMs === 0) return ignore;
@@ -68,7 +71,10 @@ export class LeaseKeeper {
     return this.#leaseMs === 0 ? work : work.finally(this.hold());
   }
 
-  /** Sends a suspend or renewal alone: an extension that arrived after it would undo its timers. */
+  /**
+   * Runs one lifecycle change at a time: an extension that arrived after a suspend or renewal would
+   * undo its timers.
+   */
   exclusively<T>(change: () => Promise<T>): Promise<T> {
     const done = this.#lastChange?.then(change) ?? change();
     const last: Promise<unknown> = done.catch(ignore).then(() => {

@@ -1,4 +1,4 @@
-/** An operation, as the line that it stands in sees it. */
+/** What a `Line` needs of an operation. */
 export interface Queued {
   /** Equal for calls that may share one request. */
   readonly key: string | undefined;
@@ -13,7 +13,7 @@ export interface Queued {
   nudge(signal?: AbortSignal): Promise<void>;
 }
 
-/** The order of one resource's mutations. Each operation's own chart waits for its turn. */
+/** The queue of one resource's mutations. Each operation's own chart waits for its turn. */
 export class Line {
   readonly isOver = false;
   readonly members: Queued[] = [];

@@ -17,7 +17,10 @@ export interface WaitOptions {
 interface Arrival extends Omit<Submission, "submission"> {
   /** Equal for equal calls. */
   readonly key?: string;
-  /** Its result is of one moment, so an equal call that has already begun cannot serve. */
+  /**
+   * Its result depends on when it runs, as a snapshot's does, so it cannot share an equal call that
+   * has already begun.
+   */
   readonly momentary?: boolean;
 }
 
@@ -30,7 +33,10 @@ function keyOf({ key, rehearsal, beforeSubmit }: Arrival): string | undefined {
 export class Operation<Result> extends Driver<Result> {
   readonly key: string | undefined;
 
-  /** Resolves once the call has had its turn and its checks. One equal to the last in line shares its request. */
+  /**
+   * Queues a call, and resolves once it has had its turn and passed its checks. A call equal to the
+   * last in line shares that one's request.
+   */
   static async inLine<Result>(
     runtime: Runtime,
     line: Line,
@@ -61,7 +67,7 @@ export class Operation<Result> extends Driver<Result> {
     return this.progress.reference();
   }
 
-  /** For a call that stands in no line. */
+  /** Starts an operation that needs no queue. */
   begin(): this {
     if (this.as.rehearsal) return this;
     this.take({ type: "prepare" });
@@ -94,9 +100,13 @@ export class Operation<Result> extends Driver<Result> {
     return this.#settled() as Result;
   }
 
-  /** Reads once, or on past stages that have ended. Gives null while the result is not known. */
+  /**
+   * Reads once, and again for each stage that turns out to have ended. Null while the result is not
+   * known.
+   */
   async observe(signal?: AbortSignal): Promise<Result | null> {
-    // While a request is open it will bring the news, and `onReference` may be the one asking.
+    // Does not read while a request is open, which will bring the result, or from within
+    // `onReference`, which would deadlock.
     const isBusy = (): boolean =>
       this.holds || this.step.endsWith("sending") || this.progress.isSaving;
     for (let stage; stage !== this.progress.stage && !isBusy();) {
@@ -131,7 +141,7 @@ export class Operation<Result> extends Driver<Result> {
     throw refusal("CONFLICT", `The ${this.plan.kind} ${this.state} and will never be ${wanted}.`);
   }
 
-  /** Its sandbox has ended, so a read now will say how that left it. */
+  /** Its sandbox has ended, so read now to learn the operation's result. */
   override orphaned(): void {
     if (this.holds) this.interrupt.abort();
     void this.nudge();

@@ -51,7 +51,7 @@ export class OutputReader {
   gap = false;
   readonly #runtime: Runtime;
   readonly #process: ProcessActor;
-  /** New after each release, which then cannot overtake a later read and undo it. */
+  /** Changes after each release, so that a late release cannot detach a later read. */
   #name = randomSubmission();
 
   constructor(runtime: Runtime, process: ProcessActor, cursor: number) {

@@ -30,18 +30,20 @@ export interface Stage {
    */
   observe(signal: AbortSignal, accepted: boolean, holds: boolean): Promise<Evidence>;
   /**
-   * The far side refuses a duplicate of this identity, or a repeat is harmless. After a lost reply
-   * that left no trace, `send` is then called again. The first request may still arrive, even later.
+   * The receiver rejects a duplicate of this identity, or a repeat is harmless. `send` is then
+   * called again after a lost reply that left no trace. The first request may still arrive
+   * afterwards.
    */
   readonly repeatable?: boolean;
   /**
-   * Takes the identity unless the request has arrived, so that it can never take effect. Gives
-   * `barred` if it took it, now or earlier, and otherwise what `observe` would. Safe to repeat.
+   * Claims the identity unless the request has arrived, so that the request can never take effect.
+   * Gives `barred` if that worked, now or earlier, and otherwise what `observe` would. Safe to
+   * repeat.
    */
   bar?(signal: AbortSignal): Promise<Evidence | "barred">;
   /** How long it may take once accepted. Defaults to the client's `waitSeconds`. */
   readonly budgetSeconds?: number;
-  /** Resend after a refusal that will pass, whatever `retryRefusals` says. */
+  /** Resend after a temporary refusal, whatever `retryRefusals` says. */
   readonly insists?: boolean;
   /** The request stays open while the work runs, so it is dropped when nobody waits. */
   readonly held?: boolean;

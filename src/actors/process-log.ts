@@ -1,4 +1,5 @@
-// Reads the end of a process's log as no reader, so that its writer is never slowed.
+// Reads the end of a process's log without attaching as a reader, so that the process is never
+// slowed.
 import { BeachsideError } from "../contract/errors.js";
 import { execOutput, outputText } from "../contract/decode.js";
 import { redact } from "./failures.js";
@@ -52,7 +53,7 @@ export async function failAtExit(
   const tail = await tailOf(process, LINES_IN_ERROR, signal).catch(() => "");
   const [stdout, stderr] = [Buffer.from(tail), Buffer.alloc(0)];
   const output = execOutput({ stdout, stderr, exitCode, signal: killedBy, truncated: false });
-  // A log may show the values of its variables, which only the client that gave them can hide.
+  // The log may show the process's variables, which only the client that started it can redact.
   const { secrets, sandbox } = process;
   const ending = secrets
     ? `Its log ends:\n${redact(tail.slice(-LONGEST_TAIL_IN_ERROR), [...secrets, ...sandbox.secrets])}`

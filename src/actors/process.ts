@@ -32,7 +32,10 @@ const RETRY_MS = 2000;
 
 const SEEN = { running: "seen.running", exited: "seen.exited", lost: "seen.failed" } as const;
 
-/** A request that failed may have been cut for lasting, so the retry asks for an answer at once. */
+/**
+ * A request may have failed because it was held open too long, so a retry asks for an answer at
+ * once.
+ */
 export function holdFor(attempt: number, seconds = HOLD_SECONDS): number {
   return attempt === 0 ? seconds : 0;
 }

@@ -52,7 +52,10 @@ export class Progress<Result = unknown> {
     return { ...this.runtime.origin, kind: "operation", operation, submission, ...progress };
   }
 
-  /** The last thing before a request: the application learns that it may have gone, or vetoes it. */
+  /**
+   * Runs just before a request: saves a reference marked as sent, and lets `beforeSubmit` veto the
+   * request.
+   */
   async commit({ beforeSubmit }: Pick<Submission, "beforeSubmit">): Promise<void> {
     if (this.runtime.settings.onReference) await this.save(true);
     if (beforeSubmit && !this.#isCommitted) await beforeSubmit(this.reference(true));

@@ -1,7 +1,7 @@
 import type { ReadonlyActor } from "../contract/actor.js";
 import type { ActorState, ActorSummary } from "../contract/events.js";
 
-/** An actor, as its client and its relatives see it. */
+/** What the registry, and an actor's parent and children, need of an actor. */
 export interface Member {
   readonly state: ActorState;
   readonly isNew: boolean;
@@ -23,7 +23,7 @@ export class Registry<Actor extends { readonly isOver: boolean }> {
     if (!this.#actors.get(key)?.deref()) this.#actors.delete(key);
   });
 
-  /** One that is over no longer counts: a provider may use its name again. */
+  /** Ignores an actor that is over, because a provider may reuse its name. */
   get(key: string): Actor | undefined {
     const actor = this.#actors.get(key)?.deref();
     return actor?.isOver ? undefined : actor;

@@ -78,7 +78,7 @@ export abstract class ResourceActor<
     const stamp = ++this.#clock;
     const read = (): Promise<Native | null> =>
       this.runtime.caller.read((call) => this.fetch(call), { signal, secrets: this.secrets });
-    // Providers do answer "not found" by mistake: a surprise is read twice.
+    // Providers sometimes answer "not found" by mistake, so an unexpected absence is read twice.
     const expectsAbsence = !this.identified || this.isOver || this.state === "deleting";
     const record = (await read()) ?? (expectsAbsence ? null : await read());
     return this.sight(record, stamp);
@@ -148,7 +148,10 @@ export abstract class ResourceActor<
     return found;
   }
 
-  /** Asks the chart. A state is only the last thing seen, so a refusal comes after a fresh read. */
+  /**
+   * The record, if the chart allows the request. The known state may be stale, so it reads again
+   * before refusing.
+   */
   async ensure(
     request: "use" | "renew",
     signal: AbortSignal | undefined,
@@ -199,7 +202,10 @@ export abstract class ResourceActor<
     };
   }
 
-  /** An answer the request cannot explain first casts doubt. The request is over, so it then stands. */
+  /**
+   * An unexpected state first moves the chart to `outcome-unknown`. The request is over, so a
+   * second event moves it on to that state.
+   */
   #conclude(state: State | "deleted"): void {
     this.send(`seen.${state}`);
     if (this.state !== state) this.send(`seen.${state}`);

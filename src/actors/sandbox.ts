@@ -45,7 +45,9 @@ export function publicLabels(labels: Labels): Labels {
 export class SandboxActor extends ResourceActor<SandboxState, SandboxRecord> {
   readonly lease = new LeaseKeeper(this.runtime, this);
   keepAlive: KeepAlive | undefined;
-  /** What its create asked for, which events show until the provider has. */
+  /**
+   * The labels that its create asked for, which events show until the provider's record arrives.
+   */
   askedLabels: Labels | undefined;
   /** Why it is coming up, since providers rarely say. */
   #startingAs: "creating" | "restoring" | "resuming" = "creating";
@@ -119,7 +121,10 @@ export class SandboxActor extends ResourceActor<SandboxState, SandboxRecord> {
     this.#guest?.commands.release?.(command);
   }
 
-  /** Keeps delivered output out of a snapshot. It is called from within the line, and may fail. */
+  /**
+   * Keeps delivered output out of a snapshot. It runs inside a queued operation, so it must not
+   * wait for the queue. Failures are ignored.
+   */
   async flush(signal: AbortSignal): Promise<void> {
     const { record, runtime } = this;
     if (this.state !== "running" || !record) return;
@@ -147,7 +152,7 @@ export class SandboxActor extends ResourceActor<SandboxState, SandboxRecord> {
     );
   }
 
-  /** Where a lifetime ends in a pause, nothing tells that from another client's `suspend()`. */
+  /** Where a lifetime ends in a pause, expiry looks the same as another client's `suspend()`. */
   get mayHaveExpiredPaused(): boolean {
     const isUnexplained = !this.record?.lease && !this.#wasSuspendedHere;
     return this.state === "paused" && this.runtime.declares.expiry === "paused" && isUnexplained;
@@ -205,11 +210,14 @@ export class SandboxActor extends ResourceActor<SandboxState, SandboxRecord> {
     return { ...options, secrets: [...this.secrets, ...(options.secrets ?? [])] };
   }
 
-  /** A guest that turns a call away may only be stopped or gone, which its answer rarely says. */
+  /**
+   * A guest's refusal may only mean that the sandbox is stopped or gone, so this reads the sandbox
+   * to give a better error.
+   */
   async #doubt(error: unknown, signal: AbortSignal | undefined): Promise<never> {
     const isSuspect = hasCode(error, ...SUSPECT) && error.effect === "none" && !error.reason;
     if (!isSuspect || error instanceof UnansweredError) throw error;
-    // The call has had its share of patience, or will be sent again.
+    // No budget for retries: the call has already used its own, or will be sent again.
     const read = (reading: AbortSignal): Promise<unknown> => {
       this.runtime.caller.shareBudget(reading, new Deadline(0));
       return this.refresh(reading);
@@ -218,7 +226,7 @@ export class SandboxActor extends ResourceActor<SandboxState, SandboxRecord> {
       this.allows("use") && (await this.runtime.caller.scoped(signal, read).catch(ignore));
     if (!this.allows("use")) throw this.refuse("use");
     if (!wasRead || error.code !== "UNAUTHENTICATED") throw error;
-    // The key has just read the sandbox, so neither it nor the sandbox is missing.
+    // The same key has just read the sandbox, so the key is not at fault.
     throw refusal(
       "UNAVAILABLE",
       `Sandbox ${this.id} is running, but turned the call away. ${error.message}`,

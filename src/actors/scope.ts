@@ -3,7 +3,7 @@ import type { Call } from "../contract/call.js";
 /** One wait that can be stopped. Its signal is made only if asked for: on Node 20 each takes 2 kB. */
 export class Scope {
   reject: ((reason: Error) => void) | undefined;
-  /** Called at the stop itself, before any promise hears of it. */
+  /** Called synchronously at the stop, before any promise handler runs. */
   onStop: (() => void) | undefined;
   readonly #controller = new AbortController();
 
@@ -19,7 +19,7 @@ export class Scope {
 }
 
 const SCOPE = Symbol("scope");
-/** An own member, so that an adapter's `{ ...call }` keeps it. */
+/** An own, enumerable getter, so that an adapter's `{ ...call }` keeps the signal. */
 const lazySignal: PropertyDescriptor & ThisType<{ [SCOPE]: Scope }> = {
   enumerable: true,
   get() {

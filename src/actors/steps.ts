@@ -12,7 +12,7 @@ import type { Waiters } from "./waiters.js";
 
 /** How long a provider's reads may lag behind a request it has accepted. */
 const LAG_SECONDS = 30;
-/** Time for a request that is on its way to show, where little is lost by not waiting longer. */
+/** How long to wait for a request in flight to show, where giving up early costs little. */
 const GRACE_SECONDS = 2;
 
 export interface News {
@@ -93,7 +93,7 @@ export class Steps {
     this.#owesRead = false;
     if (evidence === "absent") return this.#absence(state, repeats);
     if (!(evidence instanceof BeachsideError)) return this.#weigh(evidence);
-    // A proxy turns a good key away for a moment, too.
+    // A proxy can briefly reject a valid key, so an authentication error is retried too.
     const mayPass =
       hasCode(evidence, "UNAUTHENTICATED", "FORBIDDEN") &&
       !isGlance &&
@@ -113,7 +113,8 @@ export class Steps {
     }
     const message = `The ${plan.kind} never arrived, and now cannot take effect. Make the call again.`;
     const doubt = this.#doubt;
-    // A refused repeat says best why. `UNSUPPORTED` is only a recovered operation's lack of input.
+    // A refused repeat gives the best reason. `UNSUPPORTED` only means that a recovered operation
+    // has no input.
     const wasRefused =
       doubt?.effect === "none" && !isInterruption(doubt) && doubt.code !== "UNSUPPORTED";
     const news = this.fail(wasRefused ? doubt : refusal("UNAVAILABLE", message));
@@ -148,7 +149,8 @@ export class Steps {
       this.#blindSeconds() >= Math.min(seconds, this.#deadline.remainingMs / 1000);
     if (state === "accepted") {
       if (stage.silence && hasLasted(LAG_SECONDS)) return this.fail(stage.silence());
-      // Another client may have undone it, and nobody wants more of it than to get past.
+      // Another client may have undone it, and the only waiters are queued calls that want their
+      // turn.
       const isInTheWay = stage.undoable && this.waiters.only("follower");
       return isInTheWay && this.#seconds > GRACE_SECONDS
         ? this.#timeOut(state)
@@ -159,7 +161,10 @@ export class Steps {
     return { type: stage.repeatable ? "absent.repeatable" : "absent" };
   }
 
-  /** An outage is always waited out. Other passing refusals are, if the stage or client says so. */
+  /**
+   * Whether to retry a refusal: always for an outage, and for other temporary refusals if the stage
+   * or the client says so.
+   */
   #waitsOut(error: BeachsideError): boolean {
     const { caller, settings } = this.runtime;
     const { waitSeconds, reconcileSeconds } = caller.timeouts;

@@ -35,7 +35,7 @@ export function storedStateOf(
   return (Object.hasOwn(states, nativeState) && states[nativeState]) || "outcome-unknown";
 }
 
-/** A name can be saved again, so its facts are part of which resource it is. */
+/** A name can be reused for a new snapshot, so the facts are part of the key. */
 function keyOf(kind: StoredKind, { id, facts }: Omit<Target, "ownership">): string {
   return `${kind}:${id}:${JSON.stringify(facts, Object.keys(facts).sort())}`;
 }
@@ -110,7 +110,7 @@ export class StoredActor<Kind extends StoredKind> extends ResourceActor<
 
   protected override remember(record: StoredRecords[Kind]): void {
     super.remember(record);
-    // The first value of a fact stands: a later one that differs is what `get` must notice.
+    // A fact keeps its first value, so that `get` can detect a later change.
     this.facts = { ...record.facts, ...this.facts };
     this.runtime.actors.obtain(keyOf(this.kind, this), () => this);
   }

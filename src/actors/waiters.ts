@@ -17,7 +17,10 @@ export class Waiters {
     return this.#all.size > 0;
   }
 
-  /** The shortest interval that someone asked for, unless another is content with the backoff. */
+  /**
+   * The shortest interval that a waiter asked for. Undefined if any waiter uses the default
+   * backoff.
+   */
   get pollMs(): number | undefined {
     const asked = [...this.#all.keys()].map(({ pollMs }) => pollMs ?? 0);
     return (asked.length > 0 && Math.min(...asked)) || undefined;

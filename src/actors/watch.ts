@@ -1,4 +1,5 @@
-// Waiting for what happens in or to a sandbox without a call of ours.
+// Waits for changes that no call of ours makes: a sandbox's state, and a port that starts
+// listening.
 import type { SandboxState } from "../contract/states.js";
 import { Deadline } from "./backoff.js";
 import { UnansweredError } from "./caller.js";

@@ -1,8 +1,8 @@
 // The options that many calls share. `schemas.ts` checks them.
 
-/** The options of a call that can only be aborted. */
+/** The options of a call that takes only a signal. */
 export interface SignalOptions {
-  /** Stops the wait, not the work. */
+  /** Aborts the wait. Work that has already been sent carries on. */
   signal?: AbortSignal | undefined;
 }
 

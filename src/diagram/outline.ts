@@ -135,7 +135,10 @@ function joinRoundTrips(arrows: readonly Arrow[]): Arrow[] {
     });
 }
 
-/** A report is followed from any state. Drawn are those that end a life or a doubt, or are the only way in. */
+/**
+ * A report is followed from any state, but drawn only if it ends the resource, leaves
+ * `outcome-unknown`, or is the only way into a state.
+ */
 function isTelling({ state, role, framed }: Box, to: string, outside: readonly string[]): boolean {
   if (!framed) return state === "outcome-unknown" && !outside.includes(to);
   if ([state, to].sort().join() === "ready,unavailable") return true;
@@ -151,7 +154,7 @@ export function outlineOf(kind: ActorKind): Outline {
   const fromAnywhere = rulesOf(root);
 
   const isUndo = ({ event, guarded }: Rule): boolean => event === "refused" && guarded;
-  // Between two states outside the frame, only the way to the end is worth its ink.
+  // Between two states outside the frame, only arrows to `deleting` and `deleted` are drawn.
   const isClutter = ({ from, to = "" }: Rule): boolean =>
     outside.includes(from) && outside.includes(to) && !to.startsWith("delet");
   const followed = boxes.flatMap((box) =>
@@ -159,7 +162,7 @@ export function outlineOf(kind: ActorKind): Outline {
       .filter(({ to = "" }) => isTelling(box, to, outside))
       .map((rule) => ({ ...rule, from: box.state })),
   );
-  // Giving up leads where a lost reply does.
+  // A timeout leads to the same state as a lost reply, so it needs no arrow.
   const isTwin = ({ event }: Rule): boolean => event === "timeout" && kind !== "operation";
   const drawn = [...own, ...followed].filter(
     (rule): rule is Rule & Transition =>

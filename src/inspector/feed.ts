@@ -1,7 +1,7 @@
 import { setTimeout } from "node:timers/promises";
 import type { Entry, History } from "./history.js";
 
-/** Changes are sent in batches, so that a storm of them costs the page a few redraws a second. */
+/** Changes are sent in batches, so that a burst costs the page only a few redraws a second. */
 const BATCH_MS = 50;
 
 /** Where a history comes from. */
@@ -18,9 +18,9 @@ export interface Update {
 }
 
 /**
- * What one page is sent. Nothing is queued for a slow page: it is read from the history when the
- * page is ready. Starting over after `limit` entries keeps the page's memory bounded too. Once the
- * signal aborts, it gives what is left and ends.
+ * The updates for one page. Nothing is queued for a slow page: entries are read from the history
+ * when it is ready. A reset after `limit` entries bounds the page's memory too. Once the signal
+ * aborts, it yields what is left and ends.
  */
 export async function* feed(
   history: History,

@@ -17,8 +17,8 @@ function isEnd({ kind, to }: TransitionEvent): boolean {
 }
 
 /**
- * The latest `limit` transitions. Of older ones it keeps the last of each actor that has not ended,
- * again up to `limit`, so that a busy sandbox cannot push a quiet one or an unknown outcome out.
+ * The latest `limit` transitions. It also keeps the last older transition of up to `limit` actors
+ * that have not ended, so that a busy sandbox cannot push out a quiet one or an unknown outcome.
  */
 export class History {
   readonly limit: number;
@@ -49,7 +49,7 @@ export class History {
     return [...this.#carried.values(), ...this.since(Math.max(0, this.#count - this.limit))];
   }
 
-  /** From a `sequence` among the latest `limit` on. */
+  /** The entries from `sequence` on, which must be among the latest `limit`. */
   since(sequence: number): Entry[] {
     const length = this.#count - sequence;
     return Array.from(

@@ -1,4 +1,5 @@
-// Pages follow the history over WebSockets. A browser allows only six open requests to one server.
+// Pages follow the history over WebSockets, because a browser allows only six open HTTP requests to
+// one server.
 import type { Server } from "node:http";
 import { promisify } from "node:util";
 import { type WebSocket, WebSocketServer } from "ws";

@@ -49,7 +49,10 @@ export function planCapture(
     if (source.queue.current) source.report({ state: "capturing", stamp }, submission);
   };
 
-  /** The source has been restarted since this began, so whoever stopped it since meant to. */
+  /**
+   * The source has been restarted since this capture began, so any later stop is someone else's and
+   * must stand.
+   */
   const isLongOver = (): boolean =>
     !sends && token.lastRestart !== undefined && token.lastRestart !== lastRestartOf(source);
 
@@ -122,7 +125,10 @@ export function planCapture(
     showProgress,
   );
   let hasRestarted = false;
-  /** The note keeps an old reference from restarting the source again. The capture needs none. */
+  /**
+   * Labels the source as restarted, so that an old reference cannot restart it again. A failure
+   * here does not fail the capture.
+   */
   const noting = async (evidence: Evidence): Promise<Evidence> => {
     const { record } = source;
     if (evidence !== "done" || !hasRestarted || !record) return evidence;

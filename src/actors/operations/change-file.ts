@@ -35,7 +35,7 @@ export function planFileChange(
             })
             .then(
               () => "done",
-              // A partial effect is the sandbox's own answer, and no lost reply.
+              // A partial effect is a definite answer from the sandbox, not a lost reply.
               (error: BeachsideError) =>
                 error.effect === "partial" ? { failed: error } : Promise.reject(error),
             ),
@@ -55,7 +55,7 @@ export async function changeFile(
 ): Promise<void> {
   await sandbox.running(signal);
   const submission = randomSubmission();
-  // Not of the contents, which a saved reference would then let anyone guess at.
+  // The contents are left out, or a saved reference would let anyone test guesses at them.
   const fingerprint = fingerprintOf(submission, [change.kind, change.path]);
   const token = { sandbox: sandbox.id, change: change.kind, fingerprint, at: Date.now() };
   const plan = planFileChange(sandbox, submission, token, change);

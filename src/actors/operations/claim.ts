@@ -18,7 +18,10 @@ function judge(status: ClaimStatus | null): Evidence {
   return { failed: new BeachsideError("UNAVAILABLE", `The call ${problem}.`, { effect }) };
 }
 
-/** All but the request of a stage whose claim is its whole record: a file change, or a process control. */
+/**
+ * Everything but `name` and `send`, for a stage whose result is in its claim: a file change or a
+ * process control.
+ */
 export function recordedByClaim(
   sandbox: SandboxActor,
   identity: Identity,

@@ -42,7 +42,10 @@ function claimed(process: Controlled, id: string, token: Token, control?: Proces
   };
 }
 
-/** That the process has exited says nothing of its children, so a lost reply means asking again. */
+/**
+ * The process's exit proves nothing about its children, so after a lost reply the request is sent
+ * again.
+ */
 function termination(process: Controlled, maySend: boolean): Stage {
   return {
     name: "terminate",

@@ -91,7 +91,10 @@ export async function mountsOf(
   );
 }
 
-/** One that only seems gone is sent the request anyway, and one that is already going is waited for. */
+/**
+ * Sends the request even to a sandbox that only seems gone. Waits for one that is already being
+ * deleted.
+ */
 export function submitDestroy(
   runtime: Runtime,
   sandbox: SandboxActor,

@@ -42,7 +42,7 @@ export interface Execution {
   /** Absent when recovered. */
   readonly request?: CommandRequest;
   readonly onOutput?: OutputListener | undefined;
-  /** Gets what an interpreter says of a cell. */
+  /** Gets an interpreter cell's value, displays and error, as JSON. */
   readonly onReport?: ((report: Uint8Array) => unknown) | undefined;
   /** Above 0, the one request that starts the command also brings its result. */
   readonly holdSeconds?: number;
@@ -62,7 +62,10 @@ export function planExec(runtime: Runtime, execution: Execution): Plan<ExecOutpu
     ? { program: request.session?.kind === "interpreter" ? "python" : programOf(request.command) }
     : {};
   let output: ExecOutput | undefined;
-  /** What the start brought for `onOutput`, which is called only once the start is known. */
+  /**
+   * Output from the start's reply, held back so that `onOutput` runs only after the start is
+   * confirmed.
+   */
   let unread: CommandStatus | undefined;
   let wasPaused = false;
   let wasSeen = false;

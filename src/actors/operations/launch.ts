@@ -1,4 +1,4 @@
-// What the mutations that stand on a claim in the guest have in common.
+// Shared by the mutations that the guest runs once by means of a claim.
 import { basename } from "node:path/posix";
 import type { BeachsideError } from "../../contract/errors.js";
 import type { Identity } from "../../contract/guest.js";
@@ -10,7 +10,7 @@ import type { SandboxActor } from "../sandbox.js";
 /** A guest keeps a claim for a day. After that, having none does not show that nothing ran. */
 const PROVABLE_MS = 23 * 3_600_000;
 
-/** `input` is the fingerprint, and `at` is when it was first sent. */
+/** The token of such a mutation. `input` is the fingerprint, and `at` is when it was first sent. */
 export function tokenFor(sandbox: SandboxActor, { fingerprint, sender }: Identity): Token {
   const at = Date.now();
   return {
@@ -39,7 +39,7 @@ export function onClaim(
   return { repeatable: true, ...(Date.now() - Number(at) < PROVABLE_MS && { bar }) };
 }
 
-/** A read that a stopped sandbox turns away ends the wait: nothing more will come of the command. */
+/** Handles a failed read. If the sandbox has stopped, the command is over and the wait ends. */
 export function whenStopped(sandbox: SandboxActor): (error: BeachsideError) => Evidence {
   return (error) => {
     // The guest itself has answered, from its record of a refusal.
@@ -50,7 +50,10 @@ export function whenStopped(sandbox: SandboxActor): (error: BeachsideError) => E
   };
 }
 
-/** For events. A script's first word may be an assignment that holds a secret, so only a plain one shows. */
+/**
+ * The program's name, for events. A script's first word may assign a secret, so it is used only if
+ * it is a plain word.
+ */
 export function programOf(command: Command): string {
   if (command.kind === "argv") return basename(command.argv[0] ?? "");
   return basename(/^\s*([\w./+-]{1,200})(\s|$)/.exec(command.script)?.[1] ?? "sh");

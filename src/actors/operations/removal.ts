@@ -12,7 +12,7 @@ interface Removal<Native> {
   readonly remove: ((record: Native) => Promise<unknown>) | undefined;
   /** For providers whose reads lose a resource before it is gone. */
   readonly isTornDown?: (signal: AbortSignal | undefined) => Promise<boolean>;
-  /** For providers that push the news, which saves reading. */
+  /** For providers that push an event on deletion, which saves polling. */
   readonly hearsGone?: ((signal: AbortSignal | undefined) => Promise<boolean>) | undefined;
 }
 

@@ -58,7 +58,10 @@ export function planRenew(
   };
 }
 
-/** Without `named` seconds it never shortens: it restarts a lease, and leaves a later deadline. */
+/**
+ * Without `named` seconds it never shortens: it restarts a lease, and leaves a later deadline as it
+ * is.
+ */
 export function submitRenew(
   runtime: Runtime,
   sandbox: SandboxActor,

@@ -61,7 +61,9 @@ export async function checkCreate(
   });
 }
 
-/** The live sandbox that has a key. One that is being deleted still holds its name, and is outwaited. */
+/**
+ * The live sandbox that has a key. Waits while one is being deleted, since it still holds the name.
+ */
 async function findKeyed(
   runtime: Runtime,
   submission: string,

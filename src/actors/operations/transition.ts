@@ -37,7 +37,10 @@ export const RESUME: Course = {
   to: ["running"],
 };
 
-/** The stage that moves a sandbox along a course. `show` gets each read that does not merely lag. */
+/**
+ * The stage that suspends or resumes a sandbox. `show` gets each read except those that still show
+ * the old state.
+ */
 export function transitionStage(
   runtime: Runtime,
   sandbox: SandboxActor,

@@ -16,7 +16,7 @@ export function errorOf(reply: HttpReply): AdapterError {
 export const isRefusal = (error: unknown, code?: string): error is AdapterError =>
   error instanceof AdapterError && error.effect === "none" && (code ?? error.code) === error.code;
 
-/** For a request that only prepares another: whatever became of it, nothing has changed. */
+/** For a failed preparatory request: however it ended, the real mutation was not sent. */
 export function unprepared(error: unknown): never {
   if (!(error instanceof AdapterError) || error.effect === "none") throw error;
   throw refused("UNAVAILABLE", error.message, { retryable: true });

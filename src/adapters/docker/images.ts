@@ -1,4 +1,5 @@
-// The engine knows nothing of a build but its open request, so this session keeps its state and log.
+// The engine ties a build to its open request and keeps no record, so this client keeps the build's
+// state and log.
 import { packTar } from "modern-tar";
 import {
   type BuildRequest,
@@ -21,7 +22,7 @@ const MOST_LOG_CHARACTERS = 4 * 2 ** 20;
 
 interface Build {
   log: string;
-  /** Until the engine has the image. */
+  /** Set while it builds and after a failure. Undefined once the engine has the image. */
   record: ImageRecord | undefined;
 }
 

@@ -85,7 +85,8 @@ export async function read(
 
   const file = await readStateFile(engine, containerId, "deadline", call);
   if (!file && !(await inspect(containerId))) return null;
-  // Its first process remembers the renewals that a removed file held, and stops it on time.
+  // A command removed the deadline file. The first process remembers the deadline, and stops the
+  // container on time.
   const keepsOwnTime = !file && State.Status === "running";
   if (!keepsOwnTime && (deadlineOf(file ?? first).deleteAt ?? Infinity) <= Date.now()) {
     await remove(engine, known, call);

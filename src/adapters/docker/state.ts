@@ -1,5 +1,5 @@
-// What must change, or stay out of a commit, cannot be a label or a variable. It is a file in an
-// anonymous volume, which the engine can read even while the container is stopped.
+// State that must change, or stay out of a commit, cannot be a label or a variable. It is kept in
+// files in an anonymous volume, which the engine can read even while the container is stopped.
 import { unpackTar } from "modern-tar";
 import { type Call, type Lease, unconfirmed } from "../../adapter.js";
 import type { Engine } from "./api.js";

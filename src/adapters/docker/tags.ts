@@ -1,5 +1,5 @@
-// A snapshot or a built image is a tag. An engine keeps an image while a container uses it, so a
-// deleted one is retired to another tag, which goes with its last container.
+// A snapshot or a built image is a tag. An engine cannot delete an image while a container uses it,
+// so a deleted one moves to a "retired" tag, which is removed with its last container.
 import {
   type Call,
   type Labels,

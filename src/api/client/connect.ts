@@ -28,9 +28,14 @@ export interface ConnectOptions {
   reconcileSeconds?: number | undefined;
   /** How long a transition may take. Default 300, and 1,800 for captures and image builds. */
   waitSeconds?: number | undefined;
-  /** How long a request may go unanswered. Default 60. Setting it also caps how long a command's is held open. */
+  /**
+   * How long a request may go unanswered. Default 60. If set, it also caps how long a command's
+   * request is held open.
+   */
   requestSeconds?: number | undefined;
-  /** Resend a mutation after a passing refusal that proves it had no effect, such as a rate limit. */
+  /**
+   * Resend a mutation after a temporary refusal that proves it had no effect, such as a rate limit.
+   */
   retryRefusals?: boolean | undefined;
   /** Creates and restores beyond these wait their turn. */
   limits?:
@@ -38,7 +43,7 @@ export interface ConnectOptions {
     | undefined;
   /** The default `storage` policy of `destroy()` and `await using`. */
   cleanup?: { storage?: StoragePolicy | undefined } | undefined;
-  /** An XState inspector. It hears every chart of this client, and gets read-only actors. */
+  /** An XState inspector. It gets the events of all this client's charts, with read-only actors. */
   inspect?: ActorInspector | undefined;
   /** An OpenTelemetry tracer. Each operation gets a span, with transitions as its events. */
   tracer?: Tracer | undefined;
@@ -118,7 +123,7 @@ async function connect(setup: BoundAdapter, options?: ConnectOptions): Promise<C
     call: Parameters<AdapterDefinition["connect"]>[1],
   ): Promise<AdapterSession> => {
     const opened = await adapter.connect({ credentials, config }, call);
-    // Nobody is left to close a session that comes after the caller gave up.
+    // If the caller has given up, nobody else will close this session.
     if (call.signal.aborted) await opened.close?.();
     return opened;
   };
@@ -155,7 +160,7 @@ async function connect(setup: BoundAdapter, options?: ConnectOptions): Promise<C
   return new Client(new Context(runtime, storage));
 }
 
-/** The way in: `await Beachside.connect(local())`. */
+/** The entry point: `await Beachside.connect(local())`. */
 export const Beachside = {
   /** Checks the settings, verifies the credentials with the provider, and gives a client. */
   connect,

@@ -1,4 +1,4 @@
-// From what a caller wrote to a command that has begun.
+// Checks the input of `exec` and starts the command.
 import { createHash } from "node:crypto";
 import * as z from "zod";
 import { refusal } from "../../actors/failures.js";
@@ -30,9 +30,15 @@ export interface ExecInput extends LaunchInput {
   stdin?: string | Uint8Array | undefined;
   /** It is ended after this long, with all that it started. Default 300, at most 7 days. */
   deadlineSeconds?: number | undefined;
-  /** Cuts the output to this, both streams together. At most 16 MiB. Without it, more is an error. */
+  /**
+   * Keeps at most this much output, both streams together, up to 16 MiB. Without it or `keep`,
+   * output over 16 MiB is an error.
+   */
   maxOutputBytes?: number | undefined;
-  /** Which part of longer output is kept. Default `start`. Alone, it sets a limit of 1 MiB. */
+  /**
+   * Which part of longer output is kept. Default `start`. Without `maxOutputBytes`, it sets a limit
+   * of 1 MiB.
+   */
   keep?: "start" | "end" | undefined;
 }
 
@@ -99,7 +105,10 @@ function sorted(written: unknown, options: unknown): [input: unknown, options: u
 
 export interface ExecCall extends Pick<CommandRequest, "session">, Pick<Execution, "onReport"> {
   readonly input: unknown;
-  /** Whether the caller waits for the result, so that the launch may as well bring it. */
+  /**
+   * Whether the caller waits for the result, so that the request that starts the command can also
+   * return it.
+   */
   readonly waits: boolean;
   readonly prepared?: Submission & { readonly identity: string };
 }
@@ -135,7 +144,8 @@ export async function beginExec(
   const identity: LaunchIdentity = prepared
     ? { id: prepared.submission, fingerprint: fingerprintOf(prepared.identity, described()) }
     : identify(context, "exec", idempotencyKey, described);
-  // Beachside 0.1 had another default limit, and told a command with onOutput from one without.
+  // Beachside 0.1's fingerprints had another default limit, and included whether `onOutput` was
+  // set.
   const formerFingerprints =
     idempotencyKey === undefined
       ? undefined

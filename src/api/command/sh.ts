@@ -26,7 +26,7 @@ const CLOSERS: Readonly<Record<string, string>> = {
 const OPENS_ANYWHERE = /^(?:\$?\(\(|\$\(|\$\{|`)/;
 const OPENS_OUTSIDE_QUOTES = /^(?:\$'|['"(]|<<<|<<)/;
 
-/** Follows shell source far enough to know what its end is inside of. */
+/** The quotes, substitutions and comments that are still open at the end of this shell source. */
 function nesting(source: string): string[] {
   const open: string[] = [];
   let hasHereDocument = false;
@@ -40,9 +40,9 @@ function nesting(source: string): string[] {
         ? undefined
         : OPENS_ANYWHERE.exec(ahead)?.[0]) ??
       (isQuoted ? undefined : OPENS_OUTSIDE_QUOTES.exec(ahead)?.[0]);
-    // Where a here-document ends is not followed, so nothing may come after its start.
+    // The end of a here-document is not tracked, so no value may come after its start.
     if (hasHereDocument && ahead.startsWith("\n")) return ["<<"];
-    // The bracket after a pattern would be taken for the end of the substitution.
+    // The `)` after a case pattern would be mistaken for the end of the substitution.
     if (inner === "(" && open.includes('"') && /^[\s;&|(]case\s/.test(source.slice(at - 1, at + 5)))
       return ["case"];
     if (ahead.startsWith("\\") && !isLiteral) at += 2;

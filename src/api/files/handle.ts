@@ -68,7 +68,7 @@ export abstract class SandboxFiles extends Stateful<SandboxState> {
     return transfer.run(() => readWhole(transfer, pathOf(path), range));
   }
 
-  /** The same as UTF-8. Other bytes are `INVALID_ARGUMENT`, never replaced. */
+  /** Reads a file as UTF-8 text. Invalid bytes are `INVALID_ARGUMENT`, never replaced. */
   async readTextFile(path: string, options?: ReadOptions): Promise<string> {
     return decodeText(await this.readFile(path, options), JSON.stringify(path));
   }
@@ -105,7 +105,9 @@ export abstract class SandboxFiles extends Stateful<SandboxState> {
     await this.#change(change, signal);
   }
 
-  /** Resolves once it is watching, with the changes under a directory from then on. */
+  /**
+   * Watches a directory tree. Resolves once the watch is in place, with the changes from then on.
+   */
   watchFiles(path: string, options?: WatchOptions): Promise<FileWatch> {
     return watchFiles(this.#context, this.#actor, path, options);
   }
@@ -121,7 +123,10 @@ export abstract class SandboxFiles extends Stateful<SandboxState> {
     yield* transfer.yielding(readStream(transfer, path, { offset, length }));
   }
 
-  /** Writes a file of any size, which appears only once it is whole. Gives the confirmed byte count. */
+  /**
+   * Writes a file of any size, which appears only once it is whole. Resolves with the bytes
+   * written.
+   */
   async writeFileStream(
     path: string,
     chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,

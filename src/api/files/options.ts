@@ -13,7 +13,7 @@ const size = z.int().nonnegative();
 /** The most entries that a listing has, and a walk unless it is told otherwise. */
 export const MOST_ENTRIES = 100_000;
 
-/** Also takes the names that a listing gives for bytes that are not UTF-8. */
+/** Checks a path. It may hold the escapes that a listing uses for bytes that are not UTF-8. */
 export function pathOf(given: string): string {
   const escapes = new RegExp(ESCAPED_BYTE, "gu");
   parse(schema.path, typeof given === "string" ? given.replace(escapes, "?") : given, "path");
@@ -39,7 +39,7 @@ export const read = signalOptions.extend({
   maxBytes: size.max(2048 * MiB, "is at most 2 GiB; use a stream for more").default(256 * MiB),
 });
 
-/** The options of a call that may find something in its way. */
+/** The options of a call whose destination may already exist. */
 export interface OverwriteOptions extends SignalOptions {
   /** Default false: an existing entry is a `CONFLICT`. */
   overwrite?: boolean | undefined;
@@ -108,7 +108,7 @@ const pattern = z
   .string()
   .max(4096)
   .refine((text) => !/[\r\n]/.test(text), "holds a line break; give each pattern on its own")
-  // Git would match nothing with it, and the files that it names would be sent.
+  // Git matches nothing with a leading `./`, so the files that it names would not be excluded.
   .transform((text) => text.replace(/^(!?)\.\//, "$1/"));
 const exclusions = { exclude: z.array(pattern).max(1000).default([]), gitignore: flag };
 

@@ -1,4 +1,4 @@
-// From what a caller wrote to a build that has begun.
+// Checks the input of a build and starts it.
 import * as z from "zod";
 import { submissionFor } from "../../actors/identity.js";
 import { Operation as OperationActor } from "../../actors/operation.js";

@@ -7,7 +7,7 @@ import type { Context } from "../context.js";
 import type { WaitOptions } from "../options.js";
 import { Operation, type OperationHandle } from "./handle.js";
 
-/** An operation that has begun. Each mutation has two public forms, which differ only in the wait. */
+/** An operation that has begun, with a method for each of a mutation's two public forms. */
 export interface Begun<Kind extends OperationKind, Result> {
   /** The plain form: resolves with the result. */
   completed(): Promise<Result>;
@@ -32,7 +32,7 @@ export function begun<Kind extends OperationKind, Raw, Result = Raw>(
     if (!onAbort || !signal) return waiting;
     const removeLeftovers = (error: unknown): unknown =>
       error instanceof BeachsideError && error.effect !== "none" && onAbort();
-    // At the abort itself, so that a `close()` on the next line already has it to wait for.
+    // Registered at the abort itself, so that a `close()` right after it waits for the clean-up.
     const cleanUp = (): void => context.runtime.cleanUp(() => waiting.catch(removeLeftovers));
     if (signal.aborted) cleanUp();
     signal.addEventListener("abort", cleanUp);
@@ -47,7 +47,7 @@ export function begun<Kind extends OperationKind, Raw, Result = Raw>(
   };
 }
 
-/** Turns what the actors made of an operation into what its caller gets. */
+/** Turns an operation's internal result into its public one. */
 export type Presenter<Raw, Result> = (context: Context, raw: Raw, token: Token) => Result;
 
 export const freshSubmission = (): Submission => ({ submission: randomSubmission() });

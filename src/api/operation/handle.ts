@@ -63,7 +63,7 @@ export class Operation<
   }
 }
 
-/** An operation of any kind: the least that there is to mock. */
+/** The members that every operation has, which are all that a mock needs. */
 export interface BareOperation<Result> extends Pick<
   Operation<Result>,
   "reference" | "durability" | "observe" | "wait"

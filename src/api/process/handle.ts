@@ -112,7 +112,10 @@ abstract class Running<Chunk> extends Stateful<ProcessState> {
     };
   }
 
-  /** Its output, until it exits or this handle disconnects. One consumer at a time; the next carries on. */
+  /**
+   * Yields its output until it exits or this handle disconnects. One consumer at a time: a later
+   * one continues where the last stopped.
+   */
   async *output(options?: SignalOptions): AsyncGenerator<Chunk> {
     const signal = this.#signal(options);
     if (!this.#connected) throw this.#actor.refuse("read", "disconnected");
@@ -170,7 +173,7 @@ abstract class Running<Chunk> extends Stateful<ProcessState> {
     await this.feed({ kind: "write", bytes }, options);
   }
 
-  /** Signals it and all that it started. That it was delivered does not mean that it has exited. */
+  /** Signals it and all that it started. It does not wait for an exit. */
   async signal(name: SignalName, options?: SignalOptions): Promise<void> {
     const signal = this.#signal(options);
     const control = { kind: "signal", signal: parse(signalName, name, "signal") } as const;
@@ -184,7 +187,10 @@ abstract class Running<Chunk> extends Stateful<ProcessState> {
     await this.#actor.terminate(this.#signal(options));
   }
 
-  /** Lets go, and leaves it running with its stdin open. `reopen` picks it up again. */
+  /**
+   * Disconnects this handle, and leaves the process running with its stdin open. Use `reopen` to
+   * return to it.
+   */
   async disconnect(): Promise<void> {
     if (!this.#connected) return;
     this.#connected = false;
@@ -194,7 +200,7 @@ abstract class Running<Chunk> extends Stateful<ProcessState> {
     await this.#reader.release();
   }
 
-  /** Lets go for good. It keeps running, and a process sees the end of its stdin. */
+  /** Like `disconnect`, but first closes a process's stdin. It keeps running. */
   async detach(): Promise<void> {
     if (this.#connected && this.#identity.kind === "process")
       await this.feed({ kind: "closeStdin" }, undefined).catch(ignore);

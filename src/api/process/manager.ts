@@ -38,7 +38,10 @@ export interface ProcessManager {
     input: ProcessInput<Format>,
     options?: KeyedOptions,
   ): Promise<ProcessHandle<Format>>;
-  /** Starts it unless one of this name runs, whoever started that. With another command it is `CONFLICT`. */
+  /**
+   * Starts the command unless a process of this name is running, from any client. If that one has
+   * another command, it is `CONFLICT`.
+   */
   ensure<Format extends "text" | "bytes" = "text">(
     input: ProcessInput<Format> & { name: string },
     options?: WaitOptions,

@@ -1,4 +1,4 @@
-// From what a caller wrote to a process or terminal that has begun.
+// Checks the input of a process or terminal and starts it.
 import * as z from "zod";
 import { Operation as OperationActor } from "../../actors/operation.js";
 import { tokenFor } from "../../actors/operations/launch.js";
@@ -102,7 +102,7 @@ export function beginProcess(
       } = parse(isNamed ? namedInput : processInput, input, "process input");
       return [
         launch,
-        // A named process is one that runs for long, so it has a limit only if one is asked for.
+        // Named processes are long-running, so they have no output limit by default.
         { format: output?.format ?? "text", ...(!output && limit !== undefined && { limit }) },
       ];
     },

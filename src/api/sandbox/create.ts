@@ -1,4 +1,4 @@
-// From what a caller wrote to a create or restore that has begun.
+// Checks the input of a create or restore and starts it.
 import * as z from "zod";
 import { fingerprintOf, randomSubmission, submissionFor } from "../../actors/identity.js";
 import type { Created } from "../../actors/operations/create.js";
@@ -46,7 +46,10 @@ interface SandboxSettings {
   resources?: Resources | undefined;
   lifecycle?:
     | {
-        /** It ends this long from now, used or not. Without it, it is suspended after 15 idle minutes. */
+        /**
+         * The sandbox expires after this long, used or not. By default it is suspended after 15
+         * idle minutes instead.
+         */
         lifetimeSeconds?: number | undefined;
         /** Without a lifetime, it is deleted after this long without use. Default 30 days. */
         keepSeconds?: number | undefined;
@@ -67,7 +70,7 @@ export interface CreateInput extends SandboxSettings {
 
 /** The settings of the sandbox that `snapshot.restore()` makes. */
 export interface RestoreInput extends SandboxSettings {
-  /** Every restore gives a sandbox whose life is its own, so this always holds. */
+  /** Has no effect: a restored sandbox's lifetime never depends on its source's. */
   requireIndependentLifecycle?: boolean | undefined;
 }
 
@@ -121,7 +124,10 @@ const SHARED = "getOrCreate:";
 
 export const sharedKey = (key: string): Key => ({ purpose: "create", text: SHARED + key });
 
-/** Existing sandboxes were named with the purpose `create`, so only a key that would clash moves. */
+/**
+ * Stored sandboxes were named with the purpose `create`, so only a key that could clash with
+ * `sharedKey` gets another.
+ */
 const idempotencyKey = (text: string): Key => ({
   purpose: text.startsWith(SHARED) ? "keyed create" : "create",
   text,

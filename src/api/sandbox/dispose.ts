@@ -1,4 +1,5 @@
-// The end of `await using`, where nobody is there to flush a volume's writers first.
+// Destroys a sandbox at the end of `await using`, where the caller has no chance to flush its
+// volumes first.
 import { hasCode, restate } from "../../actors/failures.js";
 import { mountsOf } from "../../actors/operations/destroy.js";
 import type { SandboxActor } from "../../actors/sandbox.js";
@@ -10,7 +11,9 @@ import { embedded } from "./embedded.generated.js";
 import { beginResume } from "./lifecycle.js";
 import { scrap } from "./scrap.js";
 
-/** Makes sure of the writes that the provider does not vouch for. */
+/**
+ * Ends the writers and syncs the mounts, for a provider whose volumes are not known to be durable.
+ */
 async function flush(context: Context, sandbox: SandboxActor): Promise<void> {
   if (sandbox.isOver) await sandbox.refresh(undefined);
   if (sandbox.isOver) return;
@@ -36,7 +39,7 @@ export async function dispose(context: Context, sandbox: SandboxActor): Promise<
   if (storage === "allow-unconfirmed" && !context.runtime.declares.volumes?.durable) {
     await flush(context, sandbox).catch((error: unknown) => {
       if (!(error instanceof BeachsideError)) throw error;
-      // Whoever named this policy has accepted the risk.
+      // A caller who set `allow-unconfirmed` explicitly has accepted the risk.
       if (context.storage) return;
       const why = `${error.message} ${error.output?.stderrText(1000) ?? ""}`.trim();
       throw restate(error, {

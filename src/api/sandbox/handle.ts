@@ -133,7 +133,10 @@ export class Sandbox extends SandboxFiles {
     );
   }
 
-  /** Sets its deadline to exactly `forSeconds` from now. Without that it extends, and never shortens. */
+  /**
+   * Sets its deadline to exactly `forSeconds` from now. Without `forSeconds`, it extends the lease
+   * or lifetime and never shortens it.
+   */
   async renew(
     input?: { forSeconds?: number | undefined },
     options?: WaitOptions,
@@ -277,7 +280,10 @@ export class Sandbox extends SandboxFiles {
     return { ...offered, state: actor.state, eligibility };
   }
 
-  /** Destroys a sandbox from an unkeyed `create` or `restore`. Any other may be shared, and is left. */
+  /**
+   * Destroys a sandbox from an unkeyed `create` or `restore`, a fork or a pool. Any other may be
+   * shared, and is left.
+   */
   async [Symbol.asyncDispose](): Promise<void> {
     if (this.#exclusive && this.#actor.step !== "confirmed")
       await dispose(this.#context, this.#actor);
@@ -299,7 +305,7 @@ export interface SnapshotResult extends CaptureReport {
   readonly snapshot: SnapshotHandle;
 }
 
-/** The forks. `capture.preserve` says whether memory came along. */
+/** The forks. `capture.preserve` says whether they kept the source's memory. */
 export interface ForkResult extends Array<SandboxHandle>, CaptureReport {}
 
 export const presentSandbox: Presenter<Created, SandboxHandle> = (

@@ -1,4 +1,4 @@
-// From what a caller wrote to a change to an existing sandbox that has begun.
+// Checks the options of a suspend, resume, renew or destroy and starts it.
 import * as z from "zod";
 import { submitDestroy } from "../../actors/operations/destroy.js";
 import { submitRenew } from "../../actors/operations/renew.js";

@@ -52,7 +52,7 @@ export function scrapCreation(
   );
 }
 
-/** The error once what it left behind is being removed, so that it points at nothing. */
+/** The error without its `outcome`, for when what that names is being removed. */
 export function withoutOutcome(error: unknown): unknown {
   if (!(error instanceof BeachsideError && error.outcome)) return error;
   const message = error.message.replace(/ Reopen error\.outcome\.sandbox [^.]*\./, "");

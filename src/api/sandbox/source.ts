@@ -1,4 +1,4 @@
-// What `from` means, wherever Beachside makes sandboxes that only one piece of work will use.
+// The `from` option of pools, maps and snapshot builds.
 import * as z from "zod";
 import { THROW_AWAY } from "../../contract/lifetimes.js";
 import type { SnapshotReference } from "../../contract/references.js";
@@ -20,7 +20,7 @@ const fields = z.custom<Record<string, unknown>>(
 
 export const sourceOptions = { from: fields.default({}), input: fields.default({}) };
 
-/** Unless the caller names a lifecycle, the sandboxes last as long as this client and little longer. */
+/** Unless the caller names a lifecycle, the sandboxes expire soon after this client ends. */
 export function createCallFor(
   context: Context,
   { from, input }: Record<"from" | "input", Record<string, unknown>>,

@@ -28,7 +28,7 @@ export interface Display {
   readonly data: string | Uint8Array;
 }
 
-/** What a cell came to. An exception in it is a result, and rejects nothing. */
+/** The result of a cell. An exception in the cell is reported in `error`, and does not reject. */
 export interface CellResult {
   readonly stdout: string;
   readonly stderr: string;
@@ -58,7 +58,8 @@ const reportSchema = z.object({
 export class Interpreter extends Session {
   /** Runs a cell, once. Its deadline interrupts it, keeps the variables and rejects with `TIMEOUT`. */
   async run(code: string, options?: Omit<RunOptions, "check">): Promise<CellResult> {
-    // Python takes both as a saved file has them. A shell, whose checks the code must pass, does not.
+    // Python accepts a BOM and CRLF, but the code must pass the checks for shell scripts, which
+    // refuse them.
     const source = parse(z.string(), code, "code")
       .replace(/^\uFEFF/, "")
       .replaceAll("\r\n", "\n");

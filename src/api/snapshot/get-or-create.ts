@@ -1,5 +1,6 @@
-// One snapshot for a key. Racing callers meet at one keyed sandbox, the builder, whose short lifetime
-// only the caller that builds renews. So a dead caller's builder expires, and another takes over.
+// One snapshot for a key. Racing callers share one keyed sandbox, the builder. It has a short
+// lifetime that only the building caller renews, so if that caller dies, the builder expires and
+// another takes over.
 import * as z from "zod";
 import { backoffMs } from "../../actors/backoff.js";
 import { hasCode } from "../../actors/failures.js";
@@ -92,7 +93,10 @@ class KeyedSnapshot {
     return created.sandbox;
   }
 
-  /** Whether this caller is the first to claim it: the same key with other words is a conflict. */
+  /**
+   * Whether this caller is the first to claim the builder. Later callers run the keyed command with
+   * other arguments, and get `CONFLICT`.
+   */
   async claim(builder: SandboxActor): Promise<boolean> {
     if (builder.state !== "running") return false;
     const box = new Sandbox(this.#context, builder, false);

@@ -7,7 +7,7 @@ import type { OperationHandle } from "../operation/handle.js";
 import { beginCreate, type CreateOptions, type RestoreInput } from "../sandbox/create.js";
 import { Stored } from "../stored/handle.js";
 
-/** `Box` is the sandbox's handle. It is a parameter because each of the two makes the other. */
+/** `Box` is the sandbox's handle. It is a type parameter to avoid an import cycle. */
 export class Snapshot<Box> extends Stored<"snapshot", SnapshotInfo> {
   readonly #context: Context;
   readonly #actor: StoredActor<"snapshot">;

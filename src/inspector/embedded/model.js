@@ -46,7 +46,7 @@ export class Model {
           formerId: earlier?.transition.resourceId,
         }
       : { kind, id, formerId: previousId };
-    // A keyed create has the same submission each time, but the sandbox it makes is another.
+    // A keyed create has the same submission each time, but may make a different sandbox.
     if (from === null && this.find(owner.kind, owner.id)?.id !== owner.id)
       this.#names.delete(`${owner.kind}:${owner.id}`);
     const resource = this.#resource(owner);

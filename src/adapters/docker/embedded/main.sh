@@ -2,7 +2,7 @@
 # main.sh FILE DEADLINE: a container's first process, which stops it by exiting when its time is up.
 # DEADLINE holds until FILE exists. Signals from inside cannot end it, and its waiting reaps orphans.
 exec </dev/null >/dev/null 2>&1
-# Only a signal that it handles could reach it, and shells handle this one.
+# PID 1 receives only the signals that it handles, and shells handle SIGINT by default.
 trap '' INT
 PATH=/usr/bin:/bin:$PATH
 file=$1 line=$2 used='' now='' had_file=''
@@ -11,7 +11,7 @@ file=$1 line=$2 used='' now='' had_file=''
 look() {
   before=$now
   now=$(date +%s) || return
-  # A start counts as use. So does a gap, in which the computer slept and any client with it.
+  # A start counts as use. So does a long gap, which means that the computer and its clients slept.
   if [ $((now - ${before:-0})) -gt 120 ]; then
     used=$now
     touch -c "$file"
