@@ -51,7 +51,7 @@ async function play<Handle extends { state: string }>(
   tamperer.next = "answered";
 
   const leadsTo = known ? (requests[request]?.leadsTo ?? [from]) : [subject.born];
-  // Ending what has already ended is a success, though no transition is left to take.
+  // Ending what has already ended succeeds, although the chart has no transition for it.
   const isMoot = leadsTo.includes(from) && ["deleted", "exited"].includes(from);
   const succeeds = busy !== undefined && fate !== "refused";
   if (succeeds && error) throw error;

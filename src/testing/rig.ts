@@ -23,7 +23,7 @@ export interface SuiteOptions {
   readonly previewPort?: number | undefined;
   /** What the adapter offers, but not on this connection's image. Each must be cleanly refused. */
   readonly without?: readonly Feature[] | undefined;
-  /** Checks only commands, files and processes, as for a second image or a second way in. */
+  /** Checks only commands, files and processes, as for a second image or transport. */
   readonly guestOnly?: boolean | undefined;
   /** For each test. Default 600, and 3,600 in `modelSuite`, where one test takes many paths. */
   readonly timeoutSeconds?: number | undefined;
@@ -82,7 +82,10 @@ export class Rig {
     return this.own(this.client.sandboxes.create(this.input(input)));
   }
 
-  /** One running sandbox for the tests that only use it. Each works in a directory of its own. */
+  /**
+   * One running sandbox, shared by the tests that do not change its state. Each gets its own
+   * directory.
+   */
   async workplace(): Promise<{ box: SandboxHandle; dir: string }> {
     const box = await (this.#shared ??= this.create());
     const dir = `suite-${randomUUID()}`;

@@ -89,7 +89,7 @@ export class Model {
   }
 
   /**
-   * The client had opened it by reference before it learnt what its own create had made.
+   * Joins two rows for a resource that was opened by reference before its create had named it.
    * @param {Item} unnamed
    * @param {Item} named
    */

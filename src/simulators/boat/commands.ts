@@ -8,7 +8,7 @@ import { Run } from "./run.js";
 import type { Sandbox } from "./sandbox.js";
 
 const LONGEST_COMMAND = 131_071;
-/** Boat keeps 90 days' worth. This keeps a long test's memory flat. */
+/** Boat keeps 90 days of history. A fixed length keeps a long test's memory flat. */
 const HISTORY_LENGTH = 1000;
 
 const commandBody = z.object({

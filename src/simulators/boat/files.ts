@@ -38,7 +38,7 @@ async function read({ machine }: Sandbox, path: string, maxBytes: number): Promi
   });
 }
 
-/** `signed` serves the addresses that stand for the sandbox's own machine. */
+/** `signed` serves the signed URLs, which on Boat point at the sandbox's own machine. */
 export function fileRoutes(route: Route, signed: Route, account: Account): void {
   const { clock } = account.kit;
   const grants = new Map<string, Grant>();

@@ -23,11 +23,14 @@ const hostBody = z.object({
 });
 
 interface HostedPort {
-  /** Undefined while it is public. The cookie is not the token, as nothing says that it is. */
+  /**
+   * Undefined while the port is public. The cookie differs from the token, as Boat does not
+   * document them as equal.
+   */
   secrets?: { readonly token: string; readonly cookie: string } | undefined;
 }
 
-/** The token in a URL buys a cookie and a redirect. Only the cookie opens the port. */
+/** The token in a URL is exchanged for a cookie and a redirect. Only the cookie opens the port. */
 function admit({ secrets }: HostedPort, incoming: IncomingMessage, reply: ServerResponse): boolean {
   if (!secrets) return true;
   const url = new URL(incoming.url ?? "/", "http://port.invalid");

@@ -69,7 +69,7 @@ export class Sandbox {
   readonly #held = new Set<() => void>();
   #restoringUntil = 0;
   #recoveredAt = -Infinity;
-  /** Counts moves, so that one that was overtaken while it waited can tell. */
+  /** Counts transitions, so that one which was superseded while it waited can detect that. */
   #move = 0;
   #cancelMove: (() => void) | undefined;
   #cancelExpiry: (() => void) | undefined;

@@ -1,6 +1,6 @@
 import * as z from "zod";
 
-/** How the account is set up, what goes wrong, and the answers to what Boat leaves open. */
+/** The account's settings, faults, and choices for what Boat's documentation leaves open. */
 export interface BoatSwitches {
   /** What `/me` gives as `user.id`, which it may leave out. Default `usr_simulated`. */
   readonly accountId?: string | null;

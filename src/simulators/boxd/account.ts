@@ -6,7 +6,7 @@ export const ZONE = "boxd.test";
 export const DEFAULT_IMAGE = "boxd/default:latest";
 
 export const DEFAULT_ORG = { id: "org_1", slug: "my-org", name: "Example" };
-/** Its display name is the same on purpose. */
+/** Has the same display name as the default org, to catch clients that select by name. */
 const OTHER_ORG = { id: "org_2", slug: "other-org", name: "Example" };
 const ORGS = [OTHER_ORG, DEFAULT_ORG];
 

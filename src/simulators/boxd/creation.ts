@@ -65,7 +65,8 @@ export function serveCreation(
     const source = { kind: "snapshot", id, name, version: version.number } as const;
     const vm = allocate(request, { ...version.spec, mounts: [], source }, version.labels);
     vm.botProtection = version.botProtection;
-    // boxd does not say whether routes come along. This is the less private answer.
+    // boxd does not document whether a restore inherits routes. Inheriting them is the riskier
+    // case.
     for (const [route, port] of version.routes) vm.routes.set(route, port);
     const loaded = snapshots.load(version, vm.guest);
     const reply = scheduled(vm);

@@ -47,7 +47,7 @@ export function serveFiles({ rpc, fleet }: Cloud): void {
       if ((first.expectedSize ?? bytesWritten) !== bytesWritten)
         throw new Status("INVALID_ARGUMENT", "size mismatch", "size_mismatch");
     } catch (error) {
-      // Before its input ends, so that it never takes a part for the whole.
+      // Killed before its input ends, so that it does not store a partial file as complete.
       call.child.kill("SIGTERM");
       call.child.stdout.resume();
       throw error;

@@ -67,7 +67,7 @@ export function deliveryFor(line: Line, fault: RequestFault | undefined): Delive
   }
 }
 
-/** gRPC delivers whole messages only, so just a stream of bytes can arrive in part. */
+/** gRPC delivers only whole messages, so only a stream of `data` messages can be cut part-way. */
 function cutting(line: Line, afterBytes: number | undefined): Delivery {
   let left = afterBytes;
   line.sendHeaders();
@@ -79,7 +79,7 @@ function cutting(line: Line, afterBytes: number | undefined): Delivery {
       left -= data.length;
       await line.send(line.encode({ ...message, data }));
     },
-    // Not sooner, since a drop can kill the command, and this fault promises that it is applied.
+    // Drops only at the end, since a drop can kill the command and this fault promises that it ran.
     finish: () => new Promise(setImmediate).then(() => line.drop()),
   };
 }

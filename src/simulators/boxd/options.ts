@@ -2,7 +2,7 @@ import * as z from "zod";
 import { simulatorOptionsSchema } from "../kit/options.js";
 import type { SimulatorOptions } from "../kit/types.js";
 
-/** The org's quotas, older servers' behaviour, and what only a live run could settle. */
+/** The org's quotas, older servers' behaviour, and choices for what boxd does not document. */
 export interface BoxdSimulatorOptions extends SimulatorOptions {
   /** How many machines the org may have. Default: no limit. */
   readonly maxMachines?: number | undefined;

@@ -21,7 +21,7 @@ export interface Exchange<Request> {
   readonly origin: string;
   /** The messages after the first. Ends at a half-close, and throws if the client has gone. */
   readonly rest: AsyncIterable<Request>;
-  /** Hears of a client that goes away from now on. */
+  /** Calls the listener if the client goes away from now on. */
   readonly onCancel: (listener: () => void) => void;
 }
 
@@ -199,7 +199,10 @@ export class RpcServer {
   }
 }
 
-/** Node ends a stream's input just before it reports a reset, which is no half-close. */
+/**
+ * Node ends a stream's input just before it reports a reset, so wait a turn to tell that from a
+ * half-close.
+ */
 async function* untilHalfClose(messages: AsyncIterable<unknown>, stream: Stream): AsyncGenerator {
   yield* messages;
   await new Promise(setImmediate);

@@ -3,7 +3,9 @@ import type { Cloud } from "./cloud.js";
 import type { Sandbox } from "./sandbox.js";
 import type { Snapshot } from "./snapshots.js";
 
-/** Starts a capture. Memory is checked for and then not kept: a guest's cannot be copied. */
+/**
+ * Starts a capture. `includeMemory` is validated, but a simulated guest's memory cannot be copied.
+ */
 export function capture(
   { kit, account, snapshots }: Cloud,
   sandbox: Sandbox,

@@ -97,7 +97,8 @@ export function createSandbox(
     const loading = snapshots.load(snapshot, machine);
     const isPlain = body.user === "daytona" && mounts.length + Object.keys(body.env).length === 0;
     if (isPlain && !loading && snapshots.claimWarm(snapshot, target)) {
-      // A claim applies some of the create's settings, and the lifetime is not known to be one.
+      // A sandbox from a warm pool gets some of the create's settings, and is not known to get its
+      // lifetime.
       return sandbox.update({ state: "started", autoDestroyAt: undefined });
     }
     const failure = account.startFailure();

@@ -25,7 +25,7 @@ export function serveEvents(http: HttpServer, { kit, account, sandboxes }: Cloud
       socket,
       frame: EVENT + JSON.stringify([name, payload(origin)]),
     }));
-    // An event travels one leg, as a reply does.
+    // An event takes half the latency, as a reply does.
     void kit.travel("after", undefined).then(() => {
       for (const { socket, frame } of frames) socket.send(frame);
     });

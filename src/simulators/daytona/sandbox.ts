@@ -7,7 +7,7 @@ import type { DesiredState, SandboxRecord, SandboxState } from "./records.js";
 export type ChangeListener = (sandbox: Sandbox, previous: SandboxState) => void;
 
 const MINUTE_MS = 60_000;
-/** How long the proxy remembers a credential that worked. */
+/** How long the proxy caches a credential that worked. */
 export const PROXY_MEMORY_MS = 2 * MINUTE_MS;
 
 /** One sandbox: its record, its guest, and the transitions and timers that move it. */
@@ -93,7 +93,7 @@ export class Sandbox {
     void step(via);
   }
 
-  /** Like `move`, with no time spent and whatever holds transitions. */
+  /** Like `move`, but immediate, even while transitions are held. */
   async jump(to: DesiredState, work: () => Promise<void> | void): Promise<void> {
     const turn = this.#abandon();
     this.#cancelStep = () => {};

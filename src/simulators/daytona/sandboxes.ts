@@ -17,7 +17,7 @@ interface Events {
 export class Sandboxes extends EventEmitter<Events> {
   readonly live = new Map<string, Sandbox>();
   readonly index = new Map<string, ListItem>();
-  /** Ids of deleted sandboxes that the proxy still takes for the organization's. */
+  /** Ids of deleted sandboxes that the proxy's cache still lists as the organization's. */
   readonly rememberedByProxy = new Set<string>();
   readonly #account: Account;
   readonly #names = new Map<string, Sandbox>();

@@ -158,7 +158,9 @@ export class Sandbox {
     await this.machine.stop();
   }
 
-  /** One that pauses at its deadline never goes back to its image, so it is spared the copy. */
+  /**
+   * A sandbox that pauses at its deadline never reverts to its image, so its disk is not copied.
+   */
   async #saveImage(mode: PauseMode): Promise<void> {
     const { clock, guests } = this.#kit;
     const disk = this.blueprint.autoPause ? undefined : guests.newPath();

@@ -24,7 +24,7 @@ export class Faults {
     this.#rules.clear();
   }
 
-  /** Whether one waits for a request that a channel would carry out of its reach. */
+  /** Whether a fault waits for a command or file request, which a channel would bypass. */
   get targetsGuests(): boolean {
     return [...this.#rules].some(
       ({ fault: { action, kind } }) =>

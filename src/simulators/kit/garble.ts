@@ -1,4 +1,4 @@
-/** Past anything a client should hold of one reply. */
+/** More than any client should buffer for one reply. */
 export const OVERSIZED_BYTES = 96 * 2 ** 20;
 
 export const HTML_PAGE =

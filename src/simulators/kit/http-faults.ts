@@ -15,7 +15,10 @@ export function discard(reply: Response): void {
   reply.body?.pipeTo(new WritableStream()).catch(() => {});
 }
 
-/** Promises a body, whatever the status: a reply that is whole without one could not hang. */
+/**
+ * Sends headers that announce a body, whatever the status, since a reply without one could not
+ * hang.
+ */
 export function sendHeaders(reply: Response, outgoing: ServerResponse): void {
   const status = reply.status === 204 ? 200 : reply.status;
   const headers = Object.fromEntries(reply.headers);

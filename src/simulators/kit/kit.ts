@@ -64,7 +64,10 @@ export class Kit {
     return this.#closing !== undefined;
   }
 
-  /** Faults strike requests, so a client must use those while one waits for a command or a file. */
+  /**
+   * Faults strike requests, so channels are refused while a fault waits for a command or file
+   * request.
+   */
   get blocksChannels(): boolean {
     return this.#faults.targetsGuests;
   }
@@ -116,7 +119,7 @@ export class Kit {
     this.#effects.push({ action, id });
   }
 
-  /** The public face. */
+  /** Builds the public `Simulator`. */
   simulator<Config>({ outside, close: end, ...provider }: Provider<Config>): Simulator<Config> {
     const { clock } = this;
     const close = (): Promise<void> => (this.#closing ??= this.#close(end));

@@ -122,7 +122,7 @@ export type RequestFault =
   /** Runs a command and ends the reply cleanly, with no output or exit status. Only meets `exec`. */
   | { readonly kind: "end-early" };
 
-/** Something for `inject()` to make go wrong. */
+/** A fault for `inject()`. */
 export type Fault =
   | (RequestFault & FaultSelector)
   /** Until it is removed, drops every connection that is `afterMs` old, in real time. */
@@ -166,7 +166,10 @@ export interface SimulatedResources {
   readonly images: readonly SimulatedArtifact[];
 }
 
-/** What others do behind the client's back. Each is complete when it resolves, and is no `effect`. */
+/**
+ * Changes made outside the client. Each is complete when it resolves, and is not listed in
+ * `effects`.
+ */
 export interface Outside {
   /** Stops a sandbox. */
   stop(id: string): Promise<void>;
@@ -174,7 +177,7 @@ export interface Outside {
   fail(id: string): Promise<void>;
   /** Deletes a sandbox. */
   remove(id: string): Promise<void>;
-  /** Makes a stranger's running sandbox in the same account, and gives its id. */
+  /** Makes a running sandbox in the same account, as another tool would, and gives its id. */
   create(): Promise<string>;
   /** Stalls every transition until the returned function is called. */
   hold(): () => void;

@@ -1,4 +1,4 @@
-// Brings one step of a path about, on a simulator.
+// Plays one step of a path against a simulator.
 import type { BeachsideClient } from "../../api/client/client.js";
 import type { SandboxHandle } from "../../api/sandbox/handle.js";
 import type { Fate } from "./tamper.js";

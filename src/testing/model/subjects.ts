@@ -25,15 +25,15 @@ export interface Request<Handle> {
 }
 
 export interface Subject<Handle extends { readonly state: string }> {
-  /** Each prepares, and gives the call that makes the resource. */
+  /** Ways to create the resource. Each does its set-up, and returns the call that creates it. */
   readonly births: Record<string, (stage: Stage) => Promise<() => Promise<Handle>>>;
-  /** The state that a birth ends in. */
+  /** The state of a newly created resource. */
   readonly born: string;
   readonly requests: Record<string, Request<Handle>>;
   reopen(handle: Handle, stage: Stage): Promise<Handle>;
   /** The state that a fresh read finds. */
   read(handle: Handle): Promise<string>;
-  /** Ends one that the rig does not know of. */
+  /** Cleans up a resource that the rig does not track. */
   end?(handle: Handle): Promise<void>;
 }
 

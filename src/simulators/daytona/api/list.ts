@@ -33,7 +33,7 @@ const querySchema = z.object({
 
 /** Reads the search index, so it misses new sandboxes and shows deleted ones. */
 export function listRoute(route: Route, sandboxes: Sandboxes): void {
-  // These two come before `/sandbox/:id`, and so take an id that is spelt the same.
+  // These two are matched before `/sandbox/:id`, so they shadow a sandbox with the same name.
   route("GET /sandbox/paginated", "list", (c) => {
     const items = Array.from(sandboxes.index.values(), (item) => sandboxes.show(item, originOf(c)));
     return c.json({ items, total: items.length, page: 1, totalPages: 1 });

@@ -41,7 +41,8 @@ export function serveProxy(http: HttpServer, cloud: Cloud): DaemonRoute {
       };
       return whileUp(sandbox, c, async () => {
         if (account.switches.replayPosts && isReplayable(c)) {
-          // The first reply is lost: by turns after its work has ended, and while it goes on.
+          // The first reply is lost. The replay alternately waits for the first to finish, and
+          // overlaps it.
           const first = (async () => handler(c, guest, sandbox))().catch(() => {});
           if (replays++ % 2 === 0) await first;
         }

@@ -14,7 +14,10 @@ const accessOf = ({ blueprint, accessToken }: Sandbox): object =>
 export const stateOf = ({ phase }: Sandbox): "running" | "paused" =>
   phase === "running" || phase === "snapshotting" ? "running" : "paused";
 
-/** A capture takes it off the list, unless an older image stands in for it. */
+/**
+ * A sandbox that is being captured is not listed, or is listed as paused if it has been saved
+ * before.
+ */
 export function listedStateOf(sandbox: Sandbox): "running" | "paused" | undefined {
   if (sandbox.phase === "starting" || sandbox.phase === "killing") return undefined;
   return sandbox.phase === "snapshotting" ? sandbox.image && "paused" : stateOf(sandbox);

@@ -5,7 +5,7 @@ import type { Program, Reader } from "./program.js";
 
 /** About 64 chunks. */
 const MOST_WAITING_BYTES = 3 * 2 ** 20;
-/** Inside the length, so that a client must join a frame's parts. */
+/** Frames are split inside their length field, so that a client must join the parts. */
 const SPLIT_AT = 3;
 
 /** A start event, then only the output that comes while it is attached, then the end. */

@@ -54,7 +54,7 @@ async function requestOf<Output>(c: HttpContext, schema: z.ZodType<Output>): Pro
 
 const limitOf = (c: HttpContext): number => Number(c.req.header("connect-timeout-ms") ?? 0);
 
-/** A process with no time limit is taken for a channel, which faults aimed at commands pass over. */
+/** A process with no time limit counts as a channel, so faults aimed at commands skip it. */
 const actionOfStart = (c: HttpContext): SimulatorAction => (limitOf(c) > 0 ? "exec" : "other");
 
 function admitChannel(kit: Kit, c: HttpContext): void {
@@ -89,7 +89,7 @@ async function streamInput(kit: Kit, c: HttpContext, sandbox: Sandbox): Promise<
   const writes: Promise<void>[] = [];
   const { fault = "delay" } = c.get("request");
   let program: Program | undefined;
-  // Any other fault strikes the reply, so that comes at once.
+  // Any other fault acts on the reply, so skip the input and reply at once.
   for await (const text of fault === "delay" ? messagesOf(c.env.incoming) : []) {
     const event = jsonIn(text, inputEventSchema);
     if (event.start) program = liveProgramOf(sandbox, event.start);

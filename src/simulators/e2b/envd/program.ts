@@ -7,7 +7,7 @@ import { RpcError } from "./connect.js";
 
 const CHUNK_BYTES = 32 * 1024;
 const PID_DIGITS = 10;
-/** Says its pid only once it is in its directory. */
+/** Prints its pid only after the `cd` has succeeded. */
 const LAUNCHER = `cd -- "$0" 2>/dev/null && printf %${PID_DIGITS}d $$ >&2 && unset OLDPWD && exec "$@"`;
 const SIGNALS = { SIGNAL_SIGTERM: [15, "terminated"], SIGNAL_SIGKILL: [9, "killed"] } as const;
 
