@@ -2,11 +2,19 @@
 // its result, and gives its time in milliseconds.
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
-import { Beachside, type BeachsideClient, type SandboxHandle } from "beachside";
+import {
+  Beachside,
+  type BeachsideClient,
+  type InterpreterHandle,
+  type SandboxHandle,
+  type SandboxPool,
+  type ShellHandle,
+} from "beachside";
 import { openHttp } from "beachside/adapter";
 import { daytona } from "beachside/daytona";
 import { type Account, IMAGE, REGION } from "./contenders/contender.js";
 import { serve } from "./remote.js";
+import { timed } from "./timed.js";
 
 const FILE = "/tmp/small.bin";
 const WRITES = 200;
@@ -22,15 +30,19 @@ const http = await openHttp();
 let account: Account;
 let client: BeachsideClient;
 let box: SandboxHandle;
+let shell: ShellHandle;
+let python: InterpreterHandle;
+let pool: SandboxPool;
 let stored = randomBytes(4096);
 let press: (key: string) => Promise<string>;
 
-async function timed<T>(work: () => Promise<T>, check: (result: T) => void): Promise<number> {
-  const began = performance.now();
-  const result = await work();
-  const ms = performance.now() - began;
-  check(result);
-  return ms;
+/** Times a call that should print the word it is given. */
+function timedEcho(echo: (word: string) => Promise<string>): Promise<number> {
+  const word = randomBytes(8).toString("hex");
+  return timed(
+    () => echo(word),
+    (printed) => assert.equal(printed, `${word}\n`),
+  );
 }
 
 const functions = {
@@ -87,6 +99,32 @@ const functions = {
       () => press("k"),
       (echo) => assert.equal(echo, "k"),
     ),
+
+  async openSessions(): Promise<void> {
+    [shell, python] = await Promise.all([box.shells.open(), box.interpreters.open()]);
+  },
+
+  run: (): Promise<number> =>
+    timedEcho(async (word) => (await shell.run(`echo ${word}`)).stdoutText()),
+
+  cell: (): Promise<number> =>
+    timedEcho(async (word) => (await python.run(`print("${word}")`)).stdout),
+
+  openPool(): Promise<void> {
+    pool = client.sandboxes.pool({ size: 1 });
+    return pool.ready();
+  },
+
+  /** The pool starts a replacement meanwhile, and is full again before the next job. */
+  async acquire(): Promise<number> {
+    let acquired: SandboxHandle | undefined;
+    const ms = await timedEcho(async (word) => {
+      acquired = await pool.acquire();
+      return (await acquired.exec(`echo ${word}`)).stdoutText();
+    });
+    await Promise.all([acquired?.destroy(), pool.ready()]);
+    return ms;
+  },
 
   async writes(): Promise<number> {
     const lines = Array.from({ length: WRITES }, (_, index) => `${index}\n`);

@@ -1,11 +1,11 @@
 // The simulator's process.
 import { startDaytonaSimulator, startE2bSimulator } from "beachside/simulators";
-import type { Account } from "./contenders/contender.js";
+import { type Account, PACE } from "./contenders/contender.js";
 import { serve } from "./remote.js";
 
 const cloud = process.argv[2] === "e2b" ? "e2b" : "daytona";
 const start = { daytona: startDaytonaSimulator, e2b: startE2bSimulator }[cloud];
-const simulator = await start({ latencyMs: 20, transitionMs: 350, logLimit: 1 });
+const simulator = await start({ ...PACE, logLimit: 1 });
 process.on("disconnect", () => void simulator.close());
 // An interrupt reaches the whole process group. The disconnect that follows removes the guests.
 process.on("SIGINT", () => {});

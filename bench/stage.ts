@@ -14,6 +14,7 @@ const PROGRAMS = [
   "client",
   "calls",
   "churn",
+  "fan-out",
   "contenders/beachside",
   "contenders/daytona-sdk",
   "contenders/e2b-sdk",

@@ -29,6 +29,8 @@ export interface Contender {
 
 export type Name = "beachside" | "sdk";
 
+/** What the simulator adds to each request, and takes over each transition. */
+export const PACE = { latencyMs: 20, transitionMs: 350 };
 export const IMAGE = "daytona-small";
 export const REGION = "us";
 export const FILE_BYTES = 16 * 1024 * 1024;

@@ -1,0 +1,43 @@
+// What `map` costs over many tasks.
+import assert from "node:assert/strict";
+import type { FanOutFunctions } from "../fan-out.js";
+import { startRemote } from "../remote.js";
+import type { Stage } from "../stage.js";
+import { compared, figure, type Row } from "../table.js";
+import { inTurn } from "./sampling.js";
+
+/** `TASKS=20 npm run bench -- map` gives a quick look. The heap is followed over ten times as many. */
+const TASKS = Number(process.env.TASKS) || 1000;
+/** A sixtieth of what one sandbox's handle takes. */
+const FLAT_BYTES_PER_TASK = 100;
+
+const written = (count: number): string => count.toLocaleString("en");
+
+/** One sample each, which is already the sum of a thousand tasks. */
+export async function map(stage: Stage): Promise<Row[]> {
+  const samples = await inTurn(1, async (name) => {
+    await using client = startRemote<FanOutFunctions>(stage.script("fan-out"));
+    await client.call("connect", stage.account);
+    const ms = await client.call(name === "beachside" ? "map" : "floor", TASKS);
+    assert.equal(await stage.provider.call("sandboxes"), 0);
+    return ms;
+  });
+  const measure = `\`map\` over ${written(TASKS)} commands, 50 at once, to the simulator's floor`;
+  return [compared(measure, samples, "ms", 1.1)];
+}
+
+export async function mapHeap(stage: Stage): Promise<Row[]> {
+  await using client = startRemote<FanOutFunctions>(stage.script("fan-out"));
+  await client.call("connect", stage.account);
+  const [few, many] = [TASKS, 10 * TASKS];
+  const [before = NaN, after = NaN] = await client.call("heapsDuringMap", [few, many]);
+  assert.equal(await stage.provider.call("sandboxes"), 0);
+  return [
+    {
+      measure: `Heap in one \`map\` after ${written(few)} and ${written(many)} tasks, less compiled code`,
+      beachside: `${figure(before / 1e6)} MB, then ${figure(after / 1e6)} MB`,
+      target: `< ${FLAT_BYTES_PER_TASK} bytes a task`,
+      met: (after - before) / (many - few) < FLAT_BYTES_PER_TASK,
+    },
+  ];
+}
