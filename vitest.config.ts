@@ -12,6 +12,7 @@ const SLOW = [
   "tests/package/installed.test.ts",
   "tests/processes/{launch,log}.test.ts",
   "model-tests/mutation.test.ts",
+  "examples/evaluation/*.test.ts",
 ];
 const ALL = "{tests,model-tests,examples}/**/*.test.ts";
 /** With neither tier named, any file can be run. */

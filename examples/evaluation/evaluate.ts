@@ -25,7 +25,7 @@ async function grade(box: SandboxHandle, { solution }: Attempt): Promise<boolean
 /** Whether each attempt passed, by its id. An attempt that could not be graded has its error. */
 export async function evaluate(
   client: BeachsideClient,
-  attempts: readonly Attempt[],
+  attempts: Iterable<Attempt> | AsyncIterable<Attempt>,
   onProgress: (graded: number) => void,
 ): Promise<Map<number, boolean | Error>> {
   // The key holds what went into the snapshot, so a changed grader is built afresh.
