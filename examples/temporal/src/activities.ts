@@ -7,6 +7,7 @@ import {
   type ErrorCode,
   type ExecOutput,
   type SandboxReference,
+  type SnapshotReference,
 } from "beachside";
 import type { Score } from "./tasks.js";
 
@@ -14,6 +15,7 @@ import type { Score } from "./tasks.js";
 const LIFETIME_SECONDS = 3600;
 /** Small, because every result goes into the workflow's history. */
 const OUTPUT_BYTES = 512;
+const SETUP_SECONDS = 600;
 const HEARTBEAT_MS = 1000;
 
 const HOPELESS: readonly ErrorCode[] = [
@@ -22,6 +24,7 @@ const HOPELESS: readonly ErrorCode[] = [
   "UNAUTHENTICATED",
   "FORBIDDEN",
   "NOT_FOUND",
+  "NONZERO_EXIT",
 ];
 
 interface Keyed {
@@ -33,24 +36,44 @@ interface Labelled {
   readonly labels: Record<string, string>;
 }
 
+export interface Order extends Keyed, Labelled {
+  readonly from: SnapshotReference | undefined;
+}
+
 interface Run extends Keyed {
   readonly script: string;
   readonly deadlineSeconds: number;
 }
 
 export interface Activities {
-  createSandbox(this: void, order: Keyed & Labelled): Promise<SandboxReference>;
+  prepareSnapshot(this: void, setup: string): Promise<SnapshotReference>;
+  createSandbox(this: void, order: Order): Promise<SandboxReference>;
   runScript(this: void, sandbox: SandboxReference, run: Run): Promise<Score>;
   destroySandbox(this: void, sandbox: SandboxReference): Promise<void>;
   reapSandboxes(this: void, which: Labelled): Promise<void>;
 }
 
-export function createActivities({ sandboxes }: BeachsideClient): Activities {
+export function createActivities({ sandboxes, snapshots }: BeachsideClient): Activities {
   return {
-    createSandbox: ({ idempotencyKey, labels }) =>
+    // The script is the key, so retries, other workers and later evaluations all get one snapshot.
+    prepareSnapshot: (setup) =>
+      attempt(async (signal) => {
+        const { reference } = await snapshots.getOrCreate(
+          `setup: ${setup}`,
+          (box) => box.exec(setup, { deadlineSeconds: SETUP_SECONDS, signal }),
+          { signal },
+        );
+        return reference;
+      }),
+
+    createSandbox: ({ idempotencyKey, labels, from }) =>
       attempt(async (signal) => {
         const input = { labels, lifecycle: { lifetimeSeconds: LIFETIME_SECONDS } };
-        const { reference } = await sandboxes.create(input, { idempotencyKey, signal });
+        const options = { idempotencyKey, signal };
+        const snapshot = from && (await snapshots.get(from, { signal }));
+        const { reference } = await (snapshot
+          ? snapshot.restore(input, options)
+          : sandboxes.create(input, options));
         if (!reference) throw ApplicationFailure.nonRetryable("This adapter gives no references.");
         return reference;
       }),

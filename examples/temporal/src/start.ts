@@ -4,9 +4,10 @@ import { Client, Connection } from "@temporalio/client";
 import { type Task, TASK_QUEUE } from "./tasks.js";
 import type { evaluate } from "./workflows.js";
 
+const setup = "printf 'b\\na\\n' >letters";
 const tasks: Task[] = [
   { name: "adds", script: "test $((2 + 2)) = 4" },
-  { name: "sorts", script: "printf 'b\\na\\n' | sort | head -n 1 | grep a" },
+  { name: "sorts", script: "sort letters | head -n 1 | grep a" },
   { name: "finds a missing file", script: "cat answer.txt" },
 ];
 
@@ -15,7 +16,7 @@ try {
   const results = await new Client({ connection }).workflow.execute<typeof evaluate>("evaluate", {
     taskQueue: TASK_QUEUE,
     workflowId: `evaluation-${randomUUID()}`,
-    args: [{ tasks }],
+    args: [{ setup, tasks }],
   });
   console.table(results);
 } finally {

@@ -23,6 +23,8 @@ export interface Result {
 
 export interface Evaluation {
   readonly tasks: readonly Task[];
+  /** A shell script that runs once. Every task starts from a snapshot of what it left. */
+  readonly setup?: string;
   /** How long each script may run. Default and most: 600. */
   readonly deadlineSeconds?: number;
 }

@@ -9,7 +9,7 @@ import {
   sleep,
   workflowInfo,
 } from "@temporalio/workflow";
-import type { Activities } from "./activities.js";
+import type { Activities, Order } from "./activities.js";
 import type { Evaluation, Result, Score } from "./tasks.js";
 
 /** Keeps the history and the result within Temporal's limits. */
@@ -19,17 +19,19 @@ const SANDBOXES_AT_ONCE = 50;
 /** How long a provider's list of sandboxes is given to catch up. */
 const LIST_LAG = "5 seconds";
 
-const { createSandbox, runScript, destroySandbox, reapSandboxes } = proxyActivities<Activities>({
+const activities = proxyActivities<Activities>({
   startToCloseTimeout: "15 minutes",
   heartbeatTimeout: "10 seconds",
   retry: { maximumAttempts: 10 },
   // Destroying the sandbox ends its script, so a cancelled workflow need not wait for it.
   cancellationType: "TRY_CANCEL",
 });
+const { prepareSnapshot, createSandbox, runScript, destroySandbox, reapSandboxes } = activities;
 
 /** Runs each task in a sandbox of its own, and gives the results in the tasks' order. */
 export async function evaluate({
   tasks,
+  setup,
   deadlineSeconds = MAX_DEADLINE_SECONDS,
 }: Evaluation): Promise<Result[]> {
   if (tasks.length > MAX_TASKS || deadlineSeconds > MAX_DEADLINE_SECONDS) {
@@ -40,6 +42,7 @@ export async function evaluate({
   // A workflow id can be used again later. With the run id, it names this evaluation alone.
   const { workflowId, runId } = workflowInfo();
   const labels = { evaluation: runId };
+  const from = setup === undefined ? undefined : await prepareSnapshot(setup);
   const results: Result[] = [];
   const waiting = tasks.entries();
   const scope = CancellationScope.current();
@@ -47,9 +50,9 @@ export async function evaluate({
   async function lane(): Promise<void> {
     for (const [index, { name, script }] of waiting) {
       if (scope.consideredCancelled) await scope.cancelRequested;
-      const key = `${workflowId}/${runId}/${index}`;
+      const order = { idempotencyKey: `${workflowId}/${runId}/${index}`, labels, from };
       try {
-        results[index] = { name, ...(await inSandbox(key, labels, script, deadlineSeconds)) };
+        results[index] = { name, ...(await inSandbox(order, script, deadlineSeconds)) };
       } catch (error) {
         if (isCancellation(error) || !(error instanceof ActivityFailure)) throw error;
         results[index] = { name, status: "error", output: rootCause(error) ?? error.message };
@@ -70,16 +73,10 @@ export async function evaluate({
   return results;
 }
 
-async function inSandbox(
-  idempotencyKey: string,
-  labels: Record<string, string>,
-  script: string,
-  deadlineSeconds: number,
-): Promise<Score> {
+async function inSandbox(order: Order, script: string, deadlineSeconds: number): Promise<Score> {
+  const { idempotencyKey } = order;
   // Cancelling a create would lose the reference that the clean-up needs.
-  const sandbox = await CancellationScope.nonCancellable(() =>
-    createSandbox({ idempotencyKey, labels }),
-  );
+  const sandbox = await CancellationScope.nonCancellable(() => createSandbox(order));
   try {
     return await runScript(sandbox, { idempotencyKey, script, deadlineSeconds });
   } finally {

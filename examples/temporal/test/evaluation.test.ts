@@ -165,11 +165,23 @@ void test("a script that outlasts its deadline is scored as timed out", patientl
   assertMadeAndDestroyed(1);
 });
 
+void test("two evaluations with one setup run it once", patiently, async () => {
+  const evaluation = { setup: "echo ready >> runs", tasks: QUICK.slice(0, 1) };
+  for (const workflowId of ["first", "second"]) {
+    const run = await begin(workflowId, evaluation);
+    assert.deepEqual(await run.result(), [{ name: "a", status: "passed", output: "ready\na\n" }]);
+  }
+
+  assert.equal(applied("capture").length, 1);
+  assertMadeAndDestroyed(3);
+});
+
 void test("the starter prints the score of each sample task", patiently, async () => {
   const { stdout } = await promisify(execFile)(process.execPath, ["--import=tsx", "src/start.ts"], {
     env: { TEMPORAL_ADDRESS: cluster.address },
   });
 
   assert.deepEqual(stdout.match(/passed|failed|error/g), ["passed", "passed", "failed"]);
-  assertMadeAndDestroyed(3);
+  // One more ran the setup.
+  assertMadeAndDestroyed(4);
 });
