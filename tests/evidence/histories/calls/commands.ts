@@ -67,6 +67,26 @@ async function converse(turn: Turn, box: SandboxHandle) {
   await child.disconnect();
 }
 
+/** Types one line into a terminal, whose program appends to the file that the line names. */
+async function type(turn: Turn, box: SandboxHandle) {
+  const started = line(turn, turn.name, true);
+  const typed = line(turn, `${turn.name}-typed`, true);
+  const command = ["sh", "-c", 'echo >> "$0"; read -r log && echo >> "$log"', started.log];
+  const start = (options: object) =>
+    box.terminals.start({ command, env, columns: 80, rows: 24 }, options);
+  const terminal = await turn.call("start terminal", box.id, start, { mark: started.mark });
+  if (!terminal) return;
+
+  const write = (options: object) => terminal.write(`${typed.log}\n`, options);
+  if (await turn.call("type in terminal", terminal.id, write, { mark: typed.mark })) {
+    const end = await turn.call("wait for terminal", terminal.id, (options) =>
+      terminal.wait(options),
+    );
+    turn.expect(end?.exitCode !== 0 || typed.count() > 0, "what was typed was lost");
+  } else await turn.call("terminate", terminal.id, (options) => terminal.terminate(options));
+  await terminal.disconnect();
+}
+
 export const COMMAND_MOVES: Record<string, Move> = {
   exec: { weight: 12, sends: ["exec"], take: onWorker((turn, box) => exec(turn, box, turn.name)) },
   "keyed exec": {
@@ -78,4 +98,5 @@ export const COMMAND_MOVES: Record<string, Move> = {
     }),
   },
   process: { weight: 4, calls: 5, sends: ["exec"], take: onWorker(converse) },
+  terminal: { weight: 2, calls: 3, sends: ["exec"], take: onWorker(type) },
 };

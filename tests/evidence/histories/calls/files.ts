@@ -1,5 +1,5 @@
 // File calls. None may overwrite, so a second attempt would claim no effect beside the first one's work.
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { SandboxHandle } from "beachside";
 import type { Move, Turn } from "../turn.js";
@@ -107,6 +107,17 @@ export const FILE_MOVES: Record<string, Move> = {
     40,
     async (box, { source, text }, options) => (await box.readTextFile(source, options)) === text,
   ),
+  "read a range": read(8, async (box, { source, text }, options) => {
+    const bytes = await box.readFile(source, { ...options, offset: 2, length: 4 });
+    return Buffer.from(bytes).toString() === text.slice(2, 6);
+  }),
+  "download directory": read(2, async (box, { source, target, text }, options) => {
+    mkdirSync(`${source}.d`);
+    for (const name of ["file", "left.out"]) writeFileSync(join(`${source}.d`, name), text);
+    await box.downloadDirectory(`${source}.d`, target, { ...options, exclude: ["*.out"] });
+    const isAlone = readdirSync(target).join() === "file";
+    return isAlone && readFileSync(join(target, "file"), "utf8") === text;
+  }),
   "stat file": read(
     16,
     async (box, { source, text }, options) =>

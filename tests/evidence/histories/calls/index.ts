@@ -2,16 +2,17 @@ import type { CloudName } from "../../../support/providers.js";
 import { COMMAND_MOVES } from "./commands.js";
 import { FAN_OUT_MOVES } from "./fan-out.js";
 import { FILE_MOVES } from "./files.js";
+import { PORT_MOVES } from "./ports.js";
 import { SANDBOX_MOVES } from "./sandboxes.js";
 import { SESSION_MOVES } from "./sessions.js";
 import { STORED_MOVES } from "./stored.js";
 
+const GUEST_MOVES = { ...COMMAND_MOVES, ...SESSION_MOVES, ...PORT_MOVES, ...FILE_MOVES };
+
 export const MOVES = {
   ...SANDBOX_MOVES,
   ...STORED_MOVES,
-  ...COMMAND_MOVES,
-  ...SESSION_MOVES,
-  ...FILE_MOVES,
+  ...GUEST_MOVES,
   ...FAN_OUT_MOVES,
 };
 
@@ -28,8 +29,7 @@ const GUEST_SHARE: Record<CloudName, number> = { daytona: 1, boat: 0.2, boxd: 1,
 
 export function weightsOn(cloud: CloudName) {
   const offered = Object.entries(MOVES).filter(([name]) => !LACKS[cloud]?.test(name));
-  const share = (name: string) =>
-    name in { ...COMMAND_MOVES, ...SESSION_MOVES, ...FILE_MOVES } ? GUEST_SHARE[cloud] : 1;
+  const share = (name: string) => (name in GUEST_MOVES ? GUEST_SHARE[cloud] : 1);
   return Object.fromEntries(
     offered.map(([name, { weight }]) => [name, Math.ceil(10 * weight * share(name))]),
   );

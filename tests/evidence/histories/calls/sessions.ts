@@ -1,6 +1,4 @@
-// What stays open in a sandbox under a name: shells, interpreters, servers and forwards.
-import { once } from "node:events";
-import { type AddressInfo, createServer } from "node:net";
+// What stays open in a sandbox under a name: shells, interpreters and servers.
 import { sh } from "beachside";
 import type { Move } from "../turn.js";
 import { deadlineSeconds, line } from "./commands.js";
@@ -53,19 +51,6 @@ export const SESSION_MOVES: Record<string, Move> = {
       const running = all?.filter(({ name, state }) => name === "server" && state === "running");
       turn.expect((running?.length ?? 0) <= 1, "two processes run under one name");
       await server.disconnect();
-    }),
-  },
-  // Guests share this machine's loopback here, so the server that it forwards to is the test's own.
-  "forward port": {
-    weight: 1,
-    sends: ["exec"],
-    take: onWorker(async (turn, box) => {
-      await using server = createServer();
-      await once(server.listen(0, "127.0.0.1"), "listening");
-      const { port } = server.address() as AddressInfo;
-      await turn.call("forward port", box.id, async (options) =>
-        (await box.forwardPort(port, options)).close(),
-      );
     }),
   },
 };
