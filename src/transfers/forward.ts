@@ -45,7 +45,10 @@ class Connection {
         if (!socket.closed) await once(socket, "close");
       });
     } catch {
-      if (!socket.destroyed) socket.resetAndDestroy();
+      // Resetting a socket that is shutting down leaks its handle, and Node then never exits.
+      const isDelivered = socket.writableEnded && socket.writableLength === 0;
+      if (isDelivered) socket.destroy();
+      else if (!socket.destroyed) socket.resetAndDestroy();
     } finally {
       clearInterval(heartbeat);
       transfer.end();
