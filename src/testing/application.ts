@@ -5,7 +5,9 @@ import type { SandboxHandle } from "../api/sandbox/handle.js";
 import type { Declaration } from "../contract/declaration.js";
 import type { TransitionEvent } from "../contract/events.js";
 import { parse } from "../contract/parse.js";
+import { refused } from "../contract/results.js";
 import { SANDBOX_STATES, type SandboxState } from "../contract/states.js";
+import { Preserve } from "../contract/values.js";
 import { pathsOf } from "../machines/paths.js";
 import { type Move, play, type ModelSimulator } from "./model/moves.js";
 
@@ -25,7 +27,7 @@ export interface ModelTestOptions<World extends ModelWorld> {
   /** An assertion for each state that matters, or one for all. */
   readonly on: Partial<Record<SandboxState, ModelAssertion<World>>> | ModelAssertion<World>;
   /** The simulated provider's adapter. It adds the paths that only some providers have. */
-  readonly adapter?: { readonly declares: Declaration } | undefined;
+  readonly adapter?: { readonly name: string; readonly declares: Declaration } | undefined;
 }
 
 /** One path. Hand it to any test runner. */
@@ -41,7 +43,7 @@ const optionsSchema = z.strictObject({
   on: z.union([callable, z.partialRecord(z.enum(SANDBOX_STATES), callable)], {
     error: `expected a function, or one for any of the states ${SANDBOX_STATES.join(", ")}`,
   }),
-  adapter: z.looseObject({ declares: z.looseObject({}) }).optional(),
+  adapter: z.looseObject({ name: z.string(), declares: z.looseObject({}) }).optional(),
 });
 
 const CREATE: Move = { request: "create", fate: "answered" };
@@ -79,13 +81,24 @@ function movesFrom(from: string, adapter: ModelTestOptions<never>["adapter"]): M
   return from === "new" ? calls : [...calls, ...changes];
 }
 
+/** The resting states that no path enters on this provider. */
+function statesLacked({ suspension = [] }: Declaration): SandboxState[] {
+  const isEntered = {
+    paused: suspension.includes(Preserve.FILESYSTEM_AND_MEMORY),
+    archived: suspension.includes(Preserve.FILESYSTEM),
+  };
+  return (["paused", "archived"] as const).filter((state) => !isEntered[state]);
+}
+
+const invalid = (message: string): Error => refused("INVALID_ARGUMENT", message);
+
 function nameOf(move: Move): string {
   if ("outside" in move) return `${move.outside} from outside`;
   return move.fate === "answered" ? move.request : `${move.request} (${move.fate})`;
 }
 
 async function run<World extends ModelWorld>(
-  { connect, on }: ModelTestOptions<World>,
+  { connect, on, adapter }: ModelTestOptions<World>,
   path: readonly Move[],
 ): Promise<void> {
   const world = await connect();
@@ -101,6 +114,11 @@ async function run<World extends ModelWorld>(
     }
   };
   try {
+    const { provider } = world.client;
+    if (adapter && adapter.name !== provider)
+      throw invalid(
+        `The adapter is ${adapter.name}'s, but the client is on ${provider}. Pass ${provider}'s.`,
+      );
     // Added last, so that the application's own listeners have heard each change first.
     world.client.on("transition", (event) => event.kind === "sandbox" && checks.push(check(event)));
     let box: SandboxHandle | undefined;
@@ -123,7 +141,18 @@ export function modelTests<World extends ModelWorld>(
   options: ModelTestOptions<World>,
 ): ModelTest[] {
   parse(optionsSchema, options, "modelTests options");
+  const { adapter, on } = options;
+  const lacked = adapter && statesLacked(adapter.declares).find((state) => state in on);
+  if (lacked) {
+    const other = lacked === "paused" ? "archived" : "paused";
+    throw invalid(
+      `A sandbox on ${adapter.name} is never ${lacked} on these paths, so that assertion would not run. Use ${other}.`,
+    );
+  }
+  // Where there is no failed state, a failure removes the sandbox.
+  const staysFailed = !adapter || Object.values(adapter.declares.states).includes("failed");
   return Object.entries(ROUTES)
+    .filter(([from]) => from !== "failed" || staysFailed)
     .flatMap(([from, route]) => movesFrom(from, options.adapter).map((move) => [...route, move]))
     .map((path) => ({ name: path.map(nameOf).join(", "), run: () => run(options, path) }));
 }

@@ -1,6 +1,7 @@
 import { Beachside } from "beachside";
 import { boxdAdapter } from "beachside/boxd";
 import { daytonaAdapter } from "beachside/daytona";
+import { e2bAdapter } from "beachside/e2b";
 import { modelTests } from "beachside/machines";
 import { expect, test } from "vitest";
 import { type CloudName, startSimulator } from "../support/providers.js";
@@ -29,6 +30,21 @@ test.concurrent.for([
     expect([...seen]).toEqual(expect.arrayContaining([...passing, ...settled]));
   },
 );
+
+test("a provider with no failed state has no path on from a failure", async () => {
+  const tests = modelTests({ adapter: e2bAdapter, connect: () => world("e2b"), on: {} });
+  await Promise.all(tests.map(({ run }) => run()));
+  expect(tests.map(({ name }) => name)).toContain("create, fail from outside");
+});
+
+test("an assertion that could never run, or another provider's adapter, is refused", async () => {
+  const connect = () => world("boat");
+  expect(() => modelTests({ adapter: e2bAdapter, connect, on: { archived() {} } })).toThrow(
+    "never archived on these paths",
+  );
+  const [first] = modelTests({ adapter: e2bAdapter, connect, on: {} });
+  await expect(first!.run()).rejects.toThrow("adapter is e2b's, but the client is on boat");
+});
 
 test("an assertion that rejects later fails its path, and names the state", async () => {
   const late = () => new Promise((_, reject) => setImmediate(reject, new Error("too late")));
