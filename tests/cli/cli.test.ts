@@ -491,6 +491,7 @@ describe.concurrent("tools", () => {
     ["run -e 1st=secret true", 125, "--env takes NAME"],
     ["exec abc --", 2, "argument 'command'"],
     ["shell", 2, "needs a terminal"],
+    ["shell abc --allow example.test", 2, "are for a new sandbox"],
     ["cp a b", 2, "<id>:<path>"],
     ["reap", 2, "--label"],
     ["doctor --endpoint http://127.0.0.1:1", 2, "needs --provider"],

@@ -102,9 +102,9 @@ export function addRun(program: Command): void {
   )
     .addOption(cwdOption())
     .action((id: string | undefined, flags: Flags, command: Command) => {
-      if (id !== undefined && (flags.image ?? flags.snapshot ?? flags.label))
+      if (id !== undefined && (flags.image ?? flags.snapshot ?? flags.allow ?? flags.label))
         command.error(
-          "--image, --snapshot and --label are for a new sandbox. Leave them or the id out.",
+          "--image, --snapshot, --allow and --label are for a new sandbox. Leave them or the id out.",
         );
       if (!process.stdin.isTTY || !process.stdout.isTTY)
         command.error(

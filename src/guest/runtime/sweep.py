@@ -20,7 +20,8 @@ def run() -> None:
             _sweep(f"{parent}/{sandbox}", f"{parent}/{sandbox}" == root)
     for name in places.names("/tmp"):
         if name.startswith(".beachside-") and _is_older(f"/tmp/{name}", UPLOAD_SECONDS):
-            if len(name) == len(".beachside-") + ID_DIGITS:
+            # The pieces of a long reply have numbers after the id.
+            if len(name.split(".")[1]) == len("beachside-") + ID_DIGITS:
                 places.remove(f"/tmp/{name}")
 
 
