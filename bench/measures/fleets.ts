@@ -78,6 +78,8 @@ export async function idle(stage: Stage): Promise<Row[]> {
     await using client = await stage.connected(name);
     await client.call("hold", 10);
     await client.call("create");
+    // The first command opens a channel behind its reply.
+    await sleep(1000);
     const before = await stage.provider.call("requests");
     await sleep(IDLE_SECONDS * 1000);
     return (await stage.provider.call("requests")) - before;

@@ -36,6 +36,8 @@ export class Runtime {
   readonly traces: Traces | undefined;
   /** Timers to stop at close, such as those that keep sandboxes alive. */
   readonly timers = new Set<NodeJS.Timeout>();
+  /** Open pools and maps, each as the function that destroys its sandboxes at close. */
+  readonly closers = new Set<() => Promise<unknown>>();
   readonly #cleanUps = new Set<Promise<unknown>>();
   #closing: Promise<void> | undefined;
 
@@ -77,6 +79,7 @@ export class Runtime {
 
   async #close(signal: AbortSignal | undefined): Promise<void> {
     for (const timer of this.timers) clearTimeout(timer);
+    for (const closer of this.closers) this.cleanUp(closer);
     if (this.#cleanUps.size > 0) {
       await this.caller.scoped(signal, () => Promise.all(this.#cleanUps)).catch(ignore);
     }

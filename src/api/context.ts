@@ -15,6 +15,8 @@ export class Context {
     readonly runtime: Runtime,
     /** Undefined unless the caller named one. */
     readonly storage: StoragePolicy | undefined,
+    /** Its calls may still begin while the client is closing. */
+    readonly isForCleanUp = false,
   ) {}
 
   /** Checks a call's options, and that the call may begin at all. */
@@ -22,7 +24,7 @@ export class Context {
     schema: z.ZodType<Output>,
     given: unknown,
   ): Output {
-    if (this.runtime.closing) throw clientClosed();
+    if (this.runtime.closing && !this.isForCleanUp) throw clientClosed();
     const options = parse(schema, given ?? {}, "options");
     this.runtime.caller.throwIfInterrupted(options.signal);
     // A fleet's calls often share one signal, and Node would call its eleventh listener a leak.

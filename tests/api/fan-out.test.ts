@@ -165,6 +165,28 @@ describe("a pool", () => {
   });
 });
 
+describe("closing the client", () => {
+  test("destroys the sandboxes of an open pool, acquired ones too, and no others", async () => {
+    const { client, provider } = await fake();
+    const { id } = await client.sandboxes.create();
+    const pool = client.sandboxes.pool({ size: 2 });
+    await pool.acquire();
+    await pool.ready();
+    await client.close();
+    expect(provider.live("sandbox")).toMatchObject([{ id }]);
+    await pool.close();
+  });
+
+  test("ends a map, and destroys its sandboxes", async () => {
+    const { client, provider } = await fake();
+    const work = vi.fn(() => new Promise(() => {}));
+    const ended = failureOf(collect(client.sandboxes.map(forever(), work, { concurrency: 2 })));
+    await until(() => work.mock.calls.length === 2);
+    await client.close();
+    expect([provider.live("sandbox"), (await ended).code]).toEqual([[], "CLIENT_CLOSED"]);
+  });
+});
+
 describe("a fork", () => {
   test("leaves only its copies", async () => {
     const { client, provider } = await fake();

@@ -19,6 +19,7 @@ import { IMAGES, REGISTRY } from "./registry.js";
 import { type Fate, startRelay } from "./relay.js";
 
 const DAY_MS = 86_400_000;
+const SLOW = { timeout: 240_000 };
 
 let engine: TestEngine;
 
@@ -164,6 +165,35 @@ describe.runIf(CAN_START_ENGINE)("on Podman", () => {
     expect((await images.list()).items).toEqual([]);
   });
 
+  it("refuses a snapshot that would lack the files under an image's VOLUME", SLOW, async () => {
+    const { images, sandboxes, snapshots, volumes } = await connect();
+    const directory = tempRoot();
+    writeFileSync(join(directory, "Dockerfile"), `FROM ${IMAGES.python}\nVOLUME /data/\n`);
+    const { prepared, reference } = await images.build({ source: Image.dockerfile(directory) });
+    const environment = Image.prepared(prepared);
+    const refusal = {
+      code: "UNSUPPORTED",
+      effect: "none",
+      message: expect.stringMatching("/data"),
+    };
+    const box = await sandboxes.create({ environment });
+    await expect(box.snapshot()).rejects.toMatchObject(refusal);
+    await expect(box.fork()).rejects.toMatchObject(refusal);
+    await box.destroy();
+    const requirements = { snapshot: {} };
+    await expect(sandboxes.create({ environment, requirements })).rejects.toMatchObject(refusal);
+    expect([(await snapshots.list()).items, await statuses()]).toEqual([[], []]);
+
+    // A mount is left out by the caller's own choice, and does not hold its copies up either.
+    const volume = await volumes.create();
+    const mounts = [volume.at("/data"), volume.at("/mnt/more")];
+    const mounted = await sandboxes.create({ environment, mounts });
+    const [copy] = await mounted.fork({ mounts: mounts.slice(0, 1) });
+    await (await copy!.snapshot()).snapshot.delete();
+    await Promise.all([mounted.destroy(), copy!.destroy()]);
+    await Promise.all([volume.delete(), images.delete(reference)]);
+  });
+
   describe("with no client alive", () => {
     const DEADLINE = "/var/lib/beachside/deadline";
     const lastUsed = (id: string, when: string) =>
@@ -230,82 +260,176 @@ describe.runIf(CAN_START_ENGINE)("on Podman", () => {
     });
   });
 
-  describe.for(["drop-before", "drop-after"] as const)("with a %s at each request", (fault) => {
-    /** Runs `work` until a run makes fewer requests than the one that is to be struck. */
-    async function strikeEach(
-      work: (
-        client: BeachsideClient,
-        struck: <T>(call: () => Promise<T>) => Promise<T>,
-      ) => Promise<void>,
-    ) {
-      const relay = await startRelay(engine);
-      const client = await connect({ socket: relay.socket });
-      let place = 0;
-      for (let hasStruck = true; hasStruck; place += 1) {
-        let seen = 0;
-        await work(client, (call) => {
+  describe.for(["drop-before", "drop-after"] as const)(
+    "with a %s at each request",
+    SLOW,
+    (fault) => {
+      /** Runs `work` until a run makes fewer requests than the one that is to be struck. */
+      async function strikeEach(
+        work: (
+          client: BeachsideClient,
+          struck: <T>(call: () => Promise<T>) => Promise<T>,
+        ) => Promise<void>,
+        spared?: RegExp,
+      ) {
+        const relay = await startRelay(engine);
+        const client = await connect({ socket: relay.socket });
+        const isTarget = (request: string) =>
           // Lists belong to the sweep that follows a connect.
-          relay.decide = (request) =>
-            !request.includes("/json?") && seen++ === place ? fault : undefined;
-          return call().finally(() => (relay.decide = () => undefined));
-        });
-        hasStruck = seen > place;
+          !request.includes("/json?") &&
+          // A read is lost alike before and after.
+          !(fault === "drop-after" && request.startsWith("GET")) &&
+          !spared?.test(request);
+        let place = 0;
+        for (let hasStruck = true; hasStruck; place += 1) {
+          let seen = 0;
+          await work(client, (call) => {
+            relay.decide = (request) => (isTarget(request) && seen++ === place ? fault : undefined);
+            return call().finally(() => (relay.decide = () => undefined));
+          });
+          hasStruck = seen > place;
+        }
+        expect(place).toBeGreaterThan(1);
       }
-      expect(place).toBeGreaterThan(1);
+
+      it("a create makes one sandbox, with its env", async () => {
+        await strikeEach(async ({ sandboxes }, struck) => {
+          await using box = await struck(() => sandboxes.create({ env: { A: "set" } }));
+          expect([await output(box, "echo $A"), (await statuses()).length]).toEqual(["set\n", 1]);
+        });
+      });
+
+      it("a command runs once", async () => {
+        let box: SandboxHandle | undefined;
+        let runs = "";
+        await strikeEach(async ({ sandboxes }, struck) => {
+          box ??= await sandboxes.create({ lifecycle: { lifetimeSeconds: 3600 } });
+          // A stop closes the channel, so the command has to make requests.
+          await box.suspend();
+          await box.resume();
+          expect(await struck(() => output(box!, "printf x >>runs; cat runs"))).toBe((runs += "x"));
+        });
+        await box?.destroy();
+      });
+
+      it("a renewal takes effect", async () => {
+        let box: SandboxHandle | undefined;
+        let days = 0;
+        await strikeEach(async ({ sandboxes }, struck) => {
+          box ??= await sandboxes.create();
+          const { expiresAt } = await struck(() =>
+            box!.renew({ forSeconds: (days += 1) * 86_400 }),
+          );
+          expect(Math.round((Date.parse(expiresAt!) - Date.now()) / DAY_MS)).toBe(days);
+        });
+        await box?.destroy();
+      });
+
+      it("a destroy and a volume's life leave nothing", async () => {
+        await strikeEach(async ({ sandboxes }, struck) => {
+          const box = await sandboxes.create();
+          await struck(() => box.destroy());
+        });
+        await strikeEach(({ volumes }, struck) =>
+          struck(async () => (await volumes.create()).delete()),
+        );
+        expect([await statuses(), await volumeNames()]).toEqual([[], []]);
+      });
+
+      it("a suspension and a resumption take effect", async () => {
+        // The loss of these has its own test, below.
+        const neverResent = fault === "drop-before" ? /containers\/\w+\/(stop|start)/ : undefined;
+        let box: SandboxHandle | undefined;
+        await strikeEach(async ({ sandboxes }, struck) => {
+          box ??= await sandboxes.create({ lifecycle: { lifetimeSeconds: 3600 } });
+          await struck(async () => {
+            await box!.suspend();
+            expect(await statuses()).toEqual([expect.stringMatching(/^Exited/i)]);
+            await box!.resume();
+          });
+          expect(await statuses()).toEqual([expect.stringMatching(/^(Up|running)/i)]);
+        }, neverResent);
+        await box?.destroy();
+      });
+
+      it("a file is written", async () => {
+        let box: SandboxHandle | undefined;
+        let runs = "";
+        await strikeEach(async ({ sandboxes }, struck) => {
+          box ??= await sandboxes.create({ lifecycle: { lifetimeSeconds: 3600 } });
+          await box.suspend();
+          await box.resume();
+          await struck(() => box!.writeTextFile("written", (runs += "x"), { overwrite: true }));
+          expect(await box.readTextFile("written")).toBe(runs);
+        });
+        await box?.destroy();
+      });
+
+      it("a process starts once", async () => {
+        let box: SandboxHandle | undefined;
+        let runs = "";
+        await strikeEach(async ({ sandboxes }, struck) => {
+          box ??= await sandboxes.create({ lifecycle: { lifetimeSeconds: 3600 } });
+          await box.suspend();
+          await box.resume();
+          const started = await struck(() =>
+            box!.processes.start({ command: { kind: "shell", script: "printf x >>runs" } }),
+          );
+          await started.wait();
+          expect(await box.readTextFile("runs")).toBe((runs += "x"));
+        });
+        await box?.destroy();
+      });
+
+      it("a snapshot is taken once, and deleted", async () => {
+        // The engine would carry out a second commit, so this loss has its own test, below.
+        const neverResent = fault === "drop-before" ? /\/commit/ : undefined;
+        let box: SandboxHandle | undefined;
+        const images = () => held("images", "--quiet", "--filter=label=beachside.kind=snapshot");
+        await strikeEach(async ({ sandboxes }, struck) => {
+          box ??= await sandboxes.create({ lifecycle: { lifetimeSeconds: 3600 } });
+          await struck(async () => {
+            const { snapshot } = await box!.snapshot();
+            expect(await images()).toHaveLength(1);
+            await snapshot.delete();
+          });
+          expect(await held("images", "--quiet", "localhost/beachside-snapshot")).toEqual([]);
+          // A retired image whose release was lost is left for the next client.
+          await engine.podman("rmi", "--ignore", "absent", ...(await images()));
+        }, neverResent);
+        await box?.destroy();
+      });
+
+      it("a restore makes one sandbox, with the snapshot's files", async () => {
+        let snapshot: SnapshotHandle | undefined;
+        await strikeEach(async ({ sandboxes }, struck) => {
+          if (!snapshot) {
+            await using source = await sandboxes.create();
+            await source.writeTextFile("note", "kept");
+            ({ snapshot } = await source.snapshot());
+          }
+          await using box = await struck(() => snapshot!.restore({}));
+          expect([await output(box, "cat note"), (await statuses()).length]).toEqual(["kept", 1]);
+        });
+        await snapshot?.delete();
+      });
+    },
+  );
+
+  it("does not resend a lost stop or start, which could undo a later call", async () => {
+    const relay = await startRelay(engine);
+    await using client = await Beachside.connect(setup({ socket: relay.socket }), {
+      reconcileSeconds: 0,
+    });
+    await using box = await client.sandboxes.create();
+    for (const call of ["suspend", "resume"] as const) {
+      relay.decide = (request) =>
+        /containers\/\w+\/(stop|start)/.test(request) ? "drop-before" : undefined;
+      await expect(box[call]()).rejects.toMatchObject({ code: "OUTCOME_UNKNOWN" });
+      relay.decide = () => undefined;
+      await box[call]();
     }
-
-    it("a create makes one sandbox, with its env", async () => {
-      await strikeEach(async ({ sandboxes }, struck) => {
-        await using box = await struck(() => sandboxes.create({ env: { A: "set" } }));
-        expect([await output(box, "echo $A"), (await statuses()).length]).toEqual(["set\n", 1]);
-      });
-    });
-
-    it("a command runs once", async () => {
-      let box: SandboxHandle | undefined;
-      let runs = "";
-      await strikeEach(async ({ sandboxes }, struck) => {
-        box ??= await sandboxes.create({ lifecycle: { lifetimeSeconds: 3600 } });
-        // A stop closes the channel, so the command has to make requests.
-        await box.suspend();
-        await box.resume();
-        expect(await struck(() => output(box!, "printf x >>runs; cat runs"))).toBe((runs += "x"));
-      });
-      await box?.destroy();
-    });
-
-    it("a renewal takes effect", async () => {
-      let box: SandboxHandle | undefined;
-      let days = 0;
-      await strikeEach(async ({ sandboxes }, struck) => {
-        box ??= await sandboxes.create();
-        const { expiresAt } = await struck(() => box!.renew({ forSeconds: (days += 1) * 86_400 }));
-        expect(Math.round((Date.parse(expiresAt!) - Date.now()) / DAY_MS)).toBe(days);
-      });
-      await box?.destroy();
-    });
-
-    it("a destroy and a volume's life leave nothing", async () => {
-      await strikeEach(async ({ sandboxes }, struck) => {
-        const box = await sandboxes.create();
-        await struck(() => box.destroy());
-      });
-      await strikeEach(({ volumes }, struck) =>
-        struck(async () => (await volumes.create()).delete()),
-      );
-      expect([await statuses(), await volumeNames()]).toEqual([[], []]);
-    });
-
-    it("a snapshot is deleted", async () => {
-      let box: SandboxHandle | undefined;
-      await strikeEach(async ({ sandboxes, snapshots }, struck) => {
-        box ??= await sandboxes.create();
-        const { snapshot } = await box.snapshot();
-        await struck(() => snapshot.delete());
-        expect((await snapshots.list()).items).toEqual([]);
-      });
-      await box?.destroy();
-    });
+    expect(await output(box, "echo up")).toBe("up\n");
   });
 
   it("finds a snapshot whose reply was lost, and does not repeat a commit that left no trace", async () => {

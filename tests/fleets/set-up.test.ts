@@ -63,6 +63,16 @@ describe.concurrent("onCreate", () => {
     expect(await failure(again())).toMatchObject({ outcome: { sandbox: box.reference } });
     expect(await (await again(() => {})).readTextFile("ready")).toBe("yes");
   });
+
+  it("never destroys a new sandbox that was handed out and then lost its record", async () => {
+    await using rig = await cloud("boat");
+    const again = async (onCreate: (box: SandboxHandle) => unknown) =>
+      (await rig.connect()).sandboxes.getOrCreate("key", {}, { onCreate });
+    const box = await again(finish);
+    await box.exec(sh(`rm ${RECORDS}`));
+    await expect(again(() => Promise.reject(new Error("exists")))).rejects.toThrow("exists");
+    expect([await rig.held(), await box.readTextFile("ready")]).toEqual([[box.id], "yes"]);
+  });
 });
 
 describe.concurrent.each(CLOUDS)("a keyed snapshot on %s", (name) => {

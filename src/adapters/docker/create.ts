@@ -14,6 +14,7 @@ import { pull } from "./pull.js";
 import { checkEnforced, checkResources, limitsFor, READ_LIMITS } from "./limits.js";
 import { type Allocated, type DockerSandbox, read, recordOf, remove } from "./records.js";
 import type { Config } from "./settings.js";
+import { checkCommit } from "./snapshots.js";
 import { deadlineLine, STATE } from "./state.js";
 import { IMAGES, SNAPSHOTS } from "./tags.js";
 import { readVolume } from "./volumes.js";
@@ -114,7 +115,7 @@ export async function setUp(
   );
 }
 
-/** Of creates that race with one submission, the engine gives the name to one. */
+/** When creates race with one submission, the engine's unique names let only one succeed. */
 export async function create(
   engine: Engine,
   config: Config,
@@ -161,13 +162,14 @@ export async function create(
       if (winner) return winner;
       throw unconfirmed(`The name ${name} is taken, by a container that cannot be read yet.`);
     }
+    if (request.requireSnapshot) await checkCommit(engine, made, call);
     await setUp(engine, made, env, call);
     const now = new Date();
     const known = { ...made, nativeState: "running", createdAt: now.toISOString() };
     return recordOf(known, { text: made.spec.deadline, modifiedAt: +now });
   } catch (error) {
     if (!isRefusal(error)) throw error;
-    // A container exists, so a refusal is true only once it has gone again.
+    // A container exists, so the error can claim no effect only after it has been removed.
     const stays = unconfirmed(error.message);
     if (!made || error.retryable) throw stays;
     await remove(engine, made, call).catch(() => Promise.reject(stays));

@@ -1,12 +1,15 @@
+import { posix } from "node:path";
 import {
   type Call,
   pageOf,
   Preserve,
+  refused,
   type SnapshotPort,
   type SnapshotRecord,
 } from "../../adapter.js";
 import type { Engine } from "./api.js";
-import type { DockerSandbox } from "./records.js";
+import type { Allocated, DockerSandbox } from "./records.js";
+import { STATE } from "./state.js";
 import { readTag, retire, SNAPSHOTS, tagsIn } from "./tags.js";
 import * as wire from "./wire.js";
 
@@ -15,6 +18,25 @@ const SOURCE = "beachside.source";
 const LABELS = "beachside.labels";
 const COMMIT_SECONDS = 1800;
 const preserve = Preserve.FILESYSTEM;
+
+/** A commit leaves out every volume, also those that the engine made for an image's `VOLUME`. */
+export async function checkCommit(
+  engine: Engine,
+  { containerId, spec }: Allocated,
+  call: Call,
+): Promise<void> {
+  const found = await engine.read(`GET /containers/${containerId}/json`, wire.mounted, call);
+  const meant = [STATE, ...spec.mounts.map(({ path }) => posix.resolve("/", path))];
+  const lost = (found?.Mounts ?? [])
+    .filter(({ Type }) => Type === "volume")
+    .map(({ Destination }) => posix.resolve("/", Destination))
+    .filter((path) => !meant.includes(path));
+  if (lost.length === 0) return;
+  throw refused(
+    "UNSUPPORTED",
+    `A snapshot or fork would lack the files in ${lost.join(", ")}, which the image declares as VOLUME. Use an image without that, or mount a volume there.`,
+  );
+}
 
 export function snapshotPort(engine: Engine): SnapshotPort<DockerSandbox> {
   async function read(id: string, call: Call): Promise<SnapshotRecord | null> {
@@ -29,7 +51,11 @@ export function snapshotPort(engine: Engine): SnapshotPort<DockerSandbox> {
     get: ({ id }, call) => read(id, call),
     find: read,
     delete: ({ id }, call) => retire(engine, SNAPSHOTS, id, call),
-    plan: () => ({ preserve }),
+
+    async plan(source, _preserve, call) {
+      await checkCommit(engine, source, call);
+      return { preserve };
+    },
 
     async list(request, call) {
       const page = pageOf(await tagsIn(engine, SNAPSHOTS, call), request);

@@ -38,6 +38,10 @@ export const container = identified.extend({
 });
 export type Container = z.output<typeof container>;
 
+export const mounted = z.object({
+  Mounts: z.array(z.object({ Type: z.string(), Destination: z.string() })).nullish(),
+});
+
 export const containers = z.array(identified.extend({ Created: z.number(), Labels: labels }));
 
 export const sandboxSpec = z.object({

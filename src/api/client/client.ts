@@ -17,7 +17,7 @@ import { type VolumeManager, volumeManager } from "../volume/manager.js";
 
 /** The options of `client.close()`. */
 export interface CloseOptions {
-  /** Stops waiting for the clean-ups that `onAbort` started. */
+  /** Stops waiting for the clean-ups of pools, maps, forks and `onAbort`. */
   signal?: AbortSignal | undefined;
 }
 
@@ -76,7 +76,7 @@ export class Client {
     return known.map((actor) => ({ ...actor.summary(), state: actor.state }));
   }
 
-  /** Ends every wait and releases every connection. It destroys nothing. Safe to repeat. */
+  /** Ends every wait and releases every connection. It destroys only what open pools and maps made. Safe to repeat. */
   async close(options?: CloseOptions): Promise<void> {
     await this.#context.runtime.close(parse(signalOptions, options ?? {}, "options").signal);
   }

@@ -12,9 +12,9 @@ import type { CaptureReport } from "../../contract/reports.js";
 import { preserveSchema } from "../../contract/settings.js";
 import type { Preserve } from "../../contract/values.js";
 import type { Context } from "../context.js";
-import { freshSubmission } from "../operation/begun.js";
 import { signalOptions } from "../schemas.js";
 import { checkRestoreInput, orderCreate, type RestoreInput } from "./create.js";
+import { forkSubmission, sweepForkSnapshots } from "./fork-snapshots.js";
 import { scrap, scrapOutcome, scrapStored, withoutOutcome } from "./scrap.js";
 
 /** How many forks to make, and their settings. None is inherited from the source. */
@@ -34,7 +34,10 @@ const forkInput = z.looseObject({
   preserve: preserveSchema.optional(),
 });
 
-/** All the forks or none. It stops between steps, since a step must end before it can be undone. */
+/**
+ * Makes all the forks or none. An abort takes effect between steps, since a step must end before it
+ * can be undone.
+ */
 async function forkAll(
   context: Context,
   source: SandboxActor,
@@ -46,7 +49,8 @@ async function forkAll(
     await scrapOutcome(context, error);
     throw withoutOutcome(error);
   };
-  const capture = await submitCapture(runtime, source, { preserve }, freshSubmission(), signal);
+  const as = { submission: forkSubmission() };
+  const capture = await submitCapture(runtime, source, { preserve }, as, signal);
   const { snapshot, ...report } = await source.lease.during(capture.wait()).catch(undo);
   const forks: Created[] = [];
   const restore = async (): Promise<void> => {
@@ -89,5 +93,6 @@ export async function fork(
   const forking = forkAll(context, source, input, signal);
   // So that `close()` lets it remove the snapshot.
   runtime.cleanUp(() => forking);
+  runtime.cleanUp(() => sweepForkSnapshots(context));
   return forking;
 }

@@ -20,8 +20,8 @@ const ROUNDS = 20;
 /** The options of `client.sandboxes.getOrCreate()`. */
 export interface GetOrCreateOptions extends WaitOptions {
   /**
-   * Sets a new sandbox up. It runs for one caller, and the others wait. If it throws, or its process
-   * dies, the sandbox is destroyed and the next caller makes another.
+   * Sets a new sandbox up. It runs for one caller, and the others wait. If it throws in the call that
+   * made the sandbox, or that process dies, the sandbox is destroyed and the next caller makes another.
    */
   onCreate?: ((fresh: SandboxHandle) => unknown) | undefined;
 }

@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { PassThrough } from "node:stream";
 import * as z from "zod";
+import { clientClosed } from "../../actors/failures.js";
 import { ignore } from "../../actors/notify.js";
 import { parse } from "../../contract/parse.js";
 import type { Context } from "../context.js";
@@ -41,7 +42,7 @@ const iterable = z.custom(
 const asError = (cause: unknown): Error =>
   cause instanceof Error ? cause : new Error(String(cause), { cause });
 
-/** A generator also puts the workers' concurrent reads in turn. */
+/** Numbers the items. As a generator, it also serializes the workers' concurrent reads. */
 async function* numbered<Item>(
   items: Iterable<Item> | AsyncIterable<Item>,
 ): AsyncGenerator<{ item: Item; index: number }> {
@@ -55,7 +56,7 @@ export async function* map<Item, Result>(
   work: MapWork<Item, Result>,
   options: unknown,
 ): AsyncGenerator<MapResult<Item, Result>> {
-  const { caller } = context.runtime;
+  const { caller, closers } = context.runtime;
   const { concurrency, signal: given, ...source } = context.options(mapOptions, options);
   parse(iterable, items, "items");
   parse(callback(), work, "work");
@@ -98,13 +99,20 @@ export async function* map<Item, Result>(
   const workers = Array.from({ length: concurrency }, worker);
   let cleaning: Promise<void> | undefined;
   const cleanUp = (): Promise<void> =>
-    (cleaning ??= Promise.allSettled(workers).then(() => supply.end()));
+    (cleaning ??= Promise.allSettled(workers)
+      .then(() => supply.end())
+      .finally(() => closers.delete(close)));
   const fail = (error: unknown): void => {
     ending.abort();
     results.destroy(asError(error));
     // At once, in case the consumer is busy with an earlier result.
     void cleanUp().catch(ignore);
   };
+  const close = (): Promise<void> => {
+    if (!results.writableEnded) fail(clientClosed());
+    return cleanUp();
+  };
+  closers.add(close);
   void caller.scoped(given, () => Promise.all(workers)).then(() => results.end(), fail);
   try {
     yield* results as AsyncIterable<MapResult<Item, Result>>;

@@ -1,5 +1,5 @@
 // Runs `onCreate` for one caller, of any process, while the others wait.
-import { backoffMs } from "../../actors/backoff.js";
+import { backoffMs, Deadline } from "../../actors/backoff.js";
 import { restate } from "../../actors/failures.js";
 import { randomSubmission } from "../../actors/identity.js";
 import { ignore } from "../../actors/notify.js";
@@ -10,10 +10,12 @@ import { Label } from "../../contract/labels.js";
 import type { Context } from "../context.js";
 import { scrap } from "./scrap.js";
 
-/** The guest takes an owner for dead after a minute without a beat. */
+/** The guest treats an owner as dead after a minute without a heartbeat. */
 const BEAT_MS = 10_000;
 /** How long a sandbox's maker may take to begin its set-up. */
 const NEW_SECONDS = 120;
+/** How long the others leave a new sandbox's set-up to its maker, who alone can start afresh. */
+const HEAD_START_SECONDS = 3;
 
 const passed = new WeakSet<SandboxActor>();
 
@@ -39,8 +41,10 @@ async function setUpAsOwner(
       await setUp?.();
     } catch (error) {
       // If these fail too, the beats stop all the same, and the next caller cleans up.
-      await ask("abandon").catch(ignore);
-      if (!isRetryable) await scrap(context, sandbox).catch(ignore);
+      const state = await ask("abandon").catch(ignore);
+      // Another caller has the gate if the record was deleted meanwhile.
+      if (!isRetryable && state !== "open" && state !== "taken")
+        await scrap(context, sandbox).catch(ignore);
       throw error;
     }
     return await ask("open");
@@ -56,8 +60,9 @@ export async function passGate(context: Context, arrival: Arrival): Promise<bool
   if (passed.has(sandbox) || sandbox.record?.labels[Label.gated] !== "1") return true;
   const createdAt = Date.parse(sandbox.record.createdAt ?? "");
   const isNew = (): boolean => runtime.settings.clock.now() - createdAt < NEW_SECONDS * 1000;
-  // An older one may hold someone's work and only have lost its record, so it is never destroyed.
-  const caller = { owner: randomSubmission(), isRetryable: !isMaker && !isNew() };
+  // Only its maker knows that it was never handed out. To the others it may just have lost its record.
+  const caller = { owner: randomSubmission(), isRetryable: !isMaker };
+  const headStart = new Deadline(!isMaker && isNew() ? HEAD_START_SECONDS : 0);
   const ask: Ask = (step, asking) =>
     sandbox.readGuest(
       ({ gate }, call) => runtime.require(gate, "onCreate")({ ...caller, step }, call),
@@ -65,9 +70,10 @@ export async function passGate(context: Context, arrival: Arrival): Promise<bool
     );
 
   for (let attempt = 1; ; attempt += 1) {
-    let state = await ask(setUp ? "take" : "wait", signal).catch(async (error: unknown) => {
+    const takes = setUp && headStart.passed;
+    let state = await ask(takes ? "take" : "wait", signal).catch(async (error: unknown) => {
       await sandbox.refresh(signal);
-      // Its owner destroys a sandbox whose set-up failed, perhaps under this very request.
+      // The owner destroys a sandbox whose set-up failed, which may be why this request failed.
       if (sandbox.state === "deleting" || sandbox.state === "deleted") return "abandoned" as const;
       if (!(error instanceof BeachsideError)) throw error;
       throw restate(error, { outcome: { sandbox: sandbox.reference } });

@@ -31,6 +31,7 @@ export class Pool {
   /** Oldest first, each with the function that stops watching it. */
   readonly #waiting = new Map<SandboxActor, () => void>();
   readonly #starting = new Set<Promise<void>>();
+  readonly #closer = (): Promise<void> => this.close();
   #acquirers = 0;
   #cancelCheck: () => void = ignore;
   #ended: Promise<void> | undefined;
@@ -43,6 +44,7 @@ export class Pool {
     this.#supply = new Supply(context, createCallFor(context, source));
     this.#size = size;
     setMaxListeners(0, this.#ending.signal);
+    context.runtime.closers.add(this.#closer);
     this.#fill();
     this.#checkLater();
   }
@@ -80,9 +82,9 @@ export class Pool {
     this.#ending.abort();
     this.#cancelCheck();
     const unused = [...this.#waiting.keys()].map((sandbox) => this.#discard(sandbox));
-    return (this.#ended ??= Promise.allSettled([...unused, ...this.#starting]).then(() =>
-      this.#supply.end(),
-    ));
+    return (this.#ended ??= Promise.allSettled([...unused, ...this.#starting])
+      .then(() => this.#supply.end())
+      .finally(() => this.#context.runtime.closers.delete(this.#closer)));
   }
 
   /** The same as `close()`. */

@@ -4,12 +4,12 @@ import { hasCode } from "../../actors/failures.js";
 import { submitCreate } from "../../actors/operations/submit-create.js";
 import type { SandboxActor } from "../../actors/sandbox.js";
 import { BeachsideError } from "../../contract/errors.js";
-import type { Context } from "../context.js";
+import { Context } from "../context.js";
 import { type CreateCall, orderCreate } from "./create.js";
 import { dispose } from "./dispose.js";
 import { scrap, scrapCreation, scrapOutcome, withoutOutcome } from "./scrap.js";
 
-/** How many sandboxes in a row may fail to start before the one who asked hears of it. */
+/** How many sandboxes in a row may fail to start before the caller gets the error. */
 export const STARTS = 5;
 
 /** Whether another sandbox may well start where this one did not. */
@@ -51,13 +51,17 @@ export class Supply {
     }
   }
 
-  /** Never rejects: `end` reports what could not be removed. Only a used one has writes to flush. */
+  /**
+   * Never rejects: `end` reports what could not be removed. Only a used sandbox needs its volumes
+   * flushed.
+   */
   async remove(sandbox: SandboxActor, { isUsed }: { isUsed: boolean }): Promise<void> {
     if (!this.#live.has(sandbox)) return;
     // If it cannot be destroyed, it must at least expire.
     sandbox.keepAlive?.stop();
     const flushes = isUsed && sandbox.state !== "failed";
-    await this.#track((flushes ? dispose : scrap)(this.#context, sandbox));
+    const { runtime, storage } = this.#context;
+    await this.#track((flushes ? dispose : scrap)(new Context(runtime, storage, true), sandbox));
     this.#live.delete(sandbox);
   }
 
