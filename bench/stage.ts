@@ -14,6 +14,7 @@ const PROGRAMS = [
   "client",
   "calls",
   "churn",
+  "trees",
   "fan-out",
   "contenders/beachside",
   "contenders/daytona-sdk",

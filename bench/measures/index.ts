@@ -5,6 +5,7 @@ import { e2b } from "./e2b.js";
 import { map, mapHeap } from "./fan-out.js";
 import { fleet, handles, idle, leaks } from "./fleets.js";
 import { cold, create, importing, warmJob } from "./jobs.js";
+import { trees } from "./trees.js";
 
 export const MEASURES: Record<string, Measure> = {
   cold,
@@ -16,6 +17,7 @@ export const MEASURES: Record<string, Measure> = {
   create,
   upload: warmJob("16 MiB upload", "upload", { rounds: 9, most: 1.2 }),
   download: warmJob("16 MiB download", "download", { rounds: 9, most: 0.8 }),
+  trees,
   memory: guestMemory,
   fleet,
   map,
