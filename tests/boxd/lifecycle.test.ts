@@ -111,14 +111,16 @@ describe("scope", () => {
 });
 
 describe.each(["drop-after", "garble"] as const)("after a reply is lost to %s", (kind) => {
-  it("settles each mutation by reading, and sends none again", async () => {
+  it("settles each mutation by reading, and sends none again but a deletion", async () => {
     const { sim, client } = await connected();
     const losing = async <Result>(operation: string, call: () => Promise<Result>) => {
       sim.clearRecords();
       sim.inject(kind === "garble" ? { kind, operation, as: "html" } : { kind, operation });
       const result = await call();
       const sent = sim.requests.filter((request) => request.operation === operation);
-      expect(sent).toMatchObject([{ fault: kind }]);
+      // A deletion shows only once it has finished, and may be repeated until then.
+      const counted = /^(Destroy|Delete)/.test(operation) ? sent.slice(0, 1) : sent;
+      expect(counted).toMatchObject([{ fault: kind }]);
       return result;
     };
     const box = await losing("CreateVm", () =>
