@@ -389,7 +389,7 @@ describe.runIf(CAN_START_ENGINE)("on Podman", () => {
         await strikeEach(async ({ sandboxes }, struck) => {
           box ??= await sandboxes.create({ lifecycle: { lifetimeSeconds: 3600 } });
           // This engine refuses to pause, and a lost refusal would leave no trace either.
-          await box.suspend();
+          if (box.state === "running") await box.suspend();
           await struck(async () => {
             const { snapshot } = await box!.snapshot();
             expect(await images()).toHaveLength(1);
