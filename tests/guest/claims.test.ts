@@ -9,6 +9,20 @@ import { appears, eventually, guestOn, isRunning, pattern, request, until } from
 const COUNT = "echo x >>runs; cat runs";
 const keyed = (sender = "1") => ({ id: "a".repeat(24), fingerprint: "one", sender });
 
+// A keeper listens before it claims, so a racing call can meet it with no record, as here.
+test("a running command with no record does not answer for other input under its key", async () => {
+  const { commands, transport, at } = guestOn({ python: true });
+  const launch = request(`touch started; ${until("go")}`, keyed());
+  await commands.start(launch, 0, call);
+  await appears(at("started"));
+  const removed = await transport.execute(`find "$HOME/.." -name ${launch.id} -print -delete`);
+  expect(removed).toContain(launch.id);
+  await expect(commands.start({ ...launch, fingerprint: "two" }, 0, call)).rejects.toMatchObject({
+    code: "CONFLICT",
+  });
+  writeFileSync(at("go"), "");
+});
+
 describe.each([
   { way: "with Python", python: true },
   { way: "without Python", python: false },

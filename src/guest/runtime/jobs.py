@@ -63,9 +63,6 @@ def look(request: Request) -> Reply:
         # Ask the keeper even with no claim, as the command may have removed its own record.
         reply = ask_keeper(request.id, request)
         if reply:
-            if not claim:
-                # A keeper listens before it claims, so this one may have run other input.
-                claims.find(request)
             return _with_page(request, reply)
         if not claim:
             return Reply({"state": "absent"})

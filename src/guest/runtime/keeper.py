@@ -194,7 +194,13 @@ class Keeper:
             has_news = job.log is not None and job.log.end > args.get("cursor", job.log.end)
             if has_news and job.capture:
                 waiting.until, has_news = min(waiting.until, job.age + GATHER_SECONDS), False
-        return has_news or job.ending is not None or job.age >= waiting.until
+        is_over = job.ending is not None or job.age >= waiting.until
+        return has_news or is_over or self._has_other_input(waiting.request)
+
+    def _has_other_input(self, request: Request) -> bool:
+        """A caller can get here with no claim to check: before it is made, or once it is gone."""
+        is_about_the_job = request.name in ("jobs.start", "jobs.look")
+        return is_about_the_job and request.fingerprint not in (None, self._job.fingerprint)
 
     def _can_be_reused(self) -> bool:
         job = self._job
@@ -204,6 +210,8 @@ class Keeper:
 
     def _reply(self, request: Request) -> Reply:
         job, args = self._job, request.args
+        if self._has_other_input(request):
+            raise Failure("conflict")
         if request.name == "jobs.control":
             if args["kind"] == "write" and job.feeder.is_full and not claims.find(request):
                 raise Failure("full")
