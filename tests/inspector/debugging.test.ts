@@ -48,6 +48,16 @@ it("shows a file that was written, and a volume by its name", async () => {
   await rows(page).toEqual([box.id, "running", name, "ready", "notes.txt", "succeeded"]);
 });
 
+it("shows a shell and an interpreter by their programs", async () => {
+  const { client, inspector } = await inspected({}, { reconcileSeconds: 30 });
+  const page = await visit(inspector.url);
+  const box = await client.sandboxes.create();
+  await box.shells.open({ name: "main" });
+  await box.interpreters.open({ name: "analysis" });
+  await search(page, "process");
+  await rows(page).toEqual(["bash", "running", "python3", "running"]);
+});
+
 it("matches a label whole, says when nothing matches, and keeps the selection", async () => {
   const page = await visitSaved([
     transition({ id: "first", labels: { job: "build" } }),
