@@ -7,10 +7,10 @@ import manifest from "../package.json" with { type: "json" };
 import "./embed.js";
 
 /**
- * These are CommonJS and `require` Node's own modules, which fails in an application's ESM bundle.
- * So they are built in, and ask the process for those modules instead.
+ * zod's own entry loads every locale, which takes a third of our import. The others are CommonJS and
+ * `require` Node's modules, which fails in an application's ESM bundle, so they ask the process.
  */
-const BUILT_IN = ["@fastify/busboy", "undici", "ws"];
+const BUILT_IN = ["@fastify/busboy", "undici", "ws", "zod"];
 
 const builtinsWithoutRequire: Plugin = {
   name: "builtins-without-require",
@@ -33,7 +33,9 @@ export async function bundle(outdir: string): Promise<void> {
     chunkNames: "chunks/[name]-[hash]",
     bundle: true,
     splitting: true,
-    external: Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies }),
+    external: Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies }).filter(
+      (name) => !BUILT_IN.includes(name),
+    ),
     plugins: [builtinsWithoutRequire],
     format: "esm",
     platform: "node",

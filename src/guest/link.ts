@@ -141,7 +141,10 @@ export class Link {
     const seconds = request.seconds ?? (request.bulk ? BRIEF_SECONDS : undefined);
     const delivery = { holdSeconds: hold, seconds, isPrivate };
     const [reply, port] = await this.#requests.exchange(messages, delivery, call);
-    if (port && this.#mayOpen(lane)) void lane.open((opening) => this.#dial(port, opening), call);
+    const dial = (): unknown =>
+      this.#mayOpen(lane) && lane.open((opening) => this.#dial(port, opening), call);
+    // Later, because a sandbox that was made for one command is about to be destroyed.
+    if (port) setImmediate(dial);
     if (!reply) throw damaged();
     return reply;
   }

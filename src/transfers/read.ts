@@ -75,22 +75,33 @@ export async function readWhole(
   range: Range & { maxBytes: number },
 ): Promise<Uint8Array> {
   const { offset = 0, length = Infinity, maxBytes } = range;
-  const chunks: Uint8Array[] = [];
+  let whole: Uint8Array = new Uint8Array();
   let size = 0;
   // Everything will be held anyway, so a wider window costs no memory.
   for await (const piece of pieces(transfer, path, range, 2 * WINDOW_BYTES)) {
-    size += lengthOf(piece);
-    if (Math.max(size, Math.min(length, piece.size - offset)) > maxBytes) {
+    const expected = Math.min(length, piece.size - offset);
+    const needed = size + lengthOf(piece);
+    if (Math.max(needed, expected) > maxBytes) {
       throw new BeachsideError(
         "OUTPUT_CAPACITY",
         `Cannot read ${JSON.stringify(path)}: it is over ${maxBytes} bytes. Raise maxBytes, read part of it with offset and length, or use readFileStream.`,
         { effect: "none", reason: "EFBIG" },
       );
     }
-    for (const chunk of piece.chunks) chunks.push(chunk);
+    // More than once only for a file that grows, or has no true size, as in /proc.
+    if (needed > whole.length)
+      whole = resized(whole.subarray(0, size), Math.max(needed, expected, 2 * size));
+    for (const chunk of piece.chunks) {
+      whole.set(chunk, size);
+      size += chunk.length;
+    }
   }
-  // Never from Node's shared pool, so that the result's `buffer` holds this file and nothing else.
-  const whole = plainBytes(Buffer.allocUnsafeSlow(size));
-  chunks.reduce((at, chunk) => (whole.set(chunk, at), at + chunk.length), 0);
-  return whole;
+  return size === whole.length ? whole : resized(whole.subarray(0, size), size);
+}
+
+/** Never from Node's shared pool, so that the result's `buffer` holds this file and nothing else. */
+function resized(bytes: Uint8Array, length: number): Uint8Array {
+  const copy = plainBytes(Buffer.allocUnsafeSlow(length));
+  copy.set(bytes);
+  return copy;
 }

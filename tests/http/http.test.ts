@@ -157,6 +157,28 @@ describe("a reply", () => {
     await expect(send({}, { requestSeconds: 0.05 })).rejects.toThrow("no answer for 0.05 s");
   });
 
+  test("that never comes takes the idle connections with it, and spares the busy ones", async () => {
+    const held: ServerResponse[] = [];
+    const { send, http } = await serve((response) => held.push(response));
+    const [busy, stays, ...others] = Array.from({ length: 5 }, (_, at) => send({ query: { at } }));
+    await eventually(() => expect(held).toHaveLength(5));
+    const answer = (at: number) => held.find(({ req }) => req.url?.endsWith(`=${at}`))!.end("ok");
+    for (const at of [2, 3, 4]) answer(at);
+    await Promise.all(others);
+    const earlier = held.map(({ req }) => req.socket);
+    await expect(send({}, { requestSeconds: 0.05 })).rejects.toThrow("no answer");
+    const next = send({ query: { at: 5 } });
+    await eventually(() => expect(held.map(({ req }) => req.url)).toContain("/?at=5"));
+    const fresh = held.find(({ req }) => req.url === "/?at=5")!.req.socket;
+    for (const at of [0, 5]) answer(at);
+    expect((await Promise.all([busy!, next])).map(({ body }) => String(body))).toEqual([
+      "ok",
+      "ok",
+    ]);
+    expect(earlier.includes(fresh)).toBe(false);
+    await Promise.all([http.close(), expect(stays).rejects.toMatchObject({ effect: "unknown" })]);
+  });
+
   test("may be held for as long as the server was asked to", async () => {
     const { send } = await serve((response) => setTimeout(() => response.end("late"), 100));
     const { body } = await send({ holdSeconds: 100 }, { requestSeconds: 0.01 });

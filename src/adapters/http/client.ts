@@ -4,6 +4,7 @@ import { AdapterError } from "../../contract/errors.js";
 import type { ChannelStream } from "../../guest/transport.js";
 import { dial } from "./dial.js";
 import { describe, exchange, type Exchanged, LONGEST_TIMER_MS, unreached } from "./exchange.js";
+import { openPool } from "./pool.js";
 import { proxyFor } from "./proxy.js";
 import type { HttpReply } from "./reply.js";
 import { encode, type HttpRequest } from "./request.js";
@@ -12,7 +13,6 @@ import { handshake, type WebSocketRequest } from "./websocket.js";
 const DEFAULT_MAX_BYTES = 16 * 1024 * 1024;
 /** A server says nothing while a body goes up, so that time is allowed for at this rate. */
 const SLOWEST_BYTES_PER_SECOND = 64 * 1024;
-const CONNECT_MS = 10_000;
 
 /** The settings of {@link openHttp}. */
 export interface HttpOptions {
@@ -43,32 +43,8 @@ export interface Http {
 
 /** An HTTP client that never resends, and that honours `HTTPS_PROXY` and `NO_PROXY`. */
 export async function openHttp({ idleSeconds = 4, socketPath }: HttpOptions = {}): Promise<Http> {
-  // Imported lazily, and only the Agent, because all of undici takes three times as long to load.
-  // Bun replaces the bare name `undici` with its own client, which resends a request when a reused
-  // connection drops.
-  const { default: Agent } = await import("undici/lib/dispatcher/agent.js");
+  const pool = await openPool(idleSeconds, socketPath);
   const dialling = new Set<AbortController>();
-  // No cap on connections: held requests would make short ones wait. `exchange` does the timing.
-  const agent = new Agent({
-    headersTimeout: 0,
-    bodyTimeout: 0,
-    keepAliveTimeout: idleSeconds * 1000,
-    connect({ protocol, host }, done) {
-      const attempt = new AbortController();
-      const timer = setTimeout(() => attempt.abort(), CONNECT_MS);
-      dialling.add(attempt);
-      dial(new URL(`${protocol}//${host}`), { signal: attempt.signal, socketPath })
-        .finally(() => {
-          clearTimeout(timer);
-          dialling.delete(attempt);
-        })
-        .then(
-          (socket) => done(null, socket),
-          (error: Error) =>
-            done(attempt.signal.aborted ? new Error("it took too long") : error, null),
-        );
-    },
-  });
   const upgraded = new Set<ChannelStream>();
 
   function send(request: HttpRequest, call: Call, protocol?: string): Promise<Exchanged> {
@@ -79,7 +55,11 @@ export async function openHttp({ idleSeconds = 4, socketPath }: HttpOptions = {}
     const sendSeconds = Math.floor(bodyBytes / SLOWEST_BYTES_PER_SECOND);
     const seconds = call.requestSeconds + holdSeconds + sendSeconds;
     const bounds = { signal: call.signal, seconds, maxBytes, onData: request.onData };
-    return exchange(agent, what, { ...options, upgrade: protocol ?? null }, bounds);
+    const [agent, sentAt] = [pool.agent, performance.now()];
+    const sent = exchange(agent, what, { ...options, upgrade: protocol ?? null }, bounds);
+    // Timers are a little early by this clock.
+    sent.catch(() => performance.now() - sentAt > call.requestSeconds * 900 && pool.retire(agent));
+    return sent;
   }
 
   return {
@@ -123,7 +103,7 @@ export async function openHttp({ idleSeconds = 4, socketPath }: HttpOptions = {}
     close() {
       for (const attempt of dialling) attempt.abort();
       for (const stream of upgraded) stream.destroy();
-      return agent.destroy();
+      return pool.destroy();
     },
   };
 }
