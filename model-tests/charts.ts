@@ -61,6 +61,8 @@ export async function withChart(
       spins = true;
       this["runtime"].caller.close();
     }
+    // A workflow goes on to its clean-up in a closed client.
+    if (askedAtOnce > 10_000) throw new Violation("The driver never yields.");
     note(this, type, false);
     return allows.call(this, type);
   };

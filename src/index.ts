@@ -51,7 +51,7 @@ export type {
 } from "./api/process/manager.js";
 export type { ProcessInput, TerminalInput } from "./api/process/start.js";
 export type { CreateInput, CreateOptions, RestoreInput } from "./api/sandbox/create.js";
-export type { ForkInput } from "./api/sandbox/fork.js";
+export type { ForkInput, SourceOptions } from "./api/sandbox/fan-out.js";
 export type { GetOrCreateOptions } from "./api/sandbox/get-or-create.js";
 export type {
   ForkResult,
@@ -64,9 +64,8 @@ export type { ReapInput, ReapResult } from "./api/sandbox/list.js";
 export type { SandboxManager } from "./api/sandbox/manager.js";
 export type { MapOptions, MapResult, MapWork } from "./api/sandbox/map.js";
 export type { PoolOptions, SandboxPool } from "./api/sandbox/pool.js";
-export type { SourceOptions } from "./api/sandbox/source.js";
 export type { SnapshotRequest } from "./api/snapshot/capture.js";
-export type { SnapshotBuild, SnapshotBuildOptions } from "./api/snapshot/get-or-create.js";
+export type { SnapshotBuild, SnapshotBuildOptions } from "./api/snapshot/keyed.js";
 export type { SnapshotManager } from "./api/snapshot/manager.js";
 export type { VolumeHandle } from "./api/volume/handle.js";
 export type { VolumeInput, VolumeManager } from "./api/volume/manager.js";
@@ -129,8 +128,11 @@ export type {
 } from "./contract/reports.js";
 export type { Lease } from "./contract/session.js";
 export type {
+  FanOutKind,
+  FanOutState,
   OperationKind,
   OperationState,
+  PoolState,
   ProcessState,
   SandboxState,
   StoredState,

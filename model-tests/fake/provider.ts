@@ -73,6 +73,8 @@ export class FakeProvider {
   onStrayCommand = () => {};
   /** Hears of each answer about a resource, and may hold it up. Undefined: there was none. */
   onTell = (_kind: Kind, _entry: Entry | undefined): Promise<void> | void => {};
+  /** Hears of a search by submission before it is made, and may hold it up or refuse it. */
+  onFind: ((kind: Kind, submission: string) => Promise<void> | undefined) | undefined;
 
   add(kind: Kind, nativeState: string, more: Partial<Entry> = {}): Entry {
     const id = `${kind}-${this.entries.size + 1}`;
@@ -147,7 +149,10 @@ export class FakeProvider {
   #stored(kind: Kind) {
     return {
       get: ({ id }: { id: string }) => this.#read(kind, (entry) => entry.id === id),
-      find: (submission: string) => this.#read(kind, (entry) => entry.submission === submission),
+      find: (submission: string) => {
+        const read = () => this.#read(kind, (entry) => entry.submission === submission);
+        return this.onFind?.(kind, submission)?.then(read) ?? read();
+      },
       list: async (page: { limit: number }) => pageOf(this.live(kind), page),
       delete: (record: { id: string }) => this.#move(record, "delete", { nativeState: "deleted" }),
     };

@@ -28,7 +28,7 @@ function layoutsModule(layouts: Record<string, Layout>): string {
     "",
     'export const layouts: Readonly<Record<ActorKind | "steps", Layout>> = {',
     ...Object.entries(layouts).flatMap(([kind, { size, boxes, arrows }]) => [
-      `  ${kind}: {`,
+      `  "${kind}": {`,
       `    size: ${JSON.stringify(size)},`,
       ...member("boxes", boxes),
       ...member("arrows", arrows),

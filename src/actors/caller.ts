@@ -1,17 +1,15 @@
 import type { Call } from "../contract/call.js";
-import { BeachsideError } from "../contract/errors.js";
+import type { BeachsideError } from "../contract/errors.js";
 import { unconfirmed } from "../contract/results.js";
 import { Deadline } from "./backoff.js";
 import {
   clientClosed,
-  isInterruption,
+  interruptionBy,
   isRetryable,
-  restate,
+  maybeSent,
   sanitize,
-  StalledError,
-  waitAborted,
+  unanswered,
 } from "./failures.js";
-import { callIn, Scope } from "./scope.js";
 
 /** A read is tried this often however small its budget, which takes about a third of a second. */
 const LEAST_ATTEMPTS = 5;
@@ -43,9 +41,41 @@ export interface ReadOptions extends CallOptions {
   readonly patienceSeconds?: number | undefined;
 }
 
-export interface TimeLimit {
+interface TimeLimit {
   readonly seconds: number;
   readonly error: () => BeachsideError;
+}
+
+/** One wait that can be stopped. Its signal is made only if asked for: on Node 20 each takes 2 kB. */
+export class Scope {
+  reject: ((reason: Error) => void) | undefined;
+  /** Called synchronously at the stop, before any promise handler runs. */
+  onStop: (() => void) | undefined;
+  readonly #controller = new AbortController();
+
+  get signal(): AbortSignal {
+    return this.#controller.signal;
+  }
+
+  stop(reason: Error): void {
+    this.reject?.(reason);
+    this.onStop?.();
+    this.#controller.abort(reason);
+  }
+}
+
+const SCOPE = Symbol("scope");
+/** An own, enumerable getter, so that an adapter's `{ ...call }` keeps the signal. */
+const lazySignal: PropertyDescriptor & ThisType<{ [SCOPE]: Scope }> = {
+  enumerable: true,
+  get() {
+    return this[SCOPE].signal;
+  },
+};
+
+function callIn(scope: Scope, requestSeconds: number, reconcileSeconds: number): Call {
+  const call = { requestSeconds, reconcileSeconds, [SCOPE]: scope };
+  return Object.defineProperty(call, "signal", lazySignal) as unknown as Call;
 }
 
 /**
@@ -53,34 +83,24 @@ export interface TimeLimit {
  * secrets removed from its errors.
  */
 export class Caller {
-  readonly timeouts: Timeouts;
-  readonly #credentials: readonly string[];
+  closed = false;
+  /** The provider's last `Retry-After`. */
+  quiet = new Deadline(0);
   // Tracked by hand: `AbortSignal.any` leaks on Node 20 when one source outlives the rest.
   readonly #active = new Set<Scope>();
   readonly #budgets = new WeakMap<AbortSignal, Deadline>();
-  #closed = false;
-  #quiet = new Deadline(0);
 
-  constructor(timeouts: Timeouts, credentials: readonly string[]) {
-    this.timeouts = timeouts;
-    this.#credentials = credentials;
-  }
-
-  get closed(): boolean {
-    return this.#closed;
-  }
-
-  /** What is left of the provider's last `Retry-After`. */
-  get quietMs(): number {
-    return this.#quiet.remainingMs;
-  }
+  constructor(
+    readonly timeouts: Timeouts,
+    private readonly credentials: readonly string[],
+  ) {}
 
   secrets(more: readonly string[] = []): string[] {
-    return [...this.#credentials, ...more];
+    return [...this.credentials, ...more];
   }
 
-  throwIfInterrupted(signal: AbortSignal | undefined): void {
-    if (this.#closed) throw clientClosed();
+  throwIfInterrupted(signal?: AbortSignal): void {
+    if (this.closed) throw clientClosed();
     if (signal?.aborted) throw interruptionBy(signal);
   }
 
@@ -119,7 +139,7 @@ export class Caller {
     return this.race(signal, (scope) => work(scope.signal), limit);
   }
 
-  async sleep(ms: number, signal: AbortSignal | undefined): Promise<void> {
+  async sleep(ms: number, signal?: AbortSignal): Promise<void> {
     if (ms <= 0) return;
     let timer: NodeJS.Timeout | undefined;
     const elapsed = (): Promise<void> => new Promise((done) => (timer = setTimeout(done, ms)));
@@ -127,13 +147,12 @@ export class Caller {
   }
 
   /** Calls once. Being interrupted after that proves nothing, so the effect is then `unknown`. */
-  async mutate<T>(work: (call: Call) => Promise<T> | T, options: CallOptions): Promise<T> {
+  async mutate<T>(work: (call: Call) => Promise<T> | T, options: CallOptions = {}): Promise<T> {
     this.throwIfInterrupted(options.signal);
     try {
       return await this.#attempt(work, options);
     } catch (thrown) {
-      const error = sanitize(thrown, this.secrets(options.secrets));
-      throw isInterruption(error) ? restate(error, { effect: "unknown" }) : error;
+      return maybeSent(sanitize(thrown, this.secrets(options.secrets)));
     }
   }
 
@@ -145,7 +164,7 @@ export class Caller {
   /** The one retry loop for reads. A read changes nothing, so its effect is always `none`. */
   async read<T>(
     work: (call: Call, attempt: number) => Promise<T> | T,
-    options: ReadOptions,
+    options: ReadOptions = {},
   ): Promise<T> {
     const { signal, patienceSeconds = this.timeouts.reconcileSeconds } = options;
     const shared = signal && this.#budgets.get(signal);
@@ -167,7 +186,7 @@ export class Caller {
         );
         const askedSeconds = error.retryAfterSeconds ?? 0;
         if (leftMs === 0 || askedSeconds > LONGEST_RETRY_AFTER) throw unanswered(error);
-        if (askedSeconds > 0) this.#quiet = new Deadline(askedSeconds);
+        if (askedSeconds > 0) this.quiet = new Deadline(askedSeconds);
         const pauseMs = Math.min(FIRST_PAUSE_MS * 2 ** attempt, LONGEST_PAUSE_MS, leftMs);
         await this.sleep(Math.max(askedSeconds * 1000, pauseMs), signal);
       }
@@ -175,7 +194,7 @@ export class Caller {
   }
 
   close(): void {
-    this.#closed = true;
+    this.closed = true;
     for (const scope of this.#active) scope.stop(clientClosed());
   }
 
@@ -189,17 +208,4 @@ export class Caller {
       { seconds, error: () => unconfirmed(`The provider did not answer within ${seconds} s.`) },
     );
   }
-}
-
-/** An application may abort with another call's error, which says nothing of this call's effect. */
-function interruptionBy(signal: AbortSignal): BeachsideError {
-  return signal.reason instanceof StalledError ? signal.reason : waitAborted(signal);
-}
-
-/** A read that kept failing. Unlike a refusal, it may well work later. */
-export class UnansweredError extends BeachsideError {}
-
-function unanswered({ code, effect, message, retryAfterSeconds }: BeachsideError): BeachsideError {
-  const details = { effect: "none", retryAfterSeconds } as const;
-  return new UnansweredError(effect === "none" ? code : "UNAVAILABLE", message, details);
 }

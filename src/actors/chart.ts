@@ -1,54 +1,56 @@
 import { type AnyActor, type AnyMachineSnapshot, createActor, type StateValue } from "xstate";
 import type { ActorSnapshot, ReadonlyActor } from "../contract/actor.js";
+import type { BeachsideError } from "../contract/errors.js";
 import type { ActorState, ActorSummary, TransitionEvent } from "../contract/events.js";
+import type { RecoveryReference } from "../contract/references.js";
 import type { ActorKind } from "../contract/states.js";
 import { machines } from "../machines/index.js";
 import { namesIn, Table } from "../machines/table.js";
 import { notify } from "./notify.js";
-import type { Cause } from "./plan.js";
 import type { Member } from "./registry.js";
 import type { Runtime } from "./runtime.js";
 import { inspectorOf, viewOf } from "./view.js";
 
+/** Why an event was sent, for whoever is watching. */
+export interface Cause {
+  readonly error?: BeachsideError | undefined;
+  readonly reference?: RecoveryReference | undefined;
+}
+
 /** What every handle can show of its actor. */
-export type Observable<State extends ActorState> = Pick<
-  Chart<State>,
-  "state" | "states" | "view" | "subscribe" | "waitFor"
->;
+export interface Observable<State extends ActorState> extends Chart<State> {
+  waitFor(states: readonly State[], signal?: AbortSignal): Promise<State>;
+}
 
 /** One running statechart. Applications get only a view, so no listener can stall or crash it. */
 export abstract class Chart<
   State extends ActorState,
   Event extends string = string,
 > implements Member {
-  protected readonly runtime: Runtime;
-  readonly kind: ActorKind;
-  parent: Member | undefined;
+  parent: Chart<ActorState> | undefined;
   readonly #table: Table;
   readonly #actor: AnyActor;
-  #listeners: Set<(snapshot: ActorSnapshot<State>) => unknown> | undefined;
+  #listeners: Set<(snapshot: never) => unknown> | undefined;
   /** Held weakly, because a process whose handle was dropped may never be seen to end. */
-  #children: Set<WeakRef<Member>> | undefined;
-  #disown: (() => void) | undefined;
+  #children: Set<WeakRef<Chart<ActorState>> | undefined> | undefined;
+  #asChild: WeakRef<Chart<ActorState>> | undefined;
   #view: ReadonlyActor<State> | undefined;
   #announcedId: string | undefined;
   #names: ReturnType<typeof namesIn>;
 
-  protected constructor(runtime: Runtime, kind: ActorKind) {
-    this.runtime = runtime;
-    this.kind = kind;
+  protected constructor(
+    readonly runtime: Runtime,
+    readonly kind: ActorKind,
+  ) {
     const { inspect } = runtime.settings;
     this.#table = Table.of(machines[kind]);
-    this.#actor = createActor(
-      this.#table.logic,
-      inspect && { inspect: inspectorOf(this, inspect) },
-    );
+    const options = inspect && { inspect: inspectorOf(this, inspect) };
+    this.#actor = createActor(this.#table.logic, options);
     this.#actor.start();
     this.#names = namesIn(this.snapshot.value as StateValue);
   }
 
   abstract summary(): ActorSummary;
-  abstract waitFor(states: readonly State[], signal?: AbortSignal): Promise<State>;
 
   get snapshot(): ActorSnapshot<State> {
     return this.#actor.getSnapshot() as ActorSnapshot<State>;
@@ -101,10 +103,7 @@ export abstract class Chart<
     return true;
   }
 
-  /**
-   * Calls the listener with each later snapshot, nested moves included. Returns the function that
-   * stops that.
-   */
+  /** Tells of each later snapshot, nested moves included, until the result is called. */
   listen(listener: (snapshot: ActorSnapshot<State>) => unknown): () => void {
     const listeners = (this.#listeners ??= new Set());
     listeners.add(listener);
@@ -128,19 +127,13 @@ export abstract class Chart<
     return stop;
   }
 
-  /** Makes this the child's parent, so that its `orphaned` is called when this chart ends. */
-  adopt(child: Member): void {
-    const reference = new WeakRef(child);
-    const children = (this.#children ??= new Set()).add(reference);
-    child.adoptedBy(this, () => children.delete(reference));
+  /** Becomes a child, so that `orphaned` is called when the parent's chart ends. */
+  protected belongTo(parent: Chart<ActorState>): void {
+    this.parent = parent;
+    (parent.#children ??= new Set()).add((this.#asChild = new WeakRef(this)));
   }
 
-  adoptedBy(parent: Member, disown: () => void): void {
-    [this.parent, this.#disown] = [parent, disown];
-  }
-
-  /** Its parent has ended. */
-  orphaned(): void {}
+  protected orphaned(): void {}
 
   /** It has gained its first listener, or lost its last. */
   protected watched(_isWatched: boolean): void {}
@@ -153,8 +146,7 @@ export abstract class Chart<
     const { state: to, step } = this;
     const previousId = this.#announcedId;
     this.#announcedId = summary.id;
-    // Not a spread: on Node 20, an object literal with fields after a leading spread is ten times
-    // slower.
+    // On Node 20, a literal with fields after a leading spread is ten times slower than this.
     const transition: TransitionEvent = Object.assign(summary, {
       from,
       to,
@@ -170,8 +162,8 @@ export abstract class Chart<
     queueMicrotask(() => this.runtime.events.emit("transition", transition));
   }
 
-  #tell(listeners: readonly ((snapshot: ActorSnapshot<State>) => unknown)[]): void {
-    const { snapshot } = this;
+  #tell(listeners: readonly ((snapshot: never) => unknown)[]): void {
+    const snapshot = this.snapshot as never;
     queueMicrotask(() => {
       for (const listener of listeners)
         if (this.#listeners?.has(listener)) notify(listener, snapshot);
@@ -179,9 +171,9 @@ export abstract class Chart<
   }
 
   #ended(): void {
-    this.runtime.actors.unpin(this);
-    this.#disown?.();
-    for (const child of this.#children ?? []) queueMicrotask(() => child.deref()?.orphaned());
+    if (this.#listeners) this.runtime.actors.unpin(this);
+    if (this.parent) this.parent.#children?.delete(this.#asChild);
+    for (const child of this.#children ?? []) queueMicrotask(() => child?.deref()?.orphaned());
   }
 }
 

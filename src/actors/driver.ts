@@ -6,7 +6,7 @@ import { Chart } from "./chart.js";
 import { isInterruption } from "./failures.js";
 import type { Line, Queued } from "./line.js";
 import { ignore } from "./notify.js";
-import type { Plan, Submission } from "./plan.js";
+import type { Plan, Sending } from "./plan.js";
 import { Progress } from "./progress.js";
 import type { Runtime } from "./runtime.js";
 import { type News, Steps } from "./steps.js";
@@ -16,10 +16,7 @@ import { Waiters } from "./waiters.js";
 /** Checks a call once its turn has come, and plans it. */
 export type Planner<Result> = (signal: AbortSignal) => Promise<Plan<Result>>;
 
-/**
- * Runs one mutation's chart: carries out the current step, and sends the step's result as the next
- * event.
- */
+/** Runs one mutation's chart: carries out each step, and sends its result as the next event. */
 export abstract class Driver<Result>
   extends Chart<OperationState, OperationEvent>
   implements Queued
@@ -43,14 +40,14 @@ export abstract class Driver<Result>
   constructor(
     runtime: Runtime,
     plan: Plan<Result> | Planner<Result>,
-    protected readonly as: Omit<Submission, "submission">,
+    protected readonly as: Sending,
   ) {
     super(runtime, "operation");
     if (typeof plan === "function") this.#planner = plan;
     else this.#usePlan(plan);
   }
 
-  abstract follow(signal: AbortSignal | undefined): Promise<void>;
+  abstract follow(signal?: AbortSignal): Promise<void>;
   abstract nudge(signal?: AbortSignal): Promise<void>;
 
   get plan(): Plan<Result> {
@@ -63,8 +60,8 @@ export abstract class Driver<Result>
 
   summary(): ActorSummary {
     if (this.#planner) return { kind: "operation", id: "" };
-    const { submission: id, kind: operation, details } = this.plan;
-    return { kind: "operation", id, operation, resourceId: this.plan.resourceId(), ...details?.() };
+    const { submission: id, kind: operation, resource, details } = this.plan;
+    return { kind: "operation", id, operation, resourceId: resource.id, ...details?.() };
   }
 
   enter(line: Line): void {
@@ -139,7 +136,10 @@ export abstract class Driver<Result>
   #carryOut(signal: AbortSignal): Promise<News | undefined> | undefined {
     switch (this.step) {
       case "queued":
-        return this.#lines[0]?.drain(signal, this).then(() => ({ type: "turn" }));
+        return this.#lines[0]
+          ?.drain(signal, this)
+          .then(() => this.runtime.limits.spreadOut())
+          .then(() => ({ type: "turn" }));
       case "checking":
         return this.#planner?.(signal).then((plan) => {
           this.#usePlan(plan);
@@ -172,7 +172,7 @@ export abstract class Driver<Result>
     this.#planner = undefined;
     this.progress = new Progress(this.runtime, plan, () => this.state !== "prepared");
     this.#steps = new Steps(this.runtime, this.progress, this.waiters);
-    this.runtime.actors.get(`sandbox:${plan.token.sandbox}`)?.adopt(this);
+    this.belongTo(plan.resource);
   }
 
   /** Tells the resource's chart that the operation begins. That chart may refuse it. */
@@ -219,6 +219,6 @@ export abstract class Driver<Result>
 
   #openTrace(): Trace | undefined {
     const { plan, runtime } = this;
-    return (this.#trace ??= runtime.traces?.start(plan.kind, plan.submission, plan.resourceId()));
+    return (this.#trace ??= runtime.traces?.start(plan.kind, plan.submission, plan.resource.id));
   }
 }

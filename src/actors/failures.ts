@@ -26,12 +26,39 @@ export function clientClosed(): BeachsideError {
   return refusal("CLIENT_CLOSED", "The client is closed. Connect again to go on.");
 }
 
-export function waitAborted(signal: AbortSignal): WaitAbortedError {
-  return new WaitAbortedError("The wait was aborted.", { effect: "none", cause: signal.reason });
+/** A recovered operation no longer has its input, and never sends its first request. */
+export function neverSent(): never {
+  const message = "A recovered operation does not hold its input. Make the call again.";
+  throw refusal("UNSUPPORTED", message);
 }
 
 /** The abort reason when one of our own time limits passes. It reaches the caller unchanged. */
 export class StalledError extends BeachsideError {}
+
+/** An application may abort with another call's error, which says nothing of this call's effect. */
+export function interruptionBy({ reason: cause }: AbortSignal): BeachsideError {
+  if (cause instanceof StalledError) return cause;
+  return new WaitAbortedError("The wait was aborted.", { effect: "none", cause });
+}
+
+/** A read that kept failing. Unlike a refusal, it may well work later. */
+export class UnansweredError extends BeachsideError {}
+
+export function unanswered(error: BeachsideError): BeachsideError {
+  const { code, effect, message, retryAfterSeconds } = error;
+  const details = { effect: "none", retryAfterSeconds } as const;
+  return new UnansweredError(effect === "none" ? code : "UNAVAILABLE", message, details);
+}
+
+/** Handles a failed poll, for a wait that outlasts any outage. */
+export function ignoreOutage(error: unknown): void {
+  if (!(error instanceof UnansweredError)) throw error;
+}
+
+/** Rethrows the failure of a request that may have gone out, where an interruption proves nothing. */
+export function maybeSent(error: BeachsideError): never {
+  throw isInterruption(error) ? restate(error, { effect: "unknown" }) : error;
+}
 
 /** Whether the caller or the client stopped waiting, as opposed to the call going wrong. */
 export function isInterruption(error: unknown): boolean {
@@ -72,13 +99,8 @@ export function sanitize(thrown: unknown, secrets: readonly string[]): Beachside
   }
   const message = redact(thrown.message, secrets);
   if (!isRetryable(thrown)) return restate(thrown, { message, cause: undefined });
-  const { effect, reason, retryAfterSeconds } = thrown;
-  return new AdapterError(thrown.code, message, {
-    effect,
-    reason,
-    retryAfterSeconds,
-    retryable: true,
-  });
+  const { code, effect, reason, retryAfterSeconds } = thrown;
+  return new AdapterError(code, message, { effect, reason, retryAfterSeconds, retryable: true });
 }
 
 /** A copy of an error with some parts replaced, in the class that its code calls for. */
@@ -88,23 +110,13 @@ export function restate(
 ): BeachsideError {
   const { effect, reason, retryAfterSeconds, reference, outcome, output, cause } = error;
   const { code = error.code, message = error.message, ...changed } = changes;
-  const details = {
-    effect,
-    reason,
-    retryAfterSeconds,
-    reference,
-    outcome,
-    output,
-    cause,
-    ...changed,
-  };
+  const kept = { effect, reason, retryAfterSeconds, reference, outcome, output, cause };
+  const details = { ...kept, ...changed };
   if (code === "WAIT_ABORTED") return new WaitAbortedError(message, details);
   if (code === "NO_EXIT_CODE") return new NoExitCodeError(message, details);
-  if (code === "OUTCOME_UNKNOWN" && details.reference) {
+  if (code === "OUTCOME_UNKNOWN" && details.reference)
     return new OutcomeUnknownError(message, { ...details, reference: details.reference });
-  }
-  if (code === "UNSUPPORTED" && details.effect === "none" && !details.reason) {
+  if (code === "UNSUPPORTED" && details.effect === "none" && !details.reason)
     return new UnsupportedFeatureError(message);
-  }
   return new BeachsideError(code, message, details);
 }

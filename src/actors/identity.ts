@@ -1,5 +1,6 @@
 // Providers and guests store these values, so how they are derived must never change.
 import { createHash, createHmac, randomBytes } from "node:crypto";
+import type { Identity } from "../contract/identity.js";
 import type { Scope } from "../contract/references.js";
 
 const DIGITS = 24;
@@ -11,12 +12,6 @@ function canonical(value: unknown): string {
       ? Object.fromEntries(Object.entries(part).sort(([a], [b]) => (a < b ? -1 : 1)))
       : part,
   );
-}
-
-export interface Identity {
-  readonly submission: string;
-  /** A hash of the input, set when a repeat must join the first call. */
-  readonly fingerprint?: string | undefined;
 }
 
 export function randomSubmission(): string {
@@ -32,4 +27,16 @@ export function submissionFor(scope: Scope, purpose: string, key: string): strin
 /** Keyed by the caller's key, which the provider never sees, so env values cannot be guessed from it. */
 export function fingerprintOf(key: string, input: unknown): string {
   return createHmac("sha256", key).update(canonical(input)).digest("hex").slice(0, DIGITS);
+}
+
+/** Names a command or a process: at random, or by the caller's key and input. */
+export function identify(
+  scope: Scope,
+  purpose: string,
+  key: string | undefined,
+  input: () => unknown,
+): Identity {
+  if (key === undefined) return { id: randomSubmission() };
+  const id = submissionFor(scope, purpose, key);
+  return { id, fingerprint: fingerprintOf(key, input()), sender: randomSubmission() };
 }

@@ -3,14 +3,10 @@ import type { SandboxState } from "../contract/states.js";
 import { refusal } from "./failures.js";
 import { ignore } from "./notify.js";
 import type { ResourceActor } from "./resource.js";
-import type { Runtime } from "./runtime.js";
 
 /** Use extends a lease at most this many times per idle period: once a minute by default. */
 const EXTENSIONS_PER_LEASE = 15;
-/**
- * While something is held open, the lease is extended this many times per idle period, so that some
- * extensions may fail.
- */
+/** While something is held open it is extended this many times per period, so some may fail. */
 const HELD_EXTENSIONS_PER_LEASE = 3;
 /** How long `close()` waits for an extension that is under way. */
 const CLOSING_SECONDS = 5;
@@ -21,8 +17,6 @@ interface Hold {
 
 /** Extends a sandbox's lease while this client uses it. It does nothing for a named lifetime. */
 export class LeaseKeeper {
-  readonly #runtime: Runtime;
-  readonly #sandbox: ResourceActor<SandboxState, SandboxRecord>;
   readonly #holds = new Set<Hold>();
   #extendedAt = -Infinity;
   #usedAt = -Infinity;
@@ -30,20 +24,17 @@ export class LeaseKeeper {
   #cancelTimer: (() => void) | undefined;
   #lastChange: Promise<unknown> | undefined;
 
-  constructor(runtime: Runtime, sandbox: ResourceActor<SandboxState, SandboxRecord>) {
-    this.#runtime = runtime;
-    this.#sandbox = sandbox;
-  }
+  constructor(private readonly sandbox: ResourceActor<SandboxState, SandboxRecord>) {}
 
   /** A create or resume is about to start the lease afresh. */
   restarting(): void {
-    this.#extendedAt = this.#runtime.settings.clock.now();
+    this.#extendedAt = this.sandbox.runtime.settings.clock.now();
     this.#hasFailed = false;
   }
 
   /** Counts as use. If an extension is due, it is sent in the background. */
   touch(): void {
-    const { clock } = this.#runtime.settings;
+    const { clock } = this.sandbox.runtime.settings;
     if (this.#leaseMs === 0) return;
     this.#usedAt = clock.now();
     // The system's clock may have been set back.
@@ -85,22 +76,22 @@ export class LeaseKeeper {
   }
 
   get #leaseMs(): number {
-    return (this.#sandbox.record?.lease?.idleSeconds ?? 0) * 1000;
+    return (this.sandbox.record?.lease?.idleSeconds ?? 0) * 1000;
   }
 
   get #isAwake(): boolean {
-    const { state } = this.#sandbox;
+    const { state } = this.sandbox;
     return state === "running" || state === "capturing";
   }
 
   /** One timer at most. It is left to run out, so that a burst of calls does not set one each. */
   #wakeIn(ms: number): void {
-    this.#cancelTimer ??= this.#runtime.settings.clock.after(ms, async () => {
+    this.#cancelTimer ??= this.sandbox.runtime.settings.clock.after(ms, async () => {
       this.#cancelTimer = undefined;
-      if (this.#leaseMs === 0 || this.#runtime.closing || this.#sandbox.isOver) return;
+      if (this.#leaseMs === 0 || this.sandbox.runtime.closing || this.sandbox.isOver) return;
       const holders = this.#isAwake ? [...this.#holds] : [];
       await Promise.allSettled(holders.map(async ({ recheck }) => recheck?.()));
-      const { clock } = this.#runtime.settings;
+      const { clock } = this.sandbox.runtime.settings;
       if (this.#holds.size > 0) {
         this.#wakeIn(this.#leaseMs / HELD_EXTENSIONS_PER_LEASE);
         this.touch();
@@ -110,7 +101,7 @@ export class LeaseKeeper {
   }
 
   async #extend(): Promise<void> {
-    const runtime = this.#runtime;
+    const { runtime } = this.sandbox;
     if (!this.#isAwake || runtime.closing) return;
     this.restarting();
     const extension = this.exclusively(() => this.#send()).catch(() => {
@@ -126,13 +117,12 @@ export class LeaseKeeper {
 
   /** Reads first, since another client may have named a deadline or suspended it. */
   async #send(): Promise<void> {
-    const { caller, session } = this.#runtime;
-    const sandbox = this.#sandbox;
-    await caller.mutate(async (call) => {
-      const record = await session.sandboxes.get(sandbox.id, call);
-      const isRunning = record && this.#runtime.declares.states[record.nativeState] === "running";
+    const { session, declares } = this.sandbox.runtime;
+    await this.sandbox.mutate(async (call) => {
+      const record = await session.sandboxes.get(this.sandbox.id, call);
+      const isRunning = record && declares.states[record.nativeState] === "running";
       if (record?.lease && isRunning && this.#isAwake)
         await session.sandboxes.extendLease?.(record, record.lease, call);
-    }, {});
+    });
   }
 }

@@ -8,7 +8,7 @@ export interface Queued {
   /** Takes the last place in a line, until it ends or gives up. */
   enter(line: Line): void;
   /** Keeps it going until it ends or gives up. Rejects only if the wait is interrupted. */
-  follow(signal: AbortSignal | undefined): Promise<void>;
+  follow(signal?: AbortSignal): Promise<void>;
   /** Reads its evidence once, unless someone is doing so already. Never rejects. */
   nudge(signal?: AbortSignal): Promise<void>;
 }
@@ -24,12 +24,8 @@ export class Line {
     return first?.isNew ? undefined : first;
   }
 
-  get isEmpty(): boolean {
-    return this.members.length === 0;
-  }
-
   /** Waits for those now in line, however they end, or only for those ahead of `member`. */
-  async drain(signal: AbortSignal | undefined, member?: Queued): Promise<void> {
+  async drain(signal?: AbortSignal, member?: Queued): Promise<void> {
     for (const ahead of this.members.slice()) {
       if (ahead === member) return;
       if (this.members.includes(ahead)) await ahead.follow(signal);

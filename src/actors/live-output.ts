@@ -11,14 +11,11 @@ export class LiveOutput {
   position = { reader: randomSubmission(), cursor: 0 };
   /** A listener that throws is not called again, and the command's result is still collected. */
   failure: { cause: unknown } | undefined;
-  readonly #listener: OutputListener;
   readonly #text = new TextChunks();
   readonly #delivered = { stdout: 0, stderr: 0 };
   #hasGap = false;
 
-  constructor(listener: OutputListener) {
-    this.#listener = listener;
-  }
+  constructor(private readonly listener: OutputListener) {}
 
   async take(status: CommandStatus, signal: AbortSignal): Promise<void> {
     const { chunks = [], gap = false } = status.page ?? {};
@@ -45,7 +42,7 @@ export class LiveOutput {
 
   async #tell({ stream, text }: { stream: OutputStream; text: string }): Promise<void> {
     try {
-      if (!this.failure) await this.#listener({ stream, text });
+      if (!this.failure) await this.listener({ stream, text });
     } catch (cause) {
       this.failure = { cause };
     }

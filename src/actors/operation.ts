@@ -3,9 +3,10 @@ import type { RecoveryReference } from "../contract/references.js";
 import type { OperationState } from "../contract/states.js";
 import { Driver, type Planner } from "./driver.js";
 import { isInterruption, refusal } from "./failures.js";
+import { randomSubmission } from "./identity.js";
 import type { Line } from "./line.js";
 import { ignore } from "./notify.js";
-import type { Plan, Submission } from "./plan.js";
+import type { Plan, Sending } from "./plan.js";
 import type { Runtime } from "./runtime.js";
 import type { Role } from "./waiters.js";
 
@@ -14,13 +15,10 @@ export interface WaitOptions {
   readonly pollMs?: number | undefined;
 }
 
-interface Arrival extends Omit<Submission, "submission"> {
+interface Arrival extends Sending {
   /** Equal for equal calls. */
   readonly key?: string;
-  /**
-   * Its result depends on when it runs, as a snapshot's does, so it cannot share an equal call that
-   * has already begun.
-   */
+  /** Its result depends on when it runs, so it cannot share an equal call that has begun. */
   readonly momentary?: boolean;
 }
 
@@ -38,12 +36,12 @@ export class Operation<Result> extends Driver<Result> {
    * last in line shares that one's request.
    */
   static async inLine<Result>(
-    runtime: Runtime,
-    line: Line,
+    { runtime, queue: line }: { runtime: Runtime; queue: Line },
     arrival: Arrival,
-    signal: AbortSignal | undefined,
-    planner: Planner<Result>,
+    plan: (signal: AbortSignal, submission: string) => Promise<Plan<Result>>,
   ): Promise<Operation<Result>> {
+    const { signal, submission } = arrival;
+    const planner: Planner<Result> = (checking) => plan(checking, submission ?? randomSubmission());
     runtime.caller.throwIfInterrupted(signal);
     const [last, key] = [line.members.at(-1), keyOf(arrival)];
     const shares = key !== undefined && last?.key === key && (last.isNew || !arrival.momentary);
@@ -51,35 +49,36 @@ export class Operation<Result> extends Driver<Result> {
       ? (last as Operation<Result>)
       : new Operation(runtime, planner, arrival);
     if (operation.send("queue")) operation.enter(line);
-    await operation.#until("caller", () => !operation.isNew || operation.step === "ready", {
-      signal,
-    });
+    const isChecked = (): boolean => !operation.isNew || operation.step === "ready";
+    await operation.#until("caller", isChecked, { signal });
     if (operation.isNew) operation.#settled();
     return operation;
   }
 
-  constructor(runtime: Runtime, plan: Plan<Result> | Planner<Result>, as: Arrival = {}) {
+  /** Starts an operation that needs no queue. */
+  static begin<Result>(plan: Plan<Result>, as: Sending = {}): Operation<Result> {
+    const operation = new Operation(plan.resource.runtime, plan, as);
+    if (as.rehearsal) return operation;
+    operation.take({ type: "prepare" });
+    void operation.run();
+    return operation;
+  }
+
+  /** Picks up from a saved reference, sending nothing. */
+  static recover<Result>(plan: Plan<Result>, stage: string, sent: boolean): Operation<Result> {
+    const operation = new Operation(plan.resource.runtime, plan, {});
+    operation.progress.resumeAt(stage);
+    operation.send(sent ? "recover" : "recover.unsent");
+    return operation;
+  }
+
+  private constructor(runtime: Runtime, plan: Plan<Result> | Planner<Result>, as: Arrival) {
     super(runtime, plan, as);
     this.key = keyOf(as);
   }
 
   get reference(): RecoveryReference {
     return this.progress.reference();
-  }
-
-  /** Starts an operation that needs no queue. */
-  begin(): this {
-    if (this.as.rehearsal) return this;
-    this.take({ type: "prepare" });
-    void this.run();
-    return this;
-  }
-
-  /** Picks up from a saved reference, sending nothing. */
-  recover({ stage, sent }: RecoveryReference): this {
-    this.progress.resumeAt(stage);
-    this.send(sent ? "recover" : "recover.unsent");
-    return this;
   }
 
   /** Resolves once the first request is answered, or can be sent no more. Rejects if it was refused. */
@@ -100,10 +99,7 @@ export class Operation<Result> extends Driver<Result> {
     return this.#settled() as Result;
   }
 
-  /**
-   * Reads once, and again for each stage that turns out to have ended. Null while the result is not
-   * known.
-   */
+  /** Reads once, and again for each stage that has ended. Null while the result is not known. */
   async observe(signal?: AbortSignal): Promise<Result | null> {
     // Does not read while a request is open, which will bring the result, or from within
     // `onReference`, which would deadlock.
@@ -121,7 +117,7 @@ export class Operation<Result> extends Driver<Result> {
     if (this.allows("wait")) await this.observe(signal).catch(ignore);
   }
 
-  async follow(signal: AbortSignal | undefined): Promise<void> {
+  async follow(signal?: AbortSignal): Promise<void> {
     await this.#until("follower", () => false, { signal }).catch(ignore);
     this.runtime.caller.throwIfInterrupted(signal);
   }
@@ -141,8 +137,8 @@ export class Operation<Result> extends Driver<Result> {
     throw refusal("CONFLICT", `The ${this.plan.kind} ${this.state} and will never be ${wanted}.`);
   }
 
-  /** Its sandbox has ended, so read now to learn the operation's result. */
-  override orphaned(): void {
+  /** Its resource has ended, so read now to learn the operation's result. */
+  protected override orphaned(): void {
     if (this.holds) this.interrupt.abort();
     void this.nudge();
   }

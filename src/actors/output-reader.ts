@@ -1,6 +1,6 @@
 import { StringDecoder } from "node:string_decoder";
 import type { Call } from "../contract/call.js";
-import type { LogPosition, ProcessPort } from "../contract/guest.js";
+import type { Guest, LogPosition, ProcessPort } from "../contract/guest.js";
 import { plainBytes } from "../contract/decode.js";
 import type { ByteChunk, TextChunk } from "../contract/reports.js";
 import type { OutputStream } from "../contract/values.js";
@@ -8,7 +8,6 @@ import { Deadline } from "./backoff.js";
 import { randomSubmission } from "./identity.js";
 import { ignore } from "./notify.js";
 import type { ProcessActor } from "./process.js";
-import type { Runtime } from "./runtime.js";
 import type { SandboxActor } from "./sandbox.js";
 
 /** Well inside the 30 seconds for which the guest counts a reader as attached. */
@@ -20,22 +19,15 @@ async function advise(
   work: (port: ProcessPort, call: Call) => Promise<void>,
 ): Promise<void> {
   if (!sandbox.allows("use")) return;
-  await sandbox
-    .readGuest(async ({ processes }, call) => processes && work(processes, call), {
-      patienceSeconds: 0,
-    })
-    .catch(ignore);
+  const tell = async ({ processes }: Guest, call: Call): Promise<void> =>
+    processes && work(processes, call);
+  await sandbox.readGuest(tell, { patienceSeconds: 0 }).catch(ignore);
 }
 
 /** A slow consumer sends no reads, and must still count as attached. Returns what stops this. */
-export function keepAttached(
-  { timers }: Runtime,
-  sandbox: SandboxActor,
-  id: string,
-  position: () => LogPosition,
-): () => void {
-  const attach = (): void =>
-    void advise(sandbox, (port, call) => port.attach(id, position(), call));
+export function keepAttached(sandbox: SandboxActor, id: string, at: () => LogPosition): () => void {
+  const { timers } = sandbox.runtime;
+  const attach = (): void => void advise(sandbox, (port, call) => port.attach(id, at(), call));
   const heartbeat = setInterval(attach, HEARTBEAT_MS).unref();
   timers.add(heartbeat);
   return () => {
@@ -46,31 +38,27 @@ export function keepAttached(
 
 /** One consumer's place in a process's log. It fetches a page only when the last one is used up. */
 export class OutputReader {
-  cursor: number;
-  /** Some output was dropped before this reader got to it. */
-  gap = false;
-  readonly #runtime: Runtime;
-  readonly #process: ProcessActor;
   /** Changes after each release, so that a late release cannot detach a later read. */
   #name = randomSubmission();
 
-  constructor(runtime: Runtime, process: ProcessActor, cursor: number) {
-    this.#runtime = runtime;
-    this.#process = process;
-    this.cursor = cursor;
-  }
+  constructor(
+    private readonly process: ProcessActor,
+    public cursor: number,
+    /** Some output was dropped before this reader got to it. */
+    public gap: boolean,
+  ) {}
 
   /** Ends when the process has ended and all its output has been taken. */
   async *chunks(signal: AbortSignal | undefined): AsyncGenerator<ByteChunk> {
-    const { caller } = this.#runtime;
-    const { sandbox, id } = this.#process;
-    const stopHeartbeat = keepAttached(this.#runtime, sandbox, id, () => this.#position);
+    const { caller } = this.process.runtime;
+    const { sandbox, id } = this.process;
+    const stopHeartbeat = keepAttached(sandbox, id, () => this.#position);
     // A consumer that has been aborted may never resume this generator.
     signal?.addEventListener("abort", stopHeartbeat);
     try {
       for (;;) {
         const early = new Deadline(0.05);
-        const { chunks, gap, status } = await this.#process.page(this.#position, signal);
+        const { chunks, gap, status } = await this.process.page(this.#position, signal);
         this.gap ||= gap;
         for (const [index, { stream, bytes, cursor }] of chunks.entries()) {
           caller.throwIfInterrupted(signal);
@@ -91,7 +79,7 @@ export class OutputReader {
   async release(): Promise<void> {
     const name = this.#name;
     this.#name = randomSubmission();
-    const { sandbox, id, isOver } = this.#process;
+    const { sandbox, id, isOver } = this.process;
     if (!isOver) await advise(sandbox, (port, call) => port.release(id, name, call));
   }
 

@@ -1,21 +1,31 @@
 // What the operation driver needs to know of one kind of mutation.
+import * as z from "zod";
 import type { BeachsideError, Outcome } from "../contract/errors.js";
-import type { ActorDetails } from "../contract/events.js";
+import type { ActorDetails, ActorState } from "../contract/events.js";
+import { parse } from "../contract/parse.js";
 import type { RecoveryReference } from "../contract/references.js";
 import type { OperationKind } from "../contract/states.js";
+import type { Cause, Chart } from "./chart.js";
 import type { Queued } from "./line.js";
-
-/** Why an event was sent, for whoever is watching. */
-export interface Cause {
-  readonly error?: BeachsideError | undefined;
-  readonly reference?: RecoveryReference | undefined;
-}
 
 /** What a reply or a read shows of a stage. `absent` is no trace of it, which proves nothing. */
 export type Evidence = "absent" | "pending" | "done" | { readonly failed: BeachsideError };
 
 /** What an operation has learnt. Stages write to it, and it is saved in the recovery reference. */
 export type Token = Record<string, string | number | boolean>;
+
+/** What a recovery reference keeps of an operation. */
+export interface Ticket {
+  readonly submission: string;
+  readonly token: Token;
+}
+
+export function readToken<Shape extends z.ZodRawShape>(
+  { token }: Ticket,
+  shape: Shape,
+): z.output<z.ZodObject<Shape>> {
+  return parse(z.object(shape), token, "recovery reference's token");
+}
 
 /** One request that must take effect at most once, and how to learn what came of it. */
 export interface Stage {
@@ -64,13 +74,11 @@ export interface Subject {
   rest(cause: Cause): void;
 }
 
-export interface Plan<Result> {
+export interface Plan<Result> extends Ticket {
   readonly kind: OperationKind;
-  readonly submission: string;
-  readonly token: Token;
+  /** The operation is its child. */
+  readonly resource: Chart<ActorState> & { readonly id: string };
   readonly stages: readonly [Stage, ...Stage[]];
-  /** The id that events give as `resourceId`. */
-  resourceId(): string;
   /** Called once all stages are done. May throw. */
   result(): Result;
   /** What its events say of it. Never arguments, variables or contents. */
@@ -82,9 +90,12 @@ export interface Plan<Result> {
   readonly onIdle?: (() => void) | undefined;
 }
 
-/** The identity a mutation goes under, and what `operations.prepare` adds to it. */
-export interface Submission {
-  readonly submission: string;
+/** How a call goes out. All but the signal come from `operations.prepare`. */
+export interface Sending {
+  readonly signal?: AbortSignal | undefined;
+  /** The caller's name for this one attempt, and what is derived from it. Otherwise it is random. */
+  readonly identity?: string | undefined;
+  readonly submission?: string | undefined;
   /** Runs last before anything is sent. Throwing prevents that. */
   readonly beforeSubmit?: ((reference: RecoveryReference) => Promise<void>) | undefined;
   /** Run every check and stop there: the operation never begins. */

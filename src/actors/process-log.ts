@@ -1,5 +1,4 @@
-// Reads the end of a process's log without attaching as a reader, so that the process is never
-// slowed.
+// Reads the end of a process's log without attaching as a reader, which could slow the process.
 import { BeachsideError } from "../contract/errors.js";
 import { execOutput, outputText } from "../contract/decode.js";
 import { redact } from "./failures.js";
@@ -10,31 +9,22 @@ const NEWLINE = 0x0a;
 const LINES_IN_ERROR = 20;
 const LONGEST_TAIL_IN_ERROR = 600;
 
-async function between(
-  process: ProcessActor,
-  from: number,
-  to: number,
-  signal: AbortSignal | undefined,
-): Promise<Buffer> {
-  const pieces: Uint8Array[] = [];
-  for (let cursor = from; cursor < to;) {
-    const { chunks } = await process.page({ cursor }, signal, 0);
-    for (const chunk of chunks) pieces.push(chunk.bytes);
-    cursor = chunks.at(-1)?.cursor ?? to;
-  }
-  return Buffer.concat(pieces);
-}
-
 /** Both streams together, in the order that they were written. */
 export async function tailOf(
   process: ProcessActor,
   lines: number,
-  signal: AbortSignal | undefined,
+  signal?: AbortSignal,
 ): Promise<string> {
   const { start, end } = await process.status(0, signal);
   for (let window = lines === Infinity ? lines : FIRST_WINDOW_BYTES; ; window *= 8) {
     const from = Math.max(start, end - window);
-    const bytes = await between(process, from, end, signal);
+    const pieces: Uint8Array[] = [];
+    for (let cursor = from; cursor < end;) {
+      const { chunks } = await process.page({ cursor }, signal, 0);
+      for (const chunk of chunks) pieces.push(chunk.bytes);
+      cursor = chunks.at(-1)?.cursor ?? end;
+    }
+    const bytes = Buffer.concat(pieces);
     let cut = bytes.length - 1;
     for (let left = lines; left > 0 && cut >= 0; left -= 1)
       cut = cut === 0 ? -1 : bytes.lastIndexOf(NEWLINE, cut - 1);

@@ -2,6 +2,7 @@ import type { Call } from "../contract/call.js";
 import { BeachsideError, NoExitCodeError } from "../contract/errors.js";
 import type { ActorSummary } from "../contract/events.js";
 import type {
+  Guest,
   LaunchIdentity,
   LogPage,
   LogPosition,
@@ -12,38 +13,26 @@ import type {
 } from "../contract/guest.js";
 import type { ProcessState } from "../contract/states.js";
 import type { ResourceEvent } from "../machines/events.js";
-import { Deadline } from "./backoff.js";
+import { Deadline, HOLD_SECONDS, holdFor } from "./backoff.js";
+import type { ReadOptions } from "./caller.js";
 import { Chart } from "./chart.js";
-import { hasCode, refusal, restate } from "./failures.js";
+import { maybeSent, refusal } from "./failures.js";
 import { ignore } from "./notify.js";
 import { sendControl } from "./operations/control.js";
-import { programOf } from "./operations/launch.js";
-import type { Runtime } from "./runtime.js";
+import { programOf } from "./operations/claim.js";
 import type { SandboxActor } from "./sandbox.js";
 import { waitForState } from "./wait-for.js";
 
-const HOLD_SECONDS = 20;
 /** How long following a process rides out a network outage. */
 const PATIENCE_SECONDS = 60;
 /** A process may rightly run for days, so this only keeps a forgotten wait finite. */
 const WAIT_SECONDS = 7 * 86_400;
-
 const RETRY_MS = 2000;
 
 const SEEN = { running: "seen.running", exited: "seen.exited", lost: "seen.failed" } as const;
 
-/**
- * A request may have failed because it was held open too long, so a retry asks for an answer at
- * once.
- */
-export function holdFor(attempt: number, seconds = HOLD_SECONDS): number {
-  return attempt === 0 ? seconds : 0;
-}
-
 /** A process or terminal. */
 export class ProcessActor extends Chart<ProcessState, ResourceEvent> {
-  readonly sandbox: SandboxActor;
-  readonly id: string;
   /** The newest status. A final one is never replaced. */
   last: ProcessStatus | undefined;
   /** Known if this client started it. */
@@ -57,31 +46,24 @@ export class ProcessActor extends Chart<ProcessState, ResourceEvent> {
   #termination: Promise<void> | undefined;
 
   /** The client's one actor for this process. */
-  static for(runtime: Runtime, sandbox: SandboxActor, id: string): ProcessActor {
-    return runtime.actors.obtain(
-      `process:${sandbox.id}:${id}`,
-      () => new ProcessActor(runtime, sandbox, id),
-    );
+  static for(sandbox: SandboxActor, id: string): ProcessActor {
+    const key = `process:${sandbox.id}:${id}`;
+    return sandbox.runtime.actors.obtain(key, () => new ProcessActor(sandbox, id));
   }
 
-  private constructor(runtime: Runtime, sandbox: SandboxActor, id: string) {
-    super(runtime, "process");
-    this.sandbox = sandbox;
-    this.id = id;
-    sandbox.adopt(this);
+  private constructor(
+    readonly sandbox: SandboxActor,
+    readonly id: string,
+  ) {
+    super(sandbox.runtime, "process");
+    this.belongTo(sandbox);
   }
 
   summary(): ActorSummary {
     const { exitCode, signal, timedOut } = this.last ?? {};
     const ending = this.last?.state === "exited" && { exitCode, signal, timedOut };
-    const { id, program } = this;
-    return {
-      kind: "process",
-      id,
-      resourceId: this.sandbox.id,
-      ...(program && { program }),
-      ...ending,
-    };
+    const { id, program, sandbox } = this;
+    return { kind: "process", id, resourceId: sandbox.id, ...(program && { program }), ...ending };
   }
 
   report(status: ProcessStatus): ProcessStatus {
@@ -91,7 +73,7 @@ export class ProcessActor extends Chart<ProcessState, ResourceEvent> {
     return this.last ?? status;
   }
 
-  override orphaned(): void {
+  protected override orphaned(): void {
     if (this.isNew) return;
     if (this.last?.state === "running") this.last = { ...this.last, state: "lost" };
     this.send("seen.failed");
@@ -127,35 +109,27 @@ export class ProcessActor extends Chart<ProcessState, ResourceEvent> {
   /** Null when the guest has no such process. It changes no state. */
   look(
     identity: LaunchIdentity,
-    holdSeconds: number,
-    signal: AbortSignal | undefined,
+    hold: number,
+    signal?: AbortSignal,
   ): Promise<ProcessStatus | null> {
     return this.#read(
-      (port, call, attempt) => port.status(identity, holdFor(attempt, holdSeconds), call),
-      signal,
-      holdSeconds > 0 ? PATIENCE_SECONDS : undefined,
+      (port, call, attempt) => port.status(identity, holdFor(attempt, hold), call),
+      { signal, patienceSeconds: hold > 0 ? PATIENCE_SECONDS : undefined },
     );
   }
 
-  async status(holdSeconds: number, signal: AbortSignal | undefined): Promise<ProcessStatus> {
+  async status(holdSeconds: number, signal?: AbortSignal): Promise<ProcessStatus> {
     if (this.isOver && this.last) return this.last;
     const status = await this.look({ id: this.id }, holdSeconds, signal);
     if (status) return this.report(status);
-    throw refusal(
-      "NOT_FOUND",
-      `Sandbox ${this.sandbox.id} has no process ${this.id}. Its record may have expired.`,
-    );
+    const message = `Sandbox ${this.sandbox.id} has no process ${this.id}. Its record may have expired.`;
+    throw refusal("NOT_FOUND", message);
   }
 
-  async page(
-    from: LogPosition,
-    signal: AbortSignal | undefined,
-    holdSeconds = HOLD_SECONDS,
-  ): Promise<LogPage> {
+  async page(from: LogPosition, signal?: AbortSignal, hold = HOLD_SECONDS): Promise<LogPage> {
     const page = await this.#read(
-      (port, call, attempt) => port.read(this.id, from, holdFor(attempt, holdSeconds), call),
-      signal,
-      PATIENCE_SECONDS,
+      (port, call, attempt) => port.read(this.id, from, holdFor(attempt, hold), call),
+      { signal, patienceSeconds: PATIENCE_SECONDS },
     );
     this.report(page.status);
     return page;
@@ -163,26 +137,19 @@ export class ProcessActor extends Chart<ProcessState, ResourceEvent> {
 
   /** The final status, which has an exit code. */
   async exit(signal: AbortSignal | undefined): Promise<ProcessStatus & { exitCode: number }> {
-    const { exitCode, ...status } = await this.#outlast(WAIT_SECONDS, signal);
+    const { exitCode, ...status } = await this.#outlast(signal);
     if (status.state === "running")
       throw refusal("TIMEOUT", `Process ${this.id} is still running after 7 days.`);
-    if (status.timedOut) {
-      throw new BeachsideError("TIMEOUT", `Process ${this.id} was killed at its deadline.`, {
-        effect: "partial",
-      });
-    }
+    const killed = `Process ${this.id} was killed at its deadline.`;
+    if (status.timedOut) throw new BeachsideError("TIMEOUT", killed, { effect: "partial" });
     if (exitCode !== null) return { ...status, exitCode };
     const message = `Process ${this.id} is gone and left no exit code. Its sandbox may have been stopped.`;
     throw new NoExitCodeError(message, { effect: "unknown" });
   }
 
-  async control(
-    verb: string,
-    control: ProcessControl,
-    signal: AbortSignal | undefined,
-  ): Promise<void> {
+  async control(verb: string, control: ProcessControl, signal?: AbortSignal): Promise<void> {
     if (!this.send("control")) throw this.refuse(verb);
-    await sendControl(this.runtime, this, control, signal);
+    await sendControl(this, control, signal);
   }
 
   refuse(verb: string, state = this.state): BeachsideError {
@@ -195,39 +162,23 @@ export class ProcessActor extends Chart<ProcessState, ResourceEvent> {
     const { caller } = this.runtime;
     caller.throwIfInterrupted(signal);
     if (this.state === "outcome-unknown") await this.status(0, signal);
-    if (this.send("terminate")) this.#termination = this.#terminate();
     // One that has exited may have left children behind, unless its sandbox has stopped since.
-    else if (
-      this.state === "exited" &&
-      (this.sandbox.allows("use") || this.sandbox.state === "paused")
-    )
+    const keepsProcesses = this.sandbox.allows("use") || this.sandbox.state === "paused";
+    if (this.send("terminate") || (this.state === "exited" && keepsProcesses))
       this.#termination = this.#terminate();
     else if (this.isOver) return;
-    await caller
-      .scoped(signal, () => this.#termination)
-      .catch((error: unknown) => {
-        throw hasCode(error, "WAIT_ABORTED", "CLIENT_CLOSED")
-          ? restate(error, { effect: "unknown" })
-          : error;
-      });
+    await caller.scoped(signal, () => this.#termination).catch(maybeSent);
   }
 
-  mutate<T>(
-    work: (port: ProcessPort, call: Call) => Promise<T>,
-    signal: AbortSignal | undefined,
-    secrets?: readonly string[],
-  ): Promise<T> {
+  mutate<T>(work: (port: ProcessPort, call: Call) => Promise<T>, signal?: AbortSignal): Promise<T> {
+    const options = { signal, secrets: this.secrets, extraSeconds: HOLD_SECONDS };
     return this.sandbox
-      .mutateGuest(({ processes }, call) => work(this.#port(processes), call), {
-        signal,
-        secrets,
-        extraSeconds: HOLD_SECONDS,
-      })
+      .mutateGuest((guest, call) => work(this.#port(guest), call), options)
       .catch((error: unknown) => (this.last ? this.#followSandbox(error) : Promise.reject(error)));
   }
 
   waitFor(states: readonly ProcessState[], signal?: AbortSignal): Promise<ProcessState> {
-    return waitForState(this.runtime, this, states, {
+    return waitForState(this, states, {
       signal,
       seconds: WAIT_SECONDS,
       isHopeless: () => this.isOver,
@@ -237,7 +188,7 @@ export class ProcessActor extends Chart<ProcessState, ResourceEvent> {
 
   async #terminate(): Promise<void> {
     try {
-      await sendControl(this.runtime, this, { kind: "terminate" }, undefined);
+      await sendControl(this, { kind: "terminate" });
     } catch (thrown) {
       if (this.sandbox.isOver) return;
       const error = thrown as BeachsideError;
@@ -251,7 +202,7 @@ export class ProcessActor extends Chart<ProcessState, ResourceEvent> {
     const { caller } = this.runtime;
     while (!this.isOver && !signal.aborted && !caller.closed) {
       // A suspended sandbox is left alone, and asked again once this client has seen it run.
-      if (this.sandbox.allows("use")) await this.#outlast(WAIT_SECONDS, signal).catch(ignore);
+      if (this.sandbox.allows("use")) await this.#outlast(signal).catch(ignore);
       if (!this.isOver) await caller.sleep(RETRY_MS, signal).catch(ignore);
     }
   }
@@ -261,7 +212,7 @@ export class ProcessActor extends Chart<ProcessState, ResourceEvent> {
     if (this.#connections !== undefined) this.send(this.#connections > 0 ? "reopen" : "disconnect");
     // The recheck lets go of the lease after an exit that nobody was waiting for.
     if (this.#holders > 0 && !this.isOver)
-      this.#releaseLease ??= this.sandbox.lease.hold(() => this.status(0, undefined));
+      this.#releaseLease ??= this.sandbox.lease.hold(() => this.status(0));
     else {
       this.#releaseLease?.();
       this.#releaseLease = undefined;
@@ -269,34 +220,25 @@ export class ProcessActor extends Chart<ProcessState, ResourceEvent> {
   }
 
   /** Waits for the end, and gives the last status even if that has not come. */
-  async #outlast(seconds: number, signal: AbortSignal | undefined): Promise<ProcessStatus> {
-    const deadline = new Deadline(seconds);
+  async #outlast(signal: AbortSignal | undefined): Promise<ProcessStatus> {
+    const deadline = new Deadline(WAIT_SECONDS);
     for (;;) {
       const early = new Deadline(0.05);
-      const status = await this.status(
-        Math.min(HOLD_SECONDS, Math.ceil(deadline.remainingMs / 1000)),
-        signal,
-      );
+      const status = await this.status(HOLD_SECONDS, signal);
       if (status.state !== "running" || deadline.passed) return status;
       // A guest may answer before its hold is up, and must not be asked in a tight loop.
       await this.runtime.caller.sleep(early.remainingMs, signal);
     }
   }
 
-  async #read<T>(
+  #read<T>(
     work: (port: ProcessPort, call: Call, attempt: number) => Promise<T>,
-    signal: AbortSignal | undefined,
-    patienceSeconds: number | undefined,
+    given: ReadOptions,
   ): Promise<T> {
-    try {
-      const options = { signal, patienceSeconds, extraSeconds: HOLD_SECONDS };
-      return await this.sandbox.readGuest(
-        ({ processes }, call, attempt) => work(this.#port(processes), call, attempt),
-        options,
-      );
-    } catch (error) {
-      return this.#followSandbox(error);
-    }
+    const options = { extraSeconds: HOLD_SECONDS, ...given };
+    return this.sandbox
+      .readGuest((guest, call, attempt) => work(this.#port(guest), call, attempt), options)
+      .catch((error: unknown) => this.#followSandbox(error));
   }
 
   /** Passes a call's failure on. If the sandbox turned out to be gone, so is the process. */
@@ -305,7 +247,7 @@ export class ProcessActor extends Chart<ProcessState, ResourceEvent> {
     throw error;
   }
 
-  #port(port: ProcessPort | undefined): ProcessPort {
-    return this.runtime.require(port, "processes");
+  #port({ processes }: Guest): ProcessPort {
+    return this.runtime.require(processes, "processes");
   }
 }

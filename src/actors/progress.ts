@@ -4,7 +4,7 @@ import type { RecoveryReference } from "../contract/references.js";
 import { unconfirmed } from "../contract/results.js";
 import type { OperationState } from "../contract/states.js";
 import { isInterruption, refusal, restate } from "./failures.js";
-import type { Plan, Stage, Submission } from "./plan.js";
+import type { Plan, Sending, Stage } from "./plan.js";
 import type { Runtime } from "./runtime.js";
 
 /** How far through its stages an operation is, and how references and errors say so. */
@@ -16,7 +16,7 @@ export class Progress<Result = unknown> {
   #isCommitted = false;
 
   constructor(
-    private readonly runtime: Runtime,
+    readonly runtime: Runtime,
     readonly plan: Plan<Result>,
     private readonly isSent: () => boolean,
   ) {}
@@ -52,15 +52,12 @@ export class Progress<Result = unknown> {
     return { ...this.runtime.origin, kind: "operation", operation, submission, ...progress };
   }
 
-  /**
-   * Runs just before a request: saves a reference marked as sent, and lets `beforeSubmit` veto the
-   * request.
-   */
-  async commit({ beforeSubmit }: Pick<Submission, "beforeSubmit">): Promise<void> {
+  /** Runs just before a request: saves a reference marked as sent, and lets `beforeSubmit` veto. */
+  async commit({ beforeSubmit }: Sending): Promise<void> {
     if (this.runtime.settings.onReference) await this.save(true);
     if (beforeSubmit && !this.#isCommitted) await beforeSubmit(this.reference(true));
     this.#isCommitted = true;
-    this.runtime.caller.throwIfInterrupted(undefined);
+    this.runtime.caller.throwIfInterrupted();
   }
 
   /** Hands the reference to `onReference`, if it has changed. */

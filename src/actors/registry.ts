@@ -1,7 +1,7 @@
 import type { ReadonlyActor } from "../contract/actor.js";
 import type { ActorState, ActorSummary } from "../contract/events.js";
 
-/** What the registry, and an actor's parent and children, need of an actor. */
+/** What a client needs of each of its actors. */
 export interface Member {
   readonly state: ActorState;
   readonly isNew: boolean;
@@ -9,9 +9,6 @@ export interface Member {
   readonly view: ReadonlyActor;
   readonly parent: Member | undefined;
   summary(): ActorSummary;
-  adopt(child: Member): void;
-  adoptedBy(parent: Member, disown: () => void): void;
-  orphaned(): void;
   letGo?(): void;
 }
 

@@ -1,6 +1,6 @@
 import type { Call } from "../contract/call.js";
 import type { BeachsideError } from "../contract/errors.js";
-import type { ActorSummary, TransitionEvent } from "../contract/events.js";
+import type { TransitionEvent } from "../contract/events.js";
 import type { SandboxState, StoredKind, StoredState } from "../contract/states.js";
 import type { Request, ResourceEvent } from "../machines/events.js";
 import { Deadline, pollPauseMs } from "./backoff.js";
@@ -30,9 +30,6 @@ export abstract class ResourceActor<
   State extends SandboxState | StoredState,
   Native extends NativeRecord,
 > extends Chart<State, ResourceEvent> {
-  /** The provider's id, or the submission while `identified` is false. */
-  id: string;
-  identified: boolean;
   /** The newest record. Undefined until the first read. */
   record: Native | undefined;
   /** Values to keep out of errors, such as a sandbox's variables. */
@@ -45,12 +42,11 @@ export abstract class ResourceActor<
   protected constructor(
     runtime: Runtime,
     kind: "sandbox" | StoredKind,
-    id: string,
-    identified: boolean,
+    /** The provider's id, or the submission while `identified` is false. */
+    public id: string,
+    public identified: boolean,
   ) {
     super(runtime, kind);
-    this.id = id;
-    this.identified = identified;
   }
 
   /** By id once there is one, and until then by submission. */
@@ -59,25 +55,27 @@ export abstract class ResourceActor<
   /** The error for a request that the chart does not allow in the present state. */
   abstract refuse(request: Request): BeachsideError;
 
-  summary(): ActorSummary {
-    return { kind: this.kind, id: this.id };
-  }
-
   /** The provider's own reason for the state, ready to append to a message. */
   get because(): string {
-    const reason = this.reasonOf(this.#lastSeen?.record);
-    return reason ? ` The provider says: ${reason}` : "";
+    const reason = this.#lastSeen?.record?.reason;
+    const secrets = this.runtime.caller.secrets(this.secrets);
+    return reason ? ` The provider says: ${redact(reason, secrets)}` : "";
   }
 
-  reasonOf(record: Native | null | undefined): string | undefined {
-    return record?.reason && redact(record.reason, this.runtime.caller.secrets(this.secrets));
+  /** Asks the adapter about this resource, under the client's policy for reads. */
+  read<T>(work: (call: Call) => Promise<T> | T, signal?: AbortSignal): Promise<T> {
+    return this.runtime.caller.read(work, { signal, secrets: this.secrets });
+  }
+
+  /** Sends one request that changes it. */
+  mutate<T>(work: (call: Call) => Promise<T> | T): Promise<T> {
+    return this.runtime.caller.mutate(work, { secrets: this.secrets });
   }
 
   /** Reads the provider, and leaves the chart as it is. */
-  async look(signal: AbortSignal | undefined): Promise<Sighting<State, Native>> {
+  async look(signal?: AbortSignal): Promise<Sighting<State, Native>> {
     const stamp = ++this.#clock;
-    const read = (): Promise<Native | null> =>
-      this.runtime.caller.read((call) => this.fetch(call), { signal, secrets: this.secrets });
+    const read = (): Promise<Native | null> => this.read((call) => this.fetch(call), signal);
     // Providers sometimes answer "not found" by mistake, so an unexpected absence is read twice.
     const expectsAbsence = !this.identified || this.isOver || this.state === "deleting";
     const record = (await read()) ?? (expectsAbsence ? null : await read());
@@ -85,7 +83,7 @@ export abstract class ResourceActor<
   }
 
   /** A read made in order to wait, which counts against the provider's rate limit. */
-  async poll(signal: AbortSignal | undefined): Promise<Sighting<State, Native>> {
+  async poll(signal?: AbortSignal): Promise<Sighting<State, Native>> {
     await this.runtime.limits.poll(signal);
     return this.look(signal);
   }
@@ -99,10 +97,7 @@ export abstract class ResourceActor<
   }
 
   /** Moves the chart, unless the read is stale or another operation is the one moving it. */
-  report(
-    { state, stamp }: Pick<Sighting<State, Native>, "state" | "stamp">,
-    submission?: string,
-  ): void {
+  report({ state, stamp }: Omit<Sighting<State, Native>, "record">, submission?: string): void {
     const { current } = this.queue;
     if (stamp < this.#newest || (current && current.submission !== submission)) return;
     this.#newest = stamp;
@@ -110,7 +105,7 @@ export abstract class ResourceActor<
   }
 
   /** Reads the provider and follows it. An operation that nobody waits for is checked on first. */
-  async refresh(signal: AbortSignal | undefined): Promise<Sighting<State, Native>> {
+  async refresh(signal?: AbortSignal): Promise<Sighting<State, Native>> {
     await this.queue.current?.nudge(signal);
     const sighting = await this.look(signal);
     this.report(sighting);
@@ -118,45 +113,31 @@ export abstract class ResourceActor<
   }
 
   /** The first read of a handle that was asked for by reference. */
-  async open(signal: AbortSignal | undefined): Promise<this> {
+  async open(signal?: AbortSignal): Promise<this> {
     const sighting = await this.look(signal);
     if (sighting.state !== "deleted" || !this.isNew) this.report(sighting);
     if (sighting.state !== "deleted") return this;
-    throw refusal(
-      "NOT_FOUND",
-      `The ${this.kind} ${this.id} does not exist. It was deleted, or it expired.`,
-    );
+    const message = `The ${this.kind} ${this.id} does not exist. It was deleted, or it expired.`;
+    throw refusal("NOT_FOUND", message);
   }
 
   /** Reads until no transition is under way, and gives the state that the first read found. */
-  async settle(signal: AbortSignal | undefined): Promise<State | "deleted"> {
+  async settle(signal?: AbortSignal): Promise<State | "deleted"> {
     const { caller, limits, settings } = this.runtime;
     const found = (await this.refresh(signal)).state;
     const seconds = found === "capturing" ? settings.captureSeconds : caller.timeouts.waitSeconds;
     const deadline = new Deadline(seconds);
     for (let attempt = 1; this.snapshot.hasTag("passing"); attempt += 1) {
-      if (deadline.passed) {
-        throw refusal(
-          "TIMEOUT",
-          `The ${this.kind} ${this.id} is still ${this.state} after ${seconds} s.`,
-        );
-      }
-      await caller.sleep(pollPauseMs(attempt), signal);
-      await limits.poll(signal);
+      const message = `The ${this.kind} ${this.id} is still ${this.state} after ${seconds} s.`;
+      if (deadline.passed) throw refusal("TIMEOUT", message);
+      await limits.poll(signal, pollPauseMs(attempt));
       await this.refresh(signal);
     }
     return found;
   }
 
-  /**
-   * The record, if the chart allows the request. The known state may be stale, so it reads again
-   * before refusing.
-   */
-  async ensure(
-    request: "use" | "renew",
-    signal: AbortSignal | undefined,
-    { fresh = false } = {},
-  ): Promise<Native> {
+  /** The record, if the chart allows the request. It reads again before refusing, or if `fresh`. */
+  async ensure(request: "use" | "renew", signal?: AbortSignal, fresh = false): Promise<Native> {
     if ((fresh || !this.allows(request)) && this.step !== "confirmed") await this.settle(signal);
     return this.recordFor(request);
   }
@@ -169,7 +150,7 @@ export abstract class ResourceActor<
 
   waitFor(states: readonly State[], signal?: AbortSignal): Promise<State> {
     const ends: readonly string[] = states;
-    return waitForState(this.runtime, this, states, {
+    return waitForState(this, states, {
       signal,
       seconds: this.runtime.settings.captureSeconds,
       isHopeless: () =>

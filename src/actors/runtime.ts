@@ -7,6 +7,7 @@ import { UnsupportedFeatureError } from "../contract/errors.js";
 import type { Tracer, TransitionEvent } from "../contract/events.js";
 import type { Origin, RecoveryReference } from "../contract/references.js";
 import type { AdapterSession } from "../contract/session.js";
+import type { StoragePolicy } from "../contract/values.js";
 import type { Caller } from "./caller.js";
 import { type CreateLimits, Limits } from "./limits.js";
 import type { Line } from "./line.js";
@@ -18,6 +19,8 @@ export interface RuntimeSettings {
   readonly limits: CreateLimits;
   readonly clock: ProviderClock;
   readonly retryRefusals: boolean;
+  /** Undefined unless the caller named one. */
+  readonly storage: StoragePolicy | undefined;
   /** The budget of a capture or an image build, which take far longer than other transitions. */
   readonly captureSeconds: number;
   /** The longest that one request is held open for a command. */
@@ -36,10 +39,11 @@ export class Runtime {
   readonly traces: Traces | undefined;
   /** Timers to stop at close, such as those that keep sandboxes alive. */
   readonly timers = new Set<NodeJS.Timeout>();
-  /** Open pools and maps, each as the function that destroys its sandboxes at close. */
+  /** Open pools, maps and builds, each as the function that destroys its sandboxes at close. */
   readonly closers = new Set<() => Promise<unknown>>();
+  /** Set from the moment `close()` is called, while clean-ups may still be running. */
+  closing: Promise<void> | undefined;
   readonly #cleanUps = new Set<Promise<unknown>>();
-  #closing: Promise<void> | undefined;
 
   constructor(
     readonly caller: Caller,
@@ -50,11 +54,6 @@ export class Runtime {
   ) {
     this.limits = new Limits(caller, settings.limits, declares.pollsPerMinute);
     this.traces = settings.tracer && new Traces(settings.tracer, origin.provider);
-  }
-
-  /** True from the moment `close()` is called, while clean-ups may still be running. */
-  get closing(): boolean {
-    return this.#closing !== undefined;
   }
 
   /** The adapter's hook or declared feature, or `UNSUPPORTED` naming `what` is missing. */
@@ -74,15 +73,14 @@ export class Runtime {
   }
 
   close(signal: AbortSignal | undefined): Promise<void> {
-    return (this.#closing ??= this.#close(signal));
+    return (this.closing ??= this.#close(signal));
   }
 
   async #close(signal: AbortSignal | undefined): Promise<void> {
     for (const timer of this.timers) clearTimeout(timer);
     for (const closer of this.closers) this.cleanUp(closer);
-    if (this.#cleanUps.size > 0) {
+    if (this.#cleanUps.size > 0)
       await this.caller.scoped(signal, () => Promise.all(this.#cleanUps)).catch(ignore);
-    }
     this.caller.close();
     for (const actor of this.actors.live()) actor.letGo?.();
     this.limits.close();

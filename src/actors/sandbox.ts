@@ -1,17 +1,17 @@
 import { Advice } from "../contract/advice.js";
 import type { Call } from "../contract/call.js";
-import type { BeachsideError } from "../contract/errors.js";
+import { BeachsideError } from "../contract/errors.js";
 import type { ActorSummary, TransitionEvent } from "../contract/events.js";
 import type { Guest } from "../contract/guest.js";
 import { RESERVED_PREFIX } from "../contract/labels.js";
 import type { SandboxReference } from "../contract/references.js";
-import type { SandboxRecord } from "../contract/session.js";
+import type { SandboxPort, SandboxRecord } from "../contract/session.js";
 import type { SandboxState } from "../contract/states.js";
 import type { Labels } from "../contract/values.js";
 import type { Request } from "../machines/events.js";
 import { Deadline } from "./backoff.js";
-import { type CallOptions, type ReadOptions, UnansweredError } from "./caller.js";
-import { hasCode, refusal } from "./failures.js";
+import type { CallOptions, ReadOptions } from "./caller.js";
+import { refusal, UnansweredError } from "./failures.js";
 import type { KeepAlive } from "./keep-alive.js";
 import { LeaseKeeper } from "./lease.js";
 import { ignore } from "./notify.js";
@@ -20,13 +20,7 @@ import type { Runtime } from "./runtime.js";
 
 const ATTEMPTS_PER_CHECK = 3;
 /** What providers answer for the guest of a sandbox that is stopped or gone. */
-const SUSPECT = [
-  "UNAVAILABLE",
-  "NOT_FOUND",
-  "UNAUTHENTICATED",
-  "CONFLICT",
-  "INVALID_ARGUMENT",
-] as const;
+const SUSPECT = ["UNAVAILABLE", "NOT_FOUND", "UNAUTHENTICATED", "CONFLICT", "INVALID_ARGUMENT"];
 const VERBS: Readonly<Record<string, string>> = { capture: "snapshot" };
 /** The state that an expiring sandbox passes through. */
 const LEADS_TO = { archived: "suspending", paused: "suspending", deleted: "deleting" } as const;
@@ -43,11 +37,9 @@ export function publicLabels(labels: Labels): Labels {
 }
 
 export class SandboxActor extends ResourceActor<SandboxState, SandboxRecord> {
-  readonly lease = new LeaseKeeper(this.runtime, this);
+  readonly lease = new LeaseKeeper(this);
   keepAlive: KeepAlive | undefined;
-  /**
-   * The labels that its create asked for, which events show until the provider's record arrives.
-   */
+  /** The labels that its create asked for, which events show until the provider's record comes. */
   askedLabels: Labels | undefined;
   /** Why it is coming up, since providers rarely say. */
   #startingAs: "creating" | "restoring" | "resuming" = "creating";
@@ -56,10 +48,8 @@ export class SandboxActor extends ResourceActor<SandboxState, SandboxRecord> {
 
   /** The client's one actor for this sandbox. */
   static for(runtime: Runtime, id: string): SandboxActor {
-    return runtime.actors.obtain(
-      `sandbox:${id}`,
-      () => new SandboxActor(runtime, "sandbox", id, true),
-    );
+    const make = (): SandboxActor => new SandboxActor(runtime, "sandbox", id, true);
+    return runtime.actors.obtain(`sandbox:${id}`, make);
   }
 
   /** An actor for a sandbox that the provider has not named yet. */
@@ -73,22 +63,26 @@ export class SandboxActor extends ResourceActor<SandboxState, SandboxRecord> {
     return { ...this.runtime.origin, kind: "sandbox", id: this.id };
   }
 
-  override summary(): ActorSummary {
+  get port(): SandboxPort {
+    return this.runtime.session.sandboxes;
+  }
+
+  summary(): ActorSummary {
     const labels = this.record?.labels ?? this.askedLabels;
     return { kind: "sandbox", id: this.id, ...(labels && { labels: publicLabels(labels) }) };
   }
 
   /** Waits out calls in line and transitions under way, and throws unless the sandbox then runs. */
-  async running(signal: AbortSignal | undefined): Promise<Guest> {
-    if (!this.queue.isEmpty) await this.queue.drain(signal);
+  async running(signal?: AbortSignal): Promise<Guest> {
+    if (this.queue.members.length > 0) await this.queue.drain(signal);
     const record = await this.ensure("use", signal);
     this.lease.touch();
-    return (this.#guest ??= this.runtime.session.sandboxes.guest(record));
+    return (this.#guest ??= this.port.guest(record));
   }
 
   async readGuest<T>(
     work: (guest: Guest, call: Call, attempt: number) => Promise<T>,
-    options: ReadOptions,
+    options: ReadOptions = {},
   ): Promise<T> {
     const { caller } = this.runtime;
     let guest = await this.running(options.signal);
@@ -108,7 +102,7 @@ export class SandboxActor extends ResourceActor<SandboxState, SandboxRecord> {
 
   async mutateGuest<T>(
     work: (guest: Guest, call: Call) => Promise<T>,
-    options: CallOptions,
+    options: CallOptions = {},
   ): Promise<T> {
     const guest = await this.running(options.signal);
     return this.lease
@@ -128,7 +122,7 @@ export class SandboxActor extends ResourceActor<SandboxState, SandboxRecord> {
   async flush(signal: AbortSignal): Promise<void> {
     const { record, runtime } = this;
     if (this.state !== "running" || !record) return;
-    const guest = (this.#guest ??= runtime.session.sandboxes.guest(record));
+    const guest = (this.#guest ??= this.port.guest(record));
     await runtime.caller
       .read((call) => guest.flush?.(call), { signal, patienceSeconds: 0 })
       .catch(ignore);
@@ -146,10 +140,8 @@ export class SandboxActor extends ResourceActor<SandboxState, SandboxRecord> {
     if (state === "deleted") return refusal("NOT_FOUND", `${cannot}: ${this.fate}.`);
     const needsCompute = request === "use" || request === "renew";
     const fix = this.allows("resume") && needsCompute ? ` ${Advice.resume}` : "";
-    return refusal(
-      needsCompute ? "UNAVAILABLE" : "CONFLICT",
-      `${cannot}: ${this.fate}.${fix}${this.because}`,
-    );
+    const message = `${cannot}: ${this.fate}.${fix}${this.because}`;
+    return refusal(needsCompute ? "UNAVAILABLE" : "CONFLICT", message);
   }
 
   /** Where a lifetime ends in a pause, expiry looks the same as another client's `suspend()`. */
@@ -179,8 +171,7 @@ export class SandboxActor extends ResourceActor<SandboxState, SandboxRecord> {
   }
 
   protected fetch(call: Call): Promise<SandboxRecord | null> {
-    const { sandboxes } = this.runtime.session;
-    return this.identified ? sandboxes.get(this.id, call) : sandboxes.find(this.id, call);
+    return this.identified ? this.port.get(this.id, call) : this.port.find(this.id, call);
   }
 
   protected stateOf(record: SandboxRecord): SandboxState {
@@ -210,13 +201,11 @@ export class SandboxActor extends ResourceActor<SandboxState, SandboxRecord> {
     return { ...options, secrets: [...this.secrets, ...(options.secrets ?? [])] };
   }
 
-  /**
-   * A guest's refusal may only mean that the sandbox is stopped or gone, so this reads the sandbox
-   * to give a better error.
-   */
+  /** A guest's refusal may only mean that the sandbox is stopped or gone, which a read will show. */
   async #doubt(error: unknown, signal: AbortSignal | undefined): Promise<never> {
-    const isSuspect = hasCode(error, ...SUSPECT) && error.effect === "none" && !error.reason;
-    if (!isSuspect || error instanceof UnansweredError) throw error;
+    const isRefusal = error instanceof BeachsideError && error.effect === "none" && !error.reason;
+    if (!isRefusal || !SUSPECT.includes(error.code) || error instanceof UnansweredError)
+      throw error;
     // No budget for retries: the call has already used its own, or will be sent again.
     const read = (reading: AbortSignal): Promise<unknown> => {
       this.runtime.caller.shareBudget(reading, new Deadline(0));
@@ -227,9 +216,7 @@ export class SandboxActor extends ResourceActor<SandboxState, SandboxRecord> {
     if (!this.allows("use")) throw this.refuse("use");
     if (!wasRead || error.code !== "UNAUTHENTICATED") throw error;
     // The same key has just read the sandbox, so the key is not at fault.
-    throw refusal(
-      "UNAVAILABLE",
-      `Sandbox ${this.id} is running, but turned the call away. ${error.message}`,
-    );
+    const message = `Sandbox ${this.id} is running, but turned the call away. ${error.message}`;
+    throw refusal("UNAVAILABLE", message);
   }
 }

@@ -3,8 +3,14 @@ import { BeachsideError } from "../contract/errors.js";
 import type { OperationState } from "../contract/states.js";
 import type { OperationEvent } from "../machines/events.js";
 import { backoffMs, Deadline, pollPauseMs } from "./backoff.js";
-import { UnansweredError } from "./caller.js";
-import { hasCode, isInterruption, isRetryable, refusal, sanitize } from "./failures.js";
+import {
+  hasCode,
+  isInterruption,
+  isRetryable,
+  refusal,
+  sanitize,
+  UnansweredError,
+} from "./failures.js";
 import type { Evidence } from "./plan.js";
 import type { Progress } from "./progress.js";
 import type { Runtime } from "./runtime.js";
@@ -24,7 +30,8 @@ export interface News {
 export class Steps {
   /** The last thing that went wrong. */
   #doubt: BeachsideError | undefined;
-  #deadline = new Deadline(0);
+  /** Set on entering a state that reads. */
+  #deadline!: Deadline;
   #startedAt = 0;
   /** Since when reads have failed, or have shown no trace. */
   #blindSince: number | undefined;
@@ -42,7 +49,8 @@ export class Steps {
   restartClock(state: OperationState, cause: OperationEvent): void {
     const { waitSeconds, reconcileSeconds } = this.runtime.caller.timeouts;
     const budget = this.progress.stage.budgetSeconds ?? waitSeconds;
-    this.#deadline = new Deadline(state === "accepted" ? budget : reconcileSeconds);
+    if (cause !== "prepare")
+      this.#deadline = new Deadline(state === "accepted" ? budget : reconcileSeconds);
     if (state !== "accepted" || cause !== "wait") this.#startedAt = performance.now();
     this.#attempts = 0;
     this.#owesRead = cause !== "lost";
@@ -50,6 +58,8 @@ export class Steps {
 
   async send(signal: AbortSignal, isRepeat: boolean): Promise<News> {
     const { stage } = this.progress;
+    // A repeat can spend the rest of the budget on a dead connection, though the network is back.
+    if (isRepeat) this.#owesRead = !this.#deadline.passed;
     try {
       const evidence = await stage.send(stage.held ? signal : undefined);
       return this.#weigh(evidence === "absent" ? "pending" : evidence);
@@ -113,8 +123,7 @@ export class Steps {
     }
     const message = `The ${plan.kind} never arrived, and now cannot take effect. Make the call again.`;
     const doubt = this.#doubt;
-    // A refused repeat gives the best reason. `UNSUPPORTED` only means that a recovered operation
-    // has no input.
+    // A refused repeat gives the best reason, unless it only says that recovery has no input.
     const wasRefused =
       doubt?.effect === "none" && !isInterruption(doubt) && doubt.code !== "UNSUPPORTED";
     const news = this.fail(wasRefused ? doubt : refusal("UNAVAILABLE", message));
@@ -149,8 +158,7 @@ export class Steps {
       this.#blindSeconds() >= Math.min(seconds, this.#deadline.remainingMs / 1000);
     if (state === "accepted") {
       if (stage.silence && hasLasted(LAG_SECONDS)) return this.fail(stage.silence());
-      // Another client may have undone it, and the only waiters are queued calls that want their
-      // turn.
+      // Another client may have undone it, and the only waiters are calls that want their turn.
       const isInTheWay = stage.undoable && this.waiters.only("follower");
       return isInTheWay && this.#seconds > GRACE_SECONDS
         ? this.#timeOut(state)
@@ -161,10 +169,7 @@ export class Steps {
     return { type: stage.repeatable ? "absent.repeatable" : "absent" };
   }
 
-  /**
-   * Whether to retry a refusal: always for an outage, and for other temporary refusals if the stage
-   * or the client says so.
-   */
+  /** A refusal is retried for an outage, and otherwise only if the stage or the client says so. */
   #waitsOut(error: BeachsideError): boolean {
     const { caller, settings } = this.runtime;
     const { waitSeconds, reconcileSeconds } = caller.timeouts;

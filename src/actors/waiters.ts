@@ -1,4 +1,4 @@
-import type { Scope } from "./scope.js";
+import type { Scope } from "./caller.js";
 
 /** A caller wants the result, a follower wants its turn after it, and an observer wants one read. */
 export type Role = "caller" | "follower" | "observer";
@@ -17,10 +17,7 @@ export class Waiters {
     return this.#all.size > 0;
   }
 
-  /**
-   * The shortest interval that a waiter asked for. Undefined if any waiter uses the default
-   * backoff.
-   */
+  /** The shortest interval that a waiter asked for. Undefined if one uses the default backoff. */
   get pollMs(): number | undefined {
     const asked = [...this.#all.keys()].map(({ pollMs }) => pollMs ?? 0);
     return (asked.length > 0 && Math.min(...asked)) || undefined;

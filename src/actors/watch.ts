@@ -1,12 +1,8 @@
-// Waits for changes that no call of ours makes: a sandbox's state, and a port that starts
-// listening.
+// Waits for changes that no call of ours makes: a sandbox's state, and a port that opens.
 import type { SandboxState } from "../contract/states.js";
-import { Deadline } from "./backoff.js";
-import { UnansweredError } from "./caller.js";
-import { hasCode, refusal } from "./failures.js";
+import { Deadline, holdFor } from "./backoff.js";
+import { hasCode, ignoreOutage, refusal } from "./failures.js";
 import type { WaitOptions } from "./operation.js";
-import { holdFor } from "./process.js";
-import type { Runtime } from "./runtime.js";
 import type { SandboxActor } from "./sandbox.js";
 
 const WATCH_POLL_MS = 1000;
@@ -14,10 +10,10 @@ const PORT_HOLD_SECONDS = 10;
 
 /** Polls only while the consumer is waiting for the next state. */
 export async function* watch(
-  { caller, limits }: Runtime,
   sandbox: SandboxActor,
   { signal, pollMs = WATCH_POLL_MS }: WaitOptions,
 ): AsyncGenerator<SandboxState> {
+  const { caller, limits } = sandbox.runtime;
   const unseen: SandboxState[] = [];
   let wake: (() => void) | undefined;
   let nextRead = new Deadline(0);
@@ -39,9 +35,7 @@ export async function* watch(
       await changeOrNextRead();
       if (unseen.length > 0) continue;
       await limits.poll(signal);
-      await sandbox.refresh(signal).catch((error: unknown) => {
-        if (!(error instanceof UnansweredError)) throw error;
-      });
+      await sandbox.refresh(signal).catch(ignoreOutage);
       nextRead = new Deadline(pollMs / 1000);
     }
   } catch (error) {
@@ -52,7 +46,6 @@ export async function* watch(
 }
 
 export async function waitForPort(
-  { caller }: Runtime,
   sandbox: SandboxActor,
   port: number,
   { signal, timeoutSeconds }: { signal?: AbortSignal | undefined; timeoutSeconds: number },
@@ -66,7 +59,7 @@ export async function waitForPort(
       { signal, extraSeconds: hold },
     );
     if (listening) return;
-    await caller.sleep(early.remainingMs, signal);
+    await sandbox.runtime.caller.sleep(early.remainingMs, signal);
   } while (!deadline.passed);
   throw refusal(
     "TIMEOUT",

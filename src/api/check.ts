@@ -1,5 +1,4 @@
-import { UnansweredError } from "../actors/caller.js";
-import { hasCode } from "../actors/failures.js";
+import { hasCode, UnansweredError } from "../actors/failures.js";
 import { BeachsideError } from "../contract/errors.js";
 import type { CheckResult } from "../contract/reports.js";
 
@@ -13,9 +12,7 @@ export async function check(checks: () => unknown): Promise<CheckResult> {
     const reason = error.message;
     if (error.code === "UNSUPPORTED") return { status: "unsupported", reason };
     if (hasCode(error, "INVALID_ARGUMENT", "WAIT_ABORTED", "CLIENT_CLOSED")) throw error;
-    return {
-      status: (error as unknown) instanceof UnansweredError ? "unknown" : "unavailable",
-      reason,
-    };
+    const isUnanswered = (error as unknown) instanceof UnansweredError;
+    return { status: isUnanswered ? "unknown" : "unavailable", reason };
   }
 }

@@ -134,15 +134,3 @@ export const textOrBytes = z.union(
 export function callback<Fn>(): z.ZodType<Fn> {
   return z.custom<Fn>((value) => typeof value === "function", "expected a function");
 }
-
-export const signalOptions = z.strictObject({
-  signal: z.instanceof(AbortSignal, { error: "expected an AbortSignal" }).optional(),
-});
-export const waitOptions = signalOptions.extend({
-  pollMs: z.number().min(50).max(60_000).optional(),
-});
-export const keyedOptions = waitOptions.extend({ idempotencyKey: key.optional() });
-export const listOptions = signalOptions.extend({
-  limit: z.int().min(1).max(200).default(100),
-  cursor: z.string().min(1).max(4096).optional(),
-});

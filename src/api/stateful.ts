@@ -3,19 +3,16 @@ import type { Observable } from "../actors/chart.js";
 import type { ReadonlyActor } from "../contract/actor.js";
 import type { ActorState } from "../contract/events.js";
 import { parse } from "../contract/parse.js";
-import type { Context } from "./context.js";
-import type { SignalOptions } from "./options.js";
-import { callback, signalOptions } from "./schemas.js";
+import { signalOf, type SignalOptions } from "./options.js";
+import { callback } from "./schemas.js";
 
 /** What every handle shows of its statechart. */
 export abstract class Stateful<State extends ActorState> {
-  readonly #context: Context;
   readonly #actor: Observable<State>;
   #subscribe: ((listener: (state: State) => unknown) => () => void) | undefined;
 
   /** @internal */
-  protected constructor(context: Context, actor: Observable<State>) {
-    this.#context = context;
+  protected constructor(actor: Observable<State>) {
     this.#actor = actor;
   }
 
@@ -40,7 +37,7 @@ export abstract class Stateful<State extends ActorState> {
 
   /** Polls until it is in one of these states, and resolves with which. Rejects if it never can be. */
   async waitFor(states: State | readonly State[], options?: SignalOptions): Promise<State> {
-    const { signal } = this.#context.options(signalOptions, options);
+    const signal = signalOf(this.#actor.runtime, options);
     const wanted = parse(z.array(z.enum(this.#actor.states)).min(1), [states].flat(), "state");
     return this.#actor.waitFor(wanted, signal);
   }

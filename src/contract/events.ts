@@ -2,6 +2,7 @@ import type { Effect, ErrorCode } from "./errors.js";
 import type { RecoveryReference } from "./references.js";
 import type {
   ActorKind,
+  FanOutState,
   OperationKind,
   OperationState,
   ProcessState,
@@ -11,7 +12,7 @@ import type {
 import type { Labels } from "./values.js";
 
 /** A state of any statechart. */
-export type ActorState = SandboxState | StoredState | ProcessState | OperationState;
+export type ActorState = SandboxState | StoredState | ProcessState | OperationState | FanOutState;
 
 /** What is known of a command, a process or a file change. Never its arguments or variables. */
 export interface ActorDetails {
@@ -34,7 +35,7 @@ export interface ActorSummary extends ActorDetails {
   readonly id: string;
   /** For an operation, which one it is. */
   readonly operation?: OperationKind;
-  /** For an operation or a process, the `id` of the resource it belongs to. */
+  /** For an operation, a process or a fork, the `id` of the resource it belongs to. */
   readonly resourceId?: string;
   /** For a sandbox. Until the provider has shown it, those that its create asked for. */
   readonly labels?: Labels;

@@ -26,8 +26,11 @@ export interface Guest {
   metrics?(call: Call): Promise<SandboxMetrics>;
   /** Starts the helper and opens its channel, so that the next call waits for neither. */
   warm?(call: Call): Promise<void>;
-  /** Keeps an idle channel open, until the function that it returns is called. */
-  stayWarm?(): () => void;
+  /**
+   * Keeps the channel open while it is idle, and calls `onLost` if it closes all the same. Gives the
+   * function that ends both, or undefined if no channel is open.
+   */
+  stayWarm?(onLost: () => void): (() => void) | undefined;
   /** Removes output that has been delivered, so that a snapshot does not hold it. */
   readonly flush?: (call: Call) => Promise<void>;
   /** What `getOrCreate` needs for `onCreate`. */

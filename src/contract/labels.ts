@@ -15,4 +15,8 @@ export const Label = {
   restarted: "beachside.restarted",
   /** `1` if it was made with an `onCreate`, which must have finished before anyone gets it. */
   gated: "beachside.gated",
+  /** `1` if it was made for a pool, a map or a build, whose death would leave it suspended. */
+  grouped: "beachside.grouped",
+  /** Which of those it was made for. */
+  group: "beachside.group",
 } as const;

@@ -48,10 +48,34 @@ export type OperationState =
   | "succeeded"
   | "failed";
 
+/** The state of a pool. Later releases may add states. */
+export type PoolState = "filling" | "full" | "stalled" | "closing" | "closed" | "failed";
+
+/** The state of a pool, a map, a fork or a keyed snapshot. Later releases may add states. */
+export type FanOutState =
+  | PoolState
+  | "running"
+  | "draining"
+  | "capturing"
+  | "restoring"
+  | "finding"
+  | "starting"
+  | "claiming"
+  | "waiting"
+  | "building"
+  | "cleaning"
+  | "undoing"
+  | "succeeded";
+
+export const FAN_OUT_KINDS = ["pool", "map", "fork", "keyed-snapshot"] as const;
+
+/** The calls that make and remove sandboxes on their caller's behalf. */
+export type FanOutKind = (typeof FAN_OUT_KINDS)[number];
+
 export type StoredKind = "snapshot" | "volume" | "image";
 
 /** Everything that has a statechart. Terminals are processes. */
-export type ActorKind = "sandbox" | StoredKind | "process" | "operation";
+export type ActorKind = "sandbox" | StoredKind | "process" | "operation" | FanOutKind;
 
 export const OPERATION_KINDS = [
   "create",

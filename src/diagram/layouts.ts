@@ -3,7 +3,7 @@ import type { ActorKind } from "../contract/states.js";
 import type { Layout } from "./layout.js";
 
 export const layouts: Readonly<Record<ActorKind | "steps", Layout>> = {
-  sandbox: {
+  "sandbox": {
     size: [890,533],
     boxes: {
       "frame": [4,4,882,223],
@@ -45,7 +45,7 @@ export const layouts: Readonly<Record<ActorKind | "steps", Layout>> = {
       "outcome-unknown > frame": {"points":[[245,289],[245,275],[151,275],[151,227]],"label":[151,254]},
     },
   },
-  snapshot: {
+  "snapshot": {
     size: [497,420],
     boxes: {
       "frame": [4,4,489,86],
@@ -73,7 +73,7 @@ export const layouts: Readonly<Record<ActorKind | "steps", Layout>> = {
       "outcome-unknown > frame": {"points":[[114,186],[114,172],[86,172],[86,90]],"label":[86,138]},
     },
   },
-  volume: {
+  "volume": {
     size: [497,420],
     boxes: {
       "frame": [4,4,489,86],
@@ -101,7 +101,7 @@ export const layouts: Readonly<Record<ActorKind | "steps", Layout>> = {
       "outcome-unknown > frame": {"points":[[114,186],[114,172],[86,172],[86,90]],"label":[86,138]},
     },
   },
-  image: {
+  "image": {
     size: [497,420],
     boxes: {
       "frame": [4,4,489,86],
@@ -129,7 +129,7 @@ export const layouts: Readonly<Record<ActorKind | "steps", Layout>> = {
       "outcome-unknown > frame": {"points":[[114,186],[114,172],[86,172],[86,90]],"label":[86,138]},
     },
   },
-  process: {
+  "process": {
     size: [1090,225],
     boxes: {
       "frame": [4,4,1082,157],
@@ -157,7 +157,7 @@ export const layouts: Readonly<Record<ActorKind | "steps", Layout>> = {
       "frame > exited": {"points":[[725,161],[725,181]]},
     },
   },
-  operation: {
+  "operation": {
     size: [1326,260],
     boxes: {
       "frame": [4,4,1318,192],
@@ -185,7 +185,109 @@ export const layouts: Readonly<Record<ActorKind | "steps", Layout>> = {
       "frame > failed": {"points":[[883,196],[883,216]]},
     },
   },
-  steps: {
+  "pool": {
+    size: [571,354],
+    boxes: {
+      "frame": [4,4,563,150],
+      "new": [22,75,14,14],
+      "filling": [115,57,85,50],
+      "full": [311,22,59,50],
+      "stalled": [464,75,85,50],
+      "closing": [243,208,85,40],
+      "closed": [233,310,76,40],
+      "failed": [329,310,76,40],
+    },
+    arrows: {
+      "new > filling": {"points":[[36,82],[115,82]],"label":[76,81]},
+      "filling > full": {"points":[[200,77],[297,77],[297,55],[311,55]],"label":[260,76]},
+      "filling > stalled": {"points":[[200,97],[214,97],[214,129],[450,129],[450,113],[464,113]],"label":[341,128]},
+      "full > filling": {"points":[[311,39],[214,39],[214,67],[200,67]],"label":[260,38]},
+      "stalled > filling": {"points":[[464,100],[223,100],[223,87],[200,87]],"label":[341,99]},
+      "stalled > full": {"points":[[464,88],[450,88],[450,47],[370,47]],"label":[413,46]},
+      "frame > closing": {"points":[[286,154],[286,208]],"label":[286,181]},
+      "closing > closed": {"points":[[271,248],[271,310]],"label":[271,283]},
+      "closing > failed": {"points":[[300,248],[300,262],[367,262],[367,310]],"label":[367,283]},
+    },
+  },
+  "map": {
+    size: [818,323],
+    boxes: {
+      "frame": [4,4,810,111],
+      "new": [22,42,14,14],
+      "running": [115,29,85,40],
+      "draining": [313,22,94,40],
+      "cleaning": [527,29,94,40],
+      "succeeded": [693,29,103,40],
+      "undoing": [231,177,85,40],
+      "failed": [249,279,76,40],
+    },
+    arrows: {
+      "new > running": {"points":[[36,49],[115,49]],"label":[76,48]},
+      "running > draining": {"points":[[200,42],[313,42]],"label":[261,41]},
+      "running > cleaning": {"points":[[200,56],[214,56],[214,90],[513,90],[513,56],[527,56]],"label":[360,89]},
+      "draining > cleaning": {"points":[[407,42],[527,42]],"label":[463,41]},
+      "cleaning > succeeded": {"points":[[621,49],[693,49]],"label":[657,48]},
+      "frame > undoing": {"points":[[274,115],[274,177]],"label":[274,150]},
+      "frame > failed": {"points":[[544,115],[544,129],[356,129],[356,265],[300,265],[300,279]],"label":[356,197]},
+      "undoing > failed": {"points":[[274,217],[274,279]],"label":[274,244]},
+    },
+  },
+  "fork": {
+    size: [756,272],
+    boxes: {
+      "frame": [4,4,748,76],
+      "new": [22,35,14,14],
+      "capturing": [115,22,103,40],
+      "restoring": [290,22,103,40],
+      "cleaning": [465,22,94,40],
+      "succeeded": [631,22,103,40],
+      "undoing": [335,134,85,40],
+      "failed": [340,228,76,40],
+    },
+    arrows: {
+      "new > capturing": {"points":[[36,42],[115,42]],"label":[76,41]},
+      "capturing > restoring": {"points":[[218,42],[290,42]],"label":[254,41]},
+      "restoring > cleaning": {"points":[[393,42],[465,42]],"label":[429,41]},
+      "cleaning > succeeded": {"points":[[559,42],[631,42]],"label":[595,41]},
+      "frame > undoing": {"points":[[378,80],[378,134]],"label":[378,107]},
+      "undoing > failed": {"points":[[378,174],[378,228]],"label":[378,201]},
+    },
+  },
+  "keyed-snapshot": {
+    size: [1315,383],
+    boxes: {
+      "frame": [4,4,1307,171],
+      "new": [22,70,14,14],
+      "finding": [115,57,85,40],
+      "starting": [304,60,94,40],
+      "claiming": [470,60,94,40],
+      "waiting": [659,22,85,40],
+      "building": [659,82,94,40],
+      "capturing": [833,59,103,40],
+      "cleaning": [1016,94,94,40],
+      "succeeded": [1190,114,103,40],
+      "undoing": [397,237,85,40],
+      "failed": [415,339,76,40],
+    },
+    arrows: {
+      "new > finding": {"points":[[36,77],[115,77]],"label":[76,76]},
+      "finding > succeeded": {"points":[[200,89],[214,89],[214,150],[1176,150],[1176,141],[1190,141]],"label":[706,149]},
+      "finding > starting": {"points":[[200,81],[223,81],[223,102],[290,102],[290,87],[304,87]],"label":[257,101]},
+      "starting > claiming": {"points":[[398,80],[470,80]],"label":[434,79]},
+      "starting > finding": {"points":[[304,73],[200,73]],"label":[257,72]},
+      "claiming > building": {"points":[[564,87],[578,87],[578,102],[659,102]],"label":[612,101]},
+      "claiming > waiting": {"points":[[564,73],[645,73],[645,49],[659,49]],"label":[612,72]},
+      "waiting > finding": {"points":[[659,35],[645,35],[645,43],[214,43],[214,65],[200,65]],"label":[434,42]},
+      "building > capturing": {"points":[[753,95],[767,95],[767,79],[833,79]],"label":[797,78]},
+      "building > cleaning": {"points":[[753,109],[767,109],[767,127],[1002,127],[1002,121],[1016,121]],"label":[885,126]},
+      "capturing > cleaning": {"points":[[936,79],[1002,79],[1002,107],[1016,107]],"label":[972,78]},
+      "cleaning > succeeded": {"points":[[1110,114],[1176,114],[1176,127],[1190,127]],"label":[1146,113]},
+      "frame > failed": {"points":[[875,175],[875,189],[522,189],[522,325],[466,325],[466,339]],"label":[522,257]},
+      "frame > undoing": {"points":[[440,175],[440,237]],"label":[440,210]},
+      "undoing > failed": {"points":[[440,277],[440,339]],"label":[440,304]},
+    },
+  },
+  "steps": {
     size: [773,1725],
     boxes: {
       "new": [289,104,126,278],

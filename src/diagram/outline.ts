@@ -18,6 +18,10 @@ const OUTSIDE: Readonly<Record<ActorKind, readonly string[]>> = {
   image: OUTSIDE_A_RESOURCE,
   process: ["exited", "failed"],
   operation: ["succeeded", "failed"],
+  pool: ["closing", "closed", "failed"],
+  map: ["undoing", "failed"],
+  fork: ["undoing", "failed"],
+  "keyed-snapshot": ["undoing", "failed"],
 };
 
 export interface Transition {
@@ -66,7 +70,16 @@ interface Rule extends Omit<Transition, "to"> {
 const PLAIN = ["observed", "unexplained", "idle"];
 
 /** Requests that move a chart without anything being sent. */
-const LOCAL_REQUESTS = ["prepare", "recover", "recover.unsent", "disconnect", "reopen"];
+const LOCAL_REQUESTS = [
+  "prepare",
+  "recover",
+  "recover.unsent",
+  "disconnect",
+  "reopen",
+  "begin",
+  "close",
+  "stop",
+];
 
 function rulesOf(node: AnyStateNode): Rule[] {
   const own = [...node.transitions.values()]
@@ -86,7 +99,8 @@ function rulesOf(node: AnyStateNode): Rule[] {
 
 function boxOf(node: AnyStateNode, outside: readonly string[]): Box {
   const rules = rulesOf(node);
-  let role: Box["role"] = rules.some(({ event }) => event === "lost") ? "passing" : "settled";
+  const isPassing = node.tags.includes("passing") || rules.some(({ event }) => event === "lost");
+  let role: Box["role"] = isPassing ? "passing" : "settled";
   if (node.key === "new") role = "start";
   if (node.tags.includes("over")) role = "final";
   const isAllowed = ({ to, performs }: Rule): boolean => !to && performs && role !== "final";
@@ -154,9 +168,12 @@ export function outlineOf(kind: ActorKind): Outline {
   const fromAnywhere = rulesOf(root);
 
   const isUndo = ({ event, guarded }: Rule): boolean => event === "refused" && guarded;
-  // Between two states outside the frame, only arrows to `deleting` and `deleted` are drawn.
+  // Outside a resource's frame, only arrows to `deleting` and `deleted` are drawn.
   const isClutter = ({ from, to = "" }: Rule): boolean =>
-    outside.includes(from) && outside.includes(to) && !to.startsWith("delet");
+    outside === OUTSIDE_A_RESOURCE &&
+    outside.includes(from) &&
+    outside.includes(to) &&
+    !to.startsWith("delet");
   const followed = boxes.flatMap((box) =>
     fromAnywhere
       .filter(({ to = "" }) => isTelling(box, to, outside))

@@ -30,10 +30,10 @@ interface Waiter {
 
 export class Channel {
   isOpen = true;
-  isHeld = (): boolean => false;
   readonly #stream: ChannelStream;
   readonly #reader = new FrameReader();
   readonly #waiters = new Map<number, Waiter>();
+  readonly #holds = new Set<() => void>();
   readonly #timer: NodeJS.Timeout;
   readonly #tickSeconds: number;
   #lastId = 0;
@@ -104,6 +104,12 @@ export class Channel {
     if (rest) this.#stream.write(rest, () => (this.#silentSeconds = 0));
   }
 
+  /** Until the result is called, it is not closed for being idle, and `onEnd` hears if it ends. */
+  hold(onEnd: () => void): () => void {
+    this.#holds.add(onEnd);
+    return () => void this.#holds.delete(onEnd);
+  }
+
   /** Calls that are open get their replies first. */
   close(): void {
     this.#closesWhenIdle = true;
@@ -118,7 +124,7 @@ export class Channel {
   #tick(): void {
     if (this.#waiters.size === 0) {
       this.#idleSeconds += this.#tickSeconds;
-      if (this.#idleSeconds >= IDLE_SECONDS && !this.isHeld()) this.close();
+      if (this.#idleSeconds >= IDLE_SECONDS && this.#holds.size === 0) this.close();
       return;
     }
     if (this.#silentSeconds === 0) this.#hasPinged = false;
@@ -137,5 +143,6 @@ export class Channel {
     clearInterval(this.#timer);
     this.#stream.destroy();
     for (const waiter of this.#waiters.values()) waiter.reject(error);
+    for (const onEnd of this.#holds) onEnd();
   }
 }

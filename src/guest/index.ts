@@ -27,7 +27,7 @@ export function createGuest(transport: GuestTransport): Guest {
     processes: createProcessPort(link, withEnv),
     isListening: (port, holdSeconds, call) => isListening(link, port, holdSeconds, call),
     warm: (call) => link.warm(call),
-    stayWarm: () => link.stayWarm(),
+    stayWarm: (onLost) => link.stayWarm(onLost),
     flush,
     close: () => link.close(),
     watches: createWatchPort(link),

@@ -17,8 +17,6 @@ const MOST_NOISE_BYTES = 1024 * 1024;
 type Over<Kind> = Extract<GuestChannel, { over: Kind }>;
 
 export class Lane {
-  /** While this is not empty, the channel is not closed for being idle. */
-  readonly holds = new Set<object>();
   #channel: Channel | undefined;
   #opening: { done: Promise<void>; controller: AbortController } | undefined;
   #blockedUntil = 0;
@@ -48,7 +46,6 @@ export class Lane {
     const attempt = connect({ ...call, signal: controller.signal }).then(
       (channel) => {
         if (controller.signal.aborted) return channel.close();
-        channel.isHeld = () => this.holds.size > 0;
         this.#channel = channel;
       },
       () => this.block(),

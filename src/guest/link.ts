@@ -110,10 +110,8 @@ export class Link {
     await this.ask({ name: "jobs.prepare" }, call);
   }
 
-  stayWarm(): () => void {
-    const hold = {};
-    this.#small.holds.add(hold);
-    return () => void this.#small.holds.delete(hold);
+  stayWarm(onLost: () => void): (() => void) | undefined {
+    return this.#small.channel?.hold(onLost);
   }
 
   /** Lets open calls finish. Later ones go by single requests. */

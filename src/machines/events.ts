@@ -51,3 +51,20 @@ export type OperationEvent =
   | "absent.repeatable"
   | "absent.barrable"
   | "barred";
+
+export type FanOutEvent =
+  // From callers.
+  | "begin"
+  | "acquire"
+  | "close"
+  | "stop"
+  // What came of a step.
+  | "done"
+  | "error"
+  | "short"
+  | "filled"
+  | "stall"
+  | "exhausted"
+  | "found"
+  | "taken"
+  | "retry";

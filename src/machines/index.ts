@@ -1,5 +1,6 @@
 import type { AnyStateMachine } from "xstate";
 import type { ActorKind } from "../contract/states.js";
+import { forkMachine, keyedSnapshotMachine, mapMachine, poolMachine } from "./fan-out.js";
 import { operationMachine } from "./operation.js";
 import { processMachine } from "./process.js";
 import { sandboxMachine } from "./sandbox.js";
@@ -13,4 +14,8 @@ export const machines: Readonly<Record<ActorKind, AnyStateMachine>> = {
   image: imageMachine,
   process: processMachine,
   operation: operationMachine,
+  pool: poolMachine,
+  map: mapMachine,
+  fork: forkMachine,
+  "keyed-snapshot": keyedSnapshotMachine,
 };

@@ -1,5 +1,5 @@
 import type { Declaration } from "../contract/declaration.js";
-import type { ActorKind } from "../contract/states.js";
+import type { ActorKind, StoredKind } from "../contract/states.js";
 import { Preserve } from "../contract/values.js";
 import { machines } from "./index.js";
 
@@ -10,13 +10,16 @@ export interface Offer {
   allows(from: string, event: string): boolean;
 }
 
+const isStored = (kind: ActorKind): kind is StoredKind =>
+  kind === "snapshot" || kind === "volume" || kind === "image";
+
 /** States and requests that a provider may lack, and whether this one has each. */
 function optional(declares: Declaration, kind: ActorKind): Readonly<Record<string, boolean>> {
-  if (kind === "process" || kind === "operation") return {};
-  if (kind !== "sandbox") {
+  if (isStored(kind)) {
     const states = Object.values(declares[`${kind}s`]?.states ?? {});
     return { unavailable: states.includes("unavailable") };
   }
+  if (kind !== "sandbox") return {};
   const { suspension = [], snapshots, expiry } = declares;
   const reported = Object.values(declares.states);
   const suspends = suspension.length > 0;
@@ -38,8 +41,10 @@ function optional(declares: Declaration, kind: ActorKind): Readonly<Record<strin
 }
 
 function hasKind(declares: Declaration, kind: ActorKind): boolean {
-  if (kind === "sandbox" || kind === "operation") return true;
-  return kind === "process" ? Boolean(declares.processes) : Boolean(declares[`${kind}s`]?.states);
+  if (isStored(kind)) return Boolean(declares[`${kind}s`]?.states);
+  if (kind === "fork") return Boolean(declares.snapshots);
+  if (kind === "keyed-snapshot") return Boolean(declares.snapshots && declares.labels);
+  return kind !== "process" || Boolean(declares.processes);
 }
 
 /** Undefined when the provider has no such resource at all. */

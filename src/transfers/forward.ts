@@ -27,8 +27,8 @@ class Connection {
   readonly #transfer: Transfer;
   readonly #socket: Socket;
 
-  constructor({ runtime, sandbox, signal }: Transfer, socket: Socket) {
-    this.#transfer = new Transfer(runtime, sandbox, { signal });
+  constructor({ sandbox, signal }: Transfer, socket: Socket) {
+    this.#transfer = new Transfer(sandbox, { signal });
     this.#socket = socket;
   }
 

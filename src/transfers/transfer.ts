@@ -27,6 +27,7 @@ export function ahead<T>(request: Promise<T>): Promise<T> {
 
 /** Many requests to one sandbox, which last as long as they make progress. */
 export class Transfer {
+  readonly runtime: Runtime;
   /** Readers and uploads that still hold a file in the sandbox, and its space. `end` frees them. */
   readonly leftOpen = new Set<string>();
   readonly #controller = new AbortController();
@@ -37,10 +38,10 @@ export class Transfer {
   #timer: NodeJS.Timeout | undefined;
 
   constructor(
-    readonly runtime: Runtime,
     readonly sandbox: SandboxActor,
     limits: TransferLimits,
   ) {
+    this.runtime = sandbox.runtime;
     this.#limits = limits;
     this.#deadline = new Deadline(limits.timeoutSeconds ?? Infinity);
     this.#release = sandbox.lease.hold();
@@ -67,7 +68,7 @@ export class Transfer {
 
   /** Frees something in the sandbox, with one try. If that fails, the sandbox frees it later. */
   tidy(work: (guest: Guest, call: Call) => Promise<void>): void {
-    if (this.sandbox.allows("use")) this.runtime.cleanUp(() => this.sandbox.mutateGuest(work, {}));
+    if (this.sandbox.allows("use")) this.runtime.cleanUp(() => this.sandbox.mutateGuest(work));
   }
 
   /** Restarts the inactivity timer. */

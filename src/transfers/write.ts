@@ -61,7 +61,7 @@ export async function writeStream(
       Promise.race([gather(transfer, source, uploader), uploader.failure]),
     );
     transfer.unwatch();
-    await changeFile(runtime, sandbox, { ...change, contents }, signal);
+    await changeFile(sandbox, { ...change, contents }, signal);
     transfer.leftOpen.clear();
     if (!(contents instanceof Uint8Array)) return contents.size;
     onConfirmed(contents.length);
@@ -79,7 +79,7 @@ export async function writeWhole(
   change: Filling,
   contents: Uint8Array,
 ): Promise<void> {
-  const { runtime, sandbox, signal } = transfer;
+  const { sandbox, signal } = transfer;
   if (contents.length > 16 * MiB) await writeStream(transfer, change, [contents]);
-  else await changeFile(runtime, sandbox, { ...change, contents }, signal);
+  else await changeFile(sandbox, { ...change, contents }, signal);
 }

@@ -120,10 +120,12 @@ describe("map", () => {
 });
 
 describe("a pool", () => {
-  test("hands a sandbox over with no request, refills, and replaces one that died", async () => {
+  test("hands a connected sandbox over with no request, refills, and replaces one that died", async () => {
     vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"], shouldAdvanceTime: true });
     onTestFinished(() => void vi.useRealTimers());
     const { client, provider } = await fake();
+    const guestOf = provider.guestOf;
+    provider.guestOf = (box) => ({ ...guestOf(box), stayWarm: () => () => {} });
     const pool = client.sandboxes.pool({ size: 2 });
     await pool.ready();
     const reads = (provider.onTell = vi.fn());
@@ -137,6 +139,17 @@ describe("a pool", () => {
     await until(() => dead.nativeState === "deleted" && pool.available === 2);
     await pool.close();
     expect([count(provider, "sandbox.create"), provider.live("sandbox")]).toEqual([4, []]);
+  });
+
+  test("asks about a sandbox that has no channel, and gives each caller a living one", async () => {
+    const { client, provider } = await fake();
+    await using pool = client.sandboxes.pool({ size: 3 });
+    await pool.waitFor("full");
+    for (const dead of provider.live("sandbox").slice(0, 2)) dead.nativeState = "failed";
+    const boxes = await Promise.all([pool.acquire(), pool.acquire(), pool.acquire()]);
+    expect(boxes.map(({ id }) => provider.entries.get(id)?.nativeState)).toEqual(
+      Array(3).fill("running"),
+    );
   });
 
   test("serves more callers than its size, each with its own sandbox", async () => {
@@ -175,6 +188,15 @@ describe("closing the client", () => {
     await client.close();
     expect(provider.live("sandbox")).toMatchObject([{ id }]);
     await pool.close();
+  });
+
+  test("destroys the sandbox of a snapshot that is being built", async () => {
+    const { client, provider } = await fake();
+    const build = vi.fn(() => new Promise(() => {}));
+    const ended = failureOf(client.snapshots.getOrCreate("key", build));
+    await until(() => build.mock.calls.length === 1);
+    await client.close();
+    expect([provider.live("sandbox"), (await ended).code]).toEqual([[], "CLIENT_CLOSED"]);
   });
 
   test("ends a map, and destroys its sandboxes", async () => {

@@ -39,6 +39,16 @@ test.for(["uniqueSubmissions", "idempotentCreates"])(
   },
 );
 
+test("a repeat that hangs past reconcileSeconds is followed by one more try", async () => {
+  const { client, provider } = await fake({}, { uniqueSubmissions: true });
+  const hang = (mutation: Mutation) => void setTimeout(() => mutation.lose(), 60_000);
+  answer(provider, lose, hang);
+  expect((await timed(() => client.sandboxes.create())).result.state).toBe("running");
+  answer(provider, lose, hang, hang);
+  const { result } = await timed(() => failureOf(client.sandboxes.create()));
+  expect([result.code, provider.received.length]).toEqual(["OUTCOME_UNKNOWN", 6]);
+});
+
 test("a lost create or suspend is sent once where a repeat could take effect twice", async () => {
   const { client, provider } = await fake();
   const box = await client.sandboxes.create();

@@ -1,6 +1,6 @@
 import { BeachsideError } from "beachside";
 import { describe, expect, test } from "vitest";
-import { SOAKED } from "../support/providers.js";
+import { CLOUDS } from "../support/providers.js";
 import { causeOf } from "./histories/doubts.js";
 import { Permits } from "./histories/permits.js";
 import { tryHistory } from "./histories/play.js";
@@ -10,13 +10,13 @@ const SEED = Number(process.env.SEED ?? 1);
 const HISTORIES = 3;
 
 // `npm run soak` adds the races: overlapping calls, aborts, silences and short budgets.
-test.concurrent.for(SOAKED)(
+test.concurrent.for(CLOUDS)(
   "orderly histories on %s keep every invariant",
   { timeout: 600_000 },
   async (cloud, { expect: check }) => {
     using rejections = watchRejections();
     const { unhandled } = rejections;
-    const first = (SEED * SOAKED.length + SOAKED.indexOf(cloud)) * HISTORIES;
+    const first = (SEED * CLOUDS.length + CLOUDS.indexOf(cloud)) * HISTORIES;
     const tried = await Promise.all(
       Array.from({ length: HISTORIES }, (_, index) =>
         tryHistory({

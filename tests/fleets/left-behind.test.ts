@@ -1,7 +1,8 @@
 // What forks and pools leave when their client dies or closes.
+import { Beachside } from "beachside";
 import { expect, it, onTestFinished, vi } from "vitest";
-import { CLOUDS } from "../support/providers.js";
-import { cloud, idsOf } from "./support.js";
+import { CLOUDS, ONCE_EXPIRED } from "../support/providers.js";
+import { cloud, idsOf, until } from "./support.js";
 
 const HOUR_MS = 3_600_000;
 
@@ -37,6 +38,52 @@ it.for(CLOUDS)("on %s, a fork removes the day-old snapshot of a killed one", asy
   await forkAfter(25);
   expect(await snapshots()).toEqual(before);
   expect(before).toContain(own.id);
+});
+
+it.for(CLOUDS)("on %s, a killed pool's sandboxes go, and a living one's stay", async (name) => {
+  await using rig = await cloud(name);
+  const dying = await rig.mortal();
+  const killed = dying.client.sandboxes.pool({ size: 1 });
+  await killed.acquire();
+  await killed.ready();
+  await dying.kill();
+  const left = await rig.held();
+  expect(left).toHaveLength(2);
+  const anotherPool = async () => {
+    await using client = await rig.connect();
+    await client.sandboxes.pool({ size: 1 }).ready();
+  };
+  await rig.sim.clock.advance(3600);
+  await anotherPool();
+  expect(left.map(rig.phaseOf)).toEqual(left.map(() => ONCE_EXPIRED[name]));
+
+  // Its owner has set this one aside, and its pool still has one that runs.
+  await using living = rig.client.sandboxes.pool({ size: 1 });
+  const aside = await living.acquire();
+  if (ONCE_EXPIRED[name]) await aside.suspend();
+  await rig.sim.clock.advance(25 * 3600);
+  const isRunning = (id: string) => rig.phaseOf(id) === "running";
+  await until(async () => (await living.ready(), (await rig.held()).some(isRunning)));
+  await anotherPool();
+  const held = await rig.held();
+  expect(held.filter((id) => left.includes(id))).toEqual([]);
+  if (ONCE_EXPIRED[name]) expect(held).toContain(aside.id);
+});
+
+it("a pool replaces a sandbox as soon as its channel closes", async () => {
+  await using rig = await cloud("daytona");
+  // With no timers, the pool's regular check cannot be what finds it.
+  const clock = { now: Date.now, after: () => () => {}, run: () => {} };
+  await using client = await Beachside.connect({ ...rig.setup, clock } as typeof rig.setup);
+  await using pool = client.sandboxes.pool({ size: 1 });
+  await pool.ready();
+  const [dead] = await rig.held();
+  const states: string[] = [];
+  pool.subscribe((state) => states.push(state));
+  await rig.sim.outside.remove(dead!);
+  await until(() => states.length === 3);
+  expect(states).toEqual(["full", "filling", "full"]);
+  expect((await (await pool.acquire()).exec("echo alive")).stdoutText()).toBe("alive\n");
 });
 
 it("closing a client flushes and destroys a pool's sandbox that has a volume", async () => {

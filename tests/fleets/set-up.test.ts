@@ -83,11 +83,12 @@ describe.concurrent.each(CLOUDS)("a keyed snapshot on %s", (name) => {
     expect(rig.sim.resources()).toMatchObject({ sandboxes: [], snapshots: [] });
 
     const first = stuck();
-    const dying = await rig.connect();
-    const lost = failure(dying.snapshots.getOrCreate("", first.run));
+    const dying = await rig.mortal();
+    const lost = failure(dying.client.snapshots.getOrCreate("", first.run));
     await first.begun;
-    await dying.close();
+    await dying.kill();
     await lost;
+    expect(await rig.held()).toHaveLength(1);
     first.fail(new Error("dead"));
     await rig.sim.clock.advance(400);
     const { id } = await rig.client.snapshots.getOrCreate("", finish);

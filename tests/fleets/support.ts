@@ -66,7 +66,17 @@ async function clientsOf(setup: BoundAdapter) {
   const close = async () => {
     await Promise.all(clients.map((client) => client.close()));
   };
-  return { setup, connect, client: await connect(), [Symbol.asyncDispose]: close };
+  /** A client that can be ended without sending anything more, as if its process were killed. */
+  const mortal = async () => {
+    let isDead = false;
+    const client = await connect({
+      onReference() {
+        if (isDead) throw new Error("dead");
+      },
+    });
+    return { client, kill: () => ((isDead = true), client.close()) };
+  };
+  return { setup, connect, mortal, client: await connect(), [Symbol.asyncDispose]: close };
 }
 
 /** A simulator with a client on it. Disposing of it closes every client that it connected. */

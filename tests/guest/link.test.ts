@@ -104,8 +104,8 @@ test.each(["stdio", "websocket"] as const)(
 test("a transfer that has stalled holds up no small call", async () => {
   const guest = guestOn({ channel: "stdio" });
   const { run, commands, transport } = guest;
-  guest.stayWarm!();
   await run("true");
+  guest.stayWarm!(() => {});
   const { open } = transport.channel as unknown as { open: (script: string) => Promise<Duplex> };
   let release!: () => void;
   Object.assign(transport.channel!, {

@@ -18,9 +18,6 @@ const SIMULATORS = {
 
 export const CLOUDS = Object.keys(SIMULATORS) as CloudName[];
 
-/** Histories judge that a key never has two sandboxes, which E2B cannot promise when creates race. */
-export const SOAKED: CloudName[] = CLOUDS.filter((name) => name !== "e2b");
-
 /** The phase of a sandbox whose lifetime has ended, where it is not deleted. */
 export const ONCE_EXPIRED: Partial<Record<CloudName, string>> = { boat: "stopped", e2b: "paused" };
 

@@ -5,15 +5,20 @@ import type { CaptureReport } from "../../contract/reports.js";
 import type { CapturePlan } from "../../contract/session.js";
 import type { SandboxState } from "../../contract/states.js";
 import { type Labels, Preserve } from "../../contract/values.js";
-import { refusal } from "../failures.js";
+import { neverSent, refusal } from "../failures.js";
 import { ignore } from "../notify.js";
 import { Operation } from "../operation.js";
-import type { Evidence, Plan, Stage, Submission, Subject, Token } from "../plan.js";
-import type { Runtime } from "../runtime.js";
+import {
+  type Evidence,
+  type Plan,
+  readToken,
+  type Sending,
+  type Stage,
+  type Ticket,
+} from "../plan.js";
 import { type SandboxActor, sandboxStateOf } from "../sandbox.js";
-import type { StoredActor } from "../stored.js";
-import { allocated, makingStage, neverSent } from "./stored.js";
-import { readToken, storedFrom } from "./token.js";
+import { StoredActor } from "../stored.js";
+import { makingStage } from "./stored.js";
 import { RESUME, SUSPEND, transitionStage } from "./transition.js";
 
 export interface Captured extends CaptureReport {
@@ -22,24 +27,17 @@ export interface Captured extends CaptureReport {
 
 const lastRestartOf = ({ record }: SandboxActor): string => record?.labels[Label.restarted] ?? "-";
 
-/** Stops the source if the provider needs that, captures it, and restarts it even if that failed. */
-export function planCapture(
-  runtime: Runtime,
-  source: SandboxActor,
-  submission: string,
-  token: Token,
-  sends: boolean,
-  labels: Labels = {},
-): Plan<Captured> {
-  const { sandboxes, snapshots } = runtime.session;
-  const { preserve, stop, restart } = readToken(token, {
-    preserve: z.enum(Preserve),
-    stop: z.boolean(),
-    restart: z.boolean(),
-  });
-  const snapshot = storedFrom(runtime, "snapshot", submission, token);
-  const snapshotSubject = snapshot.subject(submission);
-  const sourceSubject = source.subject(submission, sends ? "capture" : undefined);
+/**
+ * Stops the source if the provider needs that, captures it, and restarts it even if that failed.
+ * `labels` is absent when recovered.
+ */
+export function planCapture(source: SandboxActor, ticket: Ticket, labels?: Labels): Plan<Captured> {
+  const { runtime, port } = source;
+  const { submission, token } = ticket;
+  const sends = labels !== undefined;
+  const shape = { preserve: z.enum(Preserve), stop: z.boolean(), restart: z.boolean() };
+  const { preserve, stop, restart } = readToken(ticket, shape);
+  const snapshot = StoredActor.saved(runtime, "snapshot", ticket);
   let sourceState: SandboxState = source.state;
   let failure: BeachsideError | undefined;
 
@@ -49,18 +47,14 @@ export function planCapture(
     if (source.queue.current) source.report({ state: "capturing", stamp }, submission);
   };
 
-  /**
-   * The source has been restarted since this capture began, so any later stop is someone else's and
-   * must stand.
-   */
+  /** The source has been restarted since, so any later stop is someone else's and must stand. */
   const isLongOver = (): boolean =>
     !sends && token.lastRestart !== undefined && token.lastRestart !== lastRestartOf(source);
 
   const stopping = transitionStage(
-    runtime,
     source,
     SUSPEND,
-    (record, call) => sandboxes.suspend?.(record, Preserve.FILESYSTEM, call),
+    (record, call) => port.suspend?.(record, Preserve.FILESYSTEM, call),
     showProgress,
   );
   const stopStage: Stage = {
@@ -77,12 +71,9 @@ export function planCapture(
     },
   };
 
-  const making = makingStage(runtime, "capture", { actor: snapshot, submission, token }, (call) =>
-    (snapshots ?? neverSent()).capture(
-      source.record ?? neverSent(),
-      { submission, preserve, labels },
-      call,
-    ),
+  const request = { submission, preserve, labels: labels ?? {} };
+  const making = makingStage(snapshot, ticket, (call) =>
+    runtime.session.snapshots?.capture(source.record ?? neverSent(), request, call),
   );
   const captureStage: Stage = {
     ...making,
@@ -94,19 +85,15 @@ export function planCapture(
     async observe(signal, accepted, holds) {
       const sighting = await source.poll(signal);
       const evidence = await making.observe(signal, accepted, holds);
-      if (evidence === "absent" && isLongOver())
-        return {
-          failed: refusal("NOT_FOUND", "The capture is over, and its snapshot is not there."),
-        };
+      const gone = "The capture is over, and its snapshot is not there.";
+      if (evidence === "absent" && isLongOver()) return { failed: refusal("NOT_FOUND", gone) };
       if (evidence !== "absent" || sighting.state === "capturing") showProgress(sighting);
       return sighting.state === "capturing" ? "pending" : evidence;
     },
-    silence: () =>
-      new BeachsideError(
-        "UNAVAILABLE",
-        `The provider accepted the capture of sandbox ${source.id}, but no snapshot came of it.`,
-        { effect: "unknown" },
-      ),
+    silence() {
+      const message = `The provider accepted the capture of sandbox ${source.id}, but no snapshot came of it.`;
+      return new BeachsideError("UNAVAILABLE", message, { effect: "unknown" });
+    },
     rescue(error): Evidence {
       if (!snapshot.identified)
         snapshot.send(error.effect === "none" ? "refused" : "timeout", { error });
@@ -118,23 +105,19 @@ export function planCapture(
   };
 
   const restarting = transitionStage(
-    runtime,
     source,
     RESUME,
-    (record, call) => sandboxes.resume?.(record, call),
+    (record, call) => port.resume?.(record, call),
     showProgress,
   );
   let hasRestarted = false;
-  /**
-   * Labels the source as restarted, so that an old reference cannot restart it again. A failure
-   * here does not fail the capture.
-   */
+  /** Labels the source, if it can, so that an old reference cannot restart it again. */
   const noting = async (evidence: Evidence): Promise<Evidence> => {
     const { record } = source;
     if (evidence !== "done" || !hasRestarted || !record) return evidence;
     const noted = { ...record.labels, [Label.restarted]: submission };
     await runtime.caller
-      .read((call) => sandboxes.relabel?.(record, noted, call), { patienceSeconds: 0 })
+      .read((call) => port.relabel?.(record, noted, call), { patienceSeconds: 0 })
       .catch(ignore);
     return evidence;
   };
@@ -154,107 +137,78 @@ export function planCapture(
     undoable: false,
     insists: true,
     skip: () => !restart,
-    rescue: ({ message }) => ({
-      failed: token.captureFailed
-        ? captureFailure(" The source could not be restarted either.")
-        : new BeachsideError(
-            "SOURCE_RESTART_FAILED",
-            `The snapshot was taken (see error.outcome.snapshot), but sandbox ${source.id} did not restart. ${message}`,
-            { effect: "partial" },
-          ),
-    }),
+    rescue(error) {
+      if (token.captureFailed)
+        return { failed: captureFailure("The source could not be restarted either.") };
+      const message = `The snapshot was taken (see error.outcome.snapshot), but sandbox ${source.id} did not restart. ${error.message}`;
+      return {
+        failed: new BeachsideError("SOURCE_RESTART_FAILED", message, { effect: "partial" }),
+      };
+    },
   };
 
   function captureFailure(aftermath: string): BeachsideError {
-    const {
-      code = "UNAVAILABLE",
-      message = "The capture failed.",
-      effect = "unknown",
-    } = failure ?? {};
-    return new BeachsideError(code, message + aftermath, {
-      effect: effect === "none" ? "partial" : effect,
-    });
+    const { code = "UNAVAILABLE", message = "The capture failed." } = failure ?? {};
+    const effect = failure?.effect === "none" ? "partial" : (failure?.effect ?? "unknown");
+    return new BeachsideError(code, `${message} ${aftermath}`, { effect });
   }
 
-  const subject: Subject = {
-    begin: (operation) => sourceSubject.begin(operation),
-    hear(answer, cause) {
-      sourceSubject.hear(answer, cause);
-      snapshotSubject.hear(answer, cause);
-    },
-    rest(cause) {
-      sourceSubject.rest(cause);
-      snapshotSubject.rest(cause);
-    },
-  };
+  const own = source.subject(submission, sends ? "capture" : undefined);
+  const subjects = [own, snapshot.subject(submission)];
   return {
     kind: "capture",
-    submission,
-    token,
+    resource: source,
     stages: stop ? [stopStage, captureStage, restartStage] : [captureStage],
-    subject,
-    resourceId: () => source.id,
-    outcome: () => allocated(snapshot),
+    subject: {
+      begin: (operation) => own.begin(operation),
+      hear: (answer, cause) => subjects.forEach((subject) => subject.hear(answer, cause)),
+      rest: (cause) => subjects.forEach((subject) => subject.rest(cause)),
+    },
+    outcome: () => snapshot.outcome,
     result() {
       if (token.captureFailed)
-        throw captureFailure(" The source was stopped, and has been restarted.");
-      return {
-        snapshot,
-        capture: { preserve },
-        source: { state: sourceState, restarted: restart },
-      };
+        throw captureFailure("The source was stopped, and has been restarted.");
+      const report = { capture: { preserve }, source: { state: sourceState, restarted: restart } };
+      return { snapshot, ...report };
     },
+    ...ticket,
   };
 }
 
 /** How a capture of the sandbox, as last read, would go. Throws if it cannot be done. */
 export async function checkCapture(
-  runtime: Runtime,
   source: SandboxActor,
   preserve: Preserve | undefined,
-  signal: AbortSignal | undefined,
+  signal?: AbortSignal,
 ): Promise<CapturePlan> {
+  const { runtime, id, state } = source;
   const offered = runtime.require(runtime.declares.snapshots, "snapshots");
   const snapshots = runtime.require(runtime.session.snapshots, "snapshots");
   runtime.require(offered.preserve[0], "taking snapshots");
-  runtime.require(
-    !preserve || offered.preserve.includes(preserve),
-    `snapshots that preserve "${preserve}"`,
-  );
+  const keeps = !preserve || offered.preserve.includes(preserve);
+  runtime.require(keeps, `snapshots that preserve "${preserve}"`);
   const record = source.recordFor("capture");
-  if (!offered.from.some((state) => state === source.state)) {
-    throw refusal(
-      "CONFLICT",
-      `Cannot snapshot sandbox ${source.id}: it is ${source.state}, and must be ${offered.from.join(" or ")}.`,
-    );
-  }
-  return runtime.caller.read((call) => snapshots.plan(record, preserve, call), { signal });
+  if (offered.from.some((from) => from === state))
+    return source.read((call) => snapshots.plan(record, preserve, call), signal);
+  const message = `Cannot snapshot sandbox ${id}: it is ${state}, and must be ${offered.from.join(" or ")}.`;
+  throw refusal("CONFLICT", message);
 }
 
 export function submitCapture(
-  runtime: Runtime,
   source: SandboxActor,
-  { preserve: wanted, labels }: { preserve?: Preserve | undefined; labels?: Labels | undefined },
-  { submission, ...as }: Submission,
-  signal: AbortSignal | undefined,
+  wanted: { preserve?: Preserve | undefined; labels?: Labels | undefined },
+  as: Sending,
 ): Promise<Operation<Captured>> {
-  runtime.require(runtime.declares.snapshots, "snapshots");
-  const arrival = { ...as, key: `capture ${wanted} ${JSON.stringify(labels)}`, momentary: true };
-  return Operation.inLine(runtime, source.queue, arrival, signal, async (preparing) => {
-    await source.settle(preparing);
-    const {
-      preserve,
-      stopSource = false,
-      restartSource = false,
-    } = await checkCapture(runtime, source, wanted, preparing);
-    if (!as.rehearsal) await source.flush(preparing);
-    const token = {
-      sandbox: source.id,
-      preserve,
-      stop: stopSource,
-      restart: stopSource && restartSource,
-      ...(stopSource && { lastRestart: lastRestartOf(source) }),
-    };
-    return planCapture(runtime, source, submission, token, true, labels);
+  source.runtime.require(source.runtime.declares.snapshots, "snapshots");
+  const key = `capture ${wanted.preserve} ${JSON.stringify(wanted.labels)}`;
+  return Operation.inLine(source, { key, momentary: true, ...as }, async (signal, submission) => {
+    await source.settle(signal);
+    const plan = await checkCapture(source, wanted.preserve, signal);
+    const { preserve, stopSource: stop = false, restartSource = false } = plan;
+    if (!as.rehearsal) await source.flush(signal);
+    const steps = { stop, restart: stop && restartSource };
+    const since = stop && { lastRestart: lastRestartOf(source) };
+    const token = { sandbox: source.id, preserve, ...steps, ...since };
+    return planCapture(source, { submission, token }, wanted.labels ?? {});
   });
 }

@@ -1,60 +1,48 @@
 // What is done to a running process: a write, the end of its input, a signal, a resize, or its end.
 import type { Call } from "../../contract/call.js";
 import type { ProcessControl, ProcessPort, ProcessStatus } from "../../contract/guest.js";
+import { neverSent } from "../failures.js";
 import { randomSubmission } from "../identity.js";
+import { ignore } from "../notify.js";
 import { Operation } from "../operation.js";
-import type { Plan, Stage, Token } from "../plan.js";
-import type { Runtime } from "../runtime.js";
+import type { Plan, Stage, Ticket } from "../plan.js";
 import type { SandboxActor } from "../sandbox.js";
-import { recordedByClaim } from "./claim.js";
-import { tokenFor } from "./launch.js";
-import { neverSent } from "./stored.js";
+import { claimed, readClaim, ticketFor } from "./claim.js";
 
-export type Control = ProcessControl | { readonly kind: "terminate" };
+type Control = ProcessControl | { readonly kind: "terminate" };
 
 /** The part of a process's actor that a control needs. */
 interface Controlled {
   readonly id: string;
   readonly sandbox: SandboxActor;
-  mutate<T>(
-    work: (port: ProcessPort, call: Call) => Promise<T>,
-    signal: AbortSignal | undefined,
-  ): Promise<T>;
+  mutate<T>(work: (port: ProcessPort, call: Call) => Promise<T>, signal?: AbortSignal): Promise<T>;
   report(status: ProcessStatus): unknown;
   status(holdSeconds: number, signal: AbortSignal): Promise<ProcessStatus>;
 }
 
-function claimed(process: Controlled, id: string, token: Token, control?: ProcessControl): Stage {
-  return {
+function input(process: Controlled, ticket: Ticket, control?: ProcessControl): Stage {
+  const identity = { id: ticket.submission };
+  const send = (port: ProcessPort, call: Call): Promise<boolean> =>
+    port.control(process.id, identity, control ?? neverSent(), call);
+  return claimed(process.sandbox, identity, ticket.token, {
     name: "control",
-    ...recordedByClaim(process.sandbox, { id }, token),
+    held: true,
+    observe: readClaim(process.sandbox, identity),
     async send(signal) {
-      const given = control ?? neverSent();
       // A write waits for as long as the process leaves its input unread.
-      while (
-        !(await process.mutate(
-          (port, call) => port.control(process.id, { id }, given, call),
-          signal,
-        ))
-      );
+      while (!(await process.mutate(send, signal)));
       return "done";
     },
-  };
+  });
 }
 
-/**
- * The process's exit proves nothing about its children, so after a lost reply the request is sent
- * again.
- */
+/** An exit proves nothing about the children, so after a lost reply the request is sent again. */
 function termination(process: Controlled, maySend: boolean): Stage {
   return {
     name: "terminate",
     repeatable: true,
     async send() {
-      const status = await process.mutate(
-        (port, call) => port.terminate(process.id, call),
-        undefined,
-      );
+      const status = await process.mutate((port, call) => port.terminate(process.id, call));
       process.report(status);
       return status.state === "running" ? "pending" : "done";
     },
@@ -70,35 +58,23 @@ function termination(process: Controlled, maySend: boolean): Stage {
 /** `control` is absent when recovered. */
 export function planControl(
   process: Controlled,
-  submission: string,
-  token: Token,
+  ticket: Ticket,
   control?: Control,
 ): Plan<undefined> {
   const stage =
-    token.control === "terminate" || control?.kind === "terminate"
+    ticket.token.control === "terminate" || control?.kind === "terminate"
       ? termination(process, control !== undefined)
-      : claimed(process, submission, token, control);
-  return {
-    kind: "process.control",
-    submission,
-    token,
-    stages: [stage],
-    resourceId: () => process.sandbox.id,
-    result: () => undefined,
-  };
+      : input(process, ticket, control);
+  const resource = process.sandbox;
+  return { kind: "process.control", resource, stages: [stage], result: ignore, ...ticket };
 }
 
-export async function sendControl(
-  runtime: Runtime,
+export function sendControl(
   process: Controlled,
   control: Control,
-  signal: AbortSignal | undefined,
+  signal?: AbortSignal,
 ): Promise<void> {
-  const id = randomSubmission();
-  const token = {
-    ...tokenFor(process.sandbox, { id }),
-    process: process.id,
-    control: control.kind,
-  };
-  await new Operation(runtime, planControl(process, id, token, control)).begin().wait({ signal });
+  const about = { process: process.id, control: control.kind };
+  const ticket = ticketFor(process.sandbox, { id: randomSubmission() }, about);
+  return Operation.begin(planControl(process, ticket, control)).wait({ signal });
 }

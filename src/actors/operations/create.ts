@@ -4,29 +4,19 @@ import { Label } from "../../contract/labels.js";
 import type { CreateRequest, SandboxRecord } from "../../contract/session.js";
 import type { SandboxState } from "../../contract/states.js";
 import { Image } from "../../contract/values.js";
-import { isInterruption, refusal, restate } from "../failures.js";
+import { maybeSent, neverSent, refusal, restate } from "../failures.js";
 import { KeepAlive } from "../keep-alive.js";
-import type { Evidence, Plan, Stage, Subject, Token } from "../plan.js";
+import type { Evidence, Plan, Stage, Subject, Ticket } from "../plan.js";
 import type { Sighting } from "../resource.js";
 import type { Runtime } from "../runtime.js";
 import { SandboxActor } from "../sandbox.js";
-import { allocated, makingStage, neverSent } from "./stored.js";
-import { storedFrom } from "./token.js";
+import { StoredActor } from "../stored.js";
+import { makingStage } from "./stored.js";
 
 export interface Created {
   readonly sandbox: SandboxActor;
   /** It has no key, so nobody else was handed it. */
   readonly exclusive: boolean;
-}
-
-export interface Creation {
-  readonly kind: "create" | "restore";
-  readonly submission: string;
-  /** `input` is the fingerprint a joined sandbox must have; `keyed`, `build` and `env` are flags. */
-  readonly token: Token;
-  /** Absent when recovered. */
-  readonly request?: CreateRequest;
-  readonly onIdle?: () => void;
 }
 
 export const SET_UP = "set-up";
@@ -40,24 +30,29 @@ export function hasOtherInput({ labels }: SandboxRecord, fingerprint: unknown): 
 }
 
 export function keyConflict(id: string): BeachsideError {
-  return refusal(
-    "CONFLICT",
-    `This key belongs to sandbox ${id}, which was created with other input. Use another key, or destroy that sandbox first.`,
-  );
+  const message = `This key belongs to sandbox ${id}, which was created with other input. Use another key, or destroy that sandbox first.`;
+  return refusal("CONFLICT", message);
 }
 
+/**
+ * `request` is absent when recovered. In the token, `input` is the fingerprint that a joined sandbox
+ * must have, and `keyed`, `build` and `env` are flags.
+ */
 export function planCreate(
   runtime: Runtime,
-  { kind, submission, token, request, onIdle }: Creation,
+  kind: "create" | "restore",
+  ticket: Ticket,
+  request?: CreateRequest,
 ): Plan<Created> {
-  const { caller, session, declares } = runtime;
+  const { session, declares } = runtime;
+  const { submission, token } = ticket;
   const joins = typeof token.sandbox === "string";
   const sandbox = joins
     ? SandboxActor.for(runtime, String(token.sandbox))
     : SandboxActor.unborn(runtime, submission);
-  const image = token.build ? storedFrom(runtime, "image", submission, token) : undefined;
-  const secrets = Object.values(request?.env ?? {});
-  if (request) [sandbox.secrets, sandbox.askedLabels] = [secrets, request.labels];
+  const image = token.build ? StoredActor.saved(runtime, "image", ticket) : undefined;
+  if (request)
+    [sandbox.secrets, sandbox.askedLabels] = [Object.values(request.env), request.labels];
 
   const judge = (sighting: Sighting<SandboxState, SandboxRecord>): Evidence => {
     const { state, record } = sighting;
@@ -65,10 +60,8 @@ export function planCreate(
     if (record && hasOtherInput(record, token.input)) return { failed: keyConflict(record.id) };
     token.sandbox = sandbox.id;
     const unfinished = state === "running" && record?.needsSetUp && sandbox.queue.current;
-    sandbox.report(
-      unfinished ? { ...sighting, state: kind === "create" ? "creating" : "restoring" } : sighting,
-      submission,
-    );
+    const booting = kind === "create" ? "creating" : "restoring";
+    sandbox.report(unfinished ? { ...sighting, state: booting } : sighting, submission);
     if (state === "failed" || state === "deleting" || state === "deleted") {
       const fix =
         state === "failed" ? " Reopen error.outcome.sandbox to inspect or destroy it." : "";
@@ -82,35 +75,21 @@ export function planCreate(
 
   const allocate: Stage = {
     name: "create",
-    repeatable:
-      request !== undefined &&
-      [declares.uniqueSubmissions, declares.idempotentCreates].includes(true),
+    repeatable: Boolean(request && (declares.uniqueSubmissions || declares.idempotentCreates)),
     observe,
     async send() {
       if (joins) return "pending";
       const given = request ?? neverSent();
       sandbox.lease.restarting();
-      const built = image && {
-        image: Image.prepared(image.id),
-        labels: { ...given.labels, [Label.image]: image.id },
-      };
-      return judge(
-        sandbox.sight(
-          await caller.mutate((call) => session.sandboxes.create({ ...given, ...built }, call), {
-            secrets,
-          }),
-        ),
-      );
+      const labels = image && { ...given.labels, [Label.image]: image.id };
+      const sent = image && labels ? { ...given, image: Image.prepared(image.id), labels } : given;
+      return judge(sandbox.sight(await sandbox.mutate((call) => sandbox.port.create(sent, call))));
     },
-    rescue: (error) => ({
-      failed:
-        image && error.effect === "none"
-          ? restate(error, {
-              code: "OUTCOME_UNKNOWN",
-              message: `${error.message} The image built for it remains: see error.outcome.image.`,
-            })
-          : error,
-    }),
+    rescue(error) {
+      if (!image || error.effect !== "none") return { failed: error };
+      const message = `${error.message} The image built for it remains: see error.outcome.image.`;
+      return { failed: restate(error, { code: "OUTCOME_UNKNOWN", message }) };
+    },
   };
 
   const setUp: Stage = {
@@ -120,42 +99,28 @@ export function planCreate(
     // Until the sandbox is known, the stage may yet be needed.
     skip: () => !session.sandboxes.setUp || (sandbox.identified && !sandbox.record?.needsSetUp),
     async send() {
-      if (!request && token.env) {
-        throw refusal(
-          "UNSUPPORTED",
-          "The sandbox's env was never set, and references do not hold env values.",
-        );
-      }
+      const unset = "The sandbox's env was never set, and references do not hold env values.";
+      if (!request && token.env) throw refusal("UNSUPPORTED", unset);
       const record = sandbox.record ?? neverSent();
       const wanted = { env: request?.env ?? {}, labels: request?.labels, allow: request?.allow };
       // Safe to repeat by contract, so it is retried like a read.
-      await caller
-        .read((call) => session.sandboxes.setUp?.(record, wanted, call), {
-          secrets,
-        })
-        .catch((error: BeachsideError) =>
-          Promise.reject(isInterruption(error) ? restate(error, { effect: "unknown" }) : error),
-        );
+      await sandbox.read((call) => sandbox.port.setUp?.(record, wanted, call)).catch(maybeSent);
       return "pending";
     },
     async observe(signal) {
       const evidence = await observe(signal);
       return evidence === "done" && sandbox.record?.needsSetUp ? "absent" : evidence;
     },
-    rescue: (error) => ({
-      failed: restate(error, {
-        message: `Sandbox ${sandbox.id} was allocated, but its set-up failed. ${error.message} Reopen error.outcome.sandbox to destroy it.`,
-      }),
-    }),
+    rescue(error) {
+      const message = `Sandbox ${sandbox.id} was allocated, but its set-up failed. ${error.message} Reopen error.outcome.sandbox to destroy it.`;
+      return { failed: restate(error, { message }) };
+    },
   };
 
-  const build = (actor: NonNullable<typeof image>): Stage =>
-    makingStage(runtime, "build", { actor, submission, token }, (call) => {
-      const { image: source, resources } = request ?? neverSent();
-      return (session.images ?? neverSent()).build(
-        { submission, source: (source ?? neverSent()).value, resources },
-        call,
-      );
+  const build = (actor: StoredActor<"image">): Stage =>
+    makingStage(actor, ticket, (call) => {
+      const { image: from = neverSent(), resources } = request ?? neverSent();
+      return session.images?.build({ submission, source: from.value, resources }, call);
     });
 
   const own = sandbox.subject(submission, request && !joins ? kind : undefined);
@@ -179,23 +144,20 @@ export function planCreate(
 
   return {
     kind,
-    submission,
-    token,
+    resource: sandbox,
     stages: image ? [build(image), allocate, setUp] : [allocate, setUp],
     subject,
-    onIdle,
-    resourceId: () => sandbox.id,
     outcome: () => ({
-      ...allocated(image),
+      ...image?.outcome,
       ...(token.sandbox !== undefined && !sandbox.isOver && { sandbox: sandbox.reference }),
     }),
     result() {
       // Someone may have opened it by reference meanwhile, and there is one actor for a sandbox.
       const actor = SandboxActor.for(runtime, sandbox.id);
       if (actor !== sandbox) actor.report(actor.sight(sandbox.record ?? null));
-      if (token.keepAlive)
-        actor.keepAlive ??= new KeepAlive(runtime, actor, Number(token.keepAlive));
+      if (token.keepAlive) actor.keepAlive ??= new KeepAlive(actor, Number(token.keepAlive));
       return { sandbox: actor, exclusive: !token.keyed };
     },
+    ...ticket,
   };
 }

@@ -4,42 +4,36 @@ import type { ActorDetails } from "../../contract/events.js";
 import type { CommandQuery, CommandRequest, CommandStatus } from "../../contract/guest.js";
 import type { ExecOutput } from "../../contract/output.js";
 import { parse } from "../../contract/parse.js";
-import { Deadline } from "../backoff.js";
-import { refusal, restate } from "../failures.js";
+import { Deadline, HOLD_SECONDS, holdFor } from "../backoff.js";
+import { neverSent, refusal, restate } from "../failures.js";
 import { LiveOutput, type OutputListener } from "../live-output.js";
 import { ignore } from "../notify.js";
 import { keepAttached } from "../output-reader.js";
-import type { Evidence, Plan, Token } from "../plan.js";
-import { holdFor } from "../process.js";
-import type { Runtime } from "../runtime.js";
+import type { Evidence, Plan, Ticket } from "../plan.js";
 import type { SandboxActor } from "../sandbox.js";
-import { identityIn, onClaim, programOf, whenStopped } from "./launch.js";
-import { neverSent } from "./stored.js";
+import { claimed, identityIn, programOf, whenStopped } from "./claim.js";
 import { verdict } from "./verdict.js";
 
 /** Time for the guest to kill a command at its deadline and send the output back. */
 const DEADLINE_GRACE_SECONDS = 30;
-const HOLD_SECONDS = 20;
 
 /** The defaults are for a reference from Beachside 0.1, which saved neither. */
 const bounds = z.object({
   deadline: z.number().positive(),
-  limit: z
-    .int()
-    .nonnegative()
-    .default(2 ** 20),
+  limit: z.int().nonnegative().default(1_048_576),
   keep: z.enum(["start", "end"]).default("start"),
 });
 
 const tooLate = (): BeachsideError =>
   refusal("UNAVAILABLE", "The sandbox was paused before the command arrived. Run it again.");
 
+const vanished = (): BeachsideError => {
+  const message = "The command started, but its record in the sandbox has been removed.";
+  return new NoExitCodeError(message, { effect: "unknown" });
+};
+
+/** All of it is absent when recovered. */
 export interface Execution {
-  readonly sandbox: SandboxActor;
-  readonly submission: string;
-  /** `deadline`, `limit` and `keep` as asked, `check`, and `whole` if cut output is an error. */
-  readonly token: Token;
-  /** Absent when recovered. */
   readonly request?: CommandRequest;
   readonly onOutput?: OutputListener | undefined;
   /** Gets an interpreter cell's value, displays and error, as JSON. */
@@ -48,24 +42,23 @@ export interface Execution {
   readonly holdSeconds?: number;
 }
 
-export function planExec(runtime: Runtime, execution: Execution): Plan<ExecOutput> {
-  const { sandbox, submission, token, request, onOutput, holdSeconds = 0 } = execution;
+/** The token has `deadline`, `limit`, `keep` and `check`, and `whole` if cut output is an error. */
+export function planExec(
+  sandbox: SandboxActor,
+  ticket: Ticket,
+  { request, onOutput, onReport, holdSeconds = 0 }: Execution = {},
+): Plan<ExecOutput> {
+  const { caller, settings } = sandbox.runtime;
+  const { submission, token } = ticket;
   const { deadline, limit, keep } = parse(bounds, token, "recovery reference's token");
   const budgetSeconds = deadline + DEADLINE_GRACE_SECONDS;
-  const query: CommandQuery = request ?? {
-    ...identityIn(submission, token),
-    maxOutputBytes: limit,
-    keep,
-  };
+  const query: CommandQuery = request ?? { ...identityIn(ticket), maxOutputBytes: limit, keep };
   const live = onOutput && new LiveOutput(onOutput);
   let details: ActorDetails = request
     ? { program: request.session?.kind === "interpreter" ? "python" : programOf(request.command) }
     : {};
   let output: ExecOutput | undefined;
-  /**
-   * Output from the start's reply, held back so that `onOutput` runs only after the start is
-   * confirmed.
-   */
+  /** The start's reply, held back so that `onOutput` runs only once the start is confirmed. */
   let unread: CommandStatus | undefined;
   let wasPaused = false;
   let wasSeen = false;
@@ -78,7 +71,7 @@ export function planExec(runtime: Runtime, execution: Execution): Plan<ExecOutpu
     if (status.state === "ended") {
       const { exitCode, signal, cause } = status;
       details = { ...details, exitCode, signal, timedOut: cause === "timeout" };
-      if (status.report) execution.onReport?.(status.report);
+      if (status.report) onReport?.(status.report);
       if (cause === "memory") token.outOfMemory = true;
       if (request?.discardsOutput) sandbox.release(submission);
     }
@@ -87,19 +80,14 @@ export function planExec(runtime: Runtime, execution: Execution): Plan<ExecOutpu
     if (!live?.failure) return "done";
     const message =
       "onOutput threw (see this error's cause). The command ran to its end: see error.output.";
-    return {
-      failed: new BeachsideError("INTERNAL", message, {
-        effect: "applied",
-        output,
-        ...live.failure,
-      }),
-    };
+    const facts = { effect: "applied", output, ...live.failure } as const;
+    return { failed: new BeachsideError("INTERNAL", message, facts) };
   }
 
   /** A command that vanished usually went with its sandbox, which makes the better message. */
   async function explain(error: BeachsideError): Promise<BeachsideError> {
     if (error.code !== "NO_EXIT_CODE") return error;
-    await sandbox.refresh(undefined).catch(ignore);
+    await sandbox.refresh().catch(ignore);
     if (sandbox.allows("use")) return error;
     const message = `The command was cut short by its sandbox ${sandbox.id}: ${sandbox.fate}.`;
     return restate(error, { message });
@@ -115,8 +103,8 @@ export function planExec(runtime: Runtime, execution: Execution): Plan<ExecOutpu
       ));
     unread = undefined;
     if (status && live) {
-      const detach = keepAttached(runtime, sandbox, submission, () => live.position);
-      await runtime.caller.scoped(signal, (scoped) => live.take(status, scoped)).finally(detach);
+      const detach = keepAttached(sandbox, submission, () => live.position);
+      await caller.scoped(signal, (scoped) => live.take(status, scoped)).finally(detach);
     }
     return status;
   }
@@ -125,7 +113,7 @@ export function planExec(runtime: Runtime, execution: Execution): Plan<ExecOutpu
     sandbox.readGuest(({ claims }, call) => claims.bar(query, call), { signal });
 
   async function observe(signal: AbortSignal, holds: boolean): Promise<Evidence> {
-    const hold = holds ? Math.ceil(Math.min(runtime.settings.holdSeconds, HOLD_SECONDS)) : 0;
+    const hold = holds ? Math.ceil(Math.min(settings.holdSeconds, HOLD_SECONDS)) : 0;
     // The guest's deadline stands still in a paused sandbox, and so must the wait for it.
     const extension = new Deadline(wasPaused && holds ? budgetSeconds : 0);
     try {
@@ -138,42 +126,30 @@ export function planExec(runtime: Runtime, execution: Execution): Plan<ExecOutpu
       }
     } catch (error) {
       if (sandbox.state !== "paused" || sandbox.mayHaveExpiredPaused || signal.aborted || !request)
-        return whenStopped(sandbox)(error as BeachsideError);
+        return whenStopped(sandbox, error as BeachsideError);
       wasPaused = true;
       return "pending";
     }
   }
 
-  return {
-    kind: "exec",
-    submission,
-    token,
-    stages: [
-      {
-        name: "run",
-        held: true,
-        budgetSeconds,
-        ...onClaim(sandbox, query, token, (signal) => observe(signal, false)),
-        async send(signal) {
-          const given = { ...(request ?? neverSent()), from: live?.position };
-          const status = await sandbox.mutateGuest(
-            ({ commands }, call) => commands.start(given, holdSeconds, call),
-            { signal, secrets: Object.values(given.env), extraSeconds: holdSeconds },
-          );
-          if (!live) return judge(status);
-          unread = status;
-          return "pending";
-        },
-        observe: (signal, _accepted, holds) => observe(signal, holds),
-        silence: () =>
-          new NoExitCodeError(
-            "The command started, but its record in the sandbox has been removed.",
-            { effect: "unknown" },
-          ),
-      },
-    ],
-    resourceId: () => sandbox.id,
-    details: () => details,
-    result: () => output ?? neverSent(),
-  };
+  const stage = claimed(sandbox, query, token, {
+    name: "run",
+    held: true,
+    budgetSeconds,
+    async send(signal) {
+      const given = { from: live?.position, ...(request ?? neverSent()) };
+      const status = await sandbox.mutateGuest(
+        ({ commands }, call) => commands.start(given, holdSeconds, call),
+        { signal, secrets: Object.values(given.env), extraSeconds: holdSeconds },
+      );
+      if (!live) return judge(status);
+      unread = status;
+      return "pending";
+    },
+    observe: (signal, _accepted, holds) => observe(signal, holds),
+    silence: vanished,
+  });
+  const result = (): ExecOutput => output ?? neverSent();
+  const stages = [stage] as const;
+  return { kind: "exec", resource: sandbox, stages, details: () => details, result, ...ticket };
 }

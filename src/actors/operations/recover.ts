@@ -1,12 +1,14 @@
 import * as z from "zod";
 import type { RecoveryReference } from "../../contract/references.js";
+import type { StoredKind } from "../../contract/states.js";
 import { Operation } from "../operation.js";
-import type { Plan, Token } from "../plan.js";
+import { type Plan, readToken, type Ticket } from "../plan.js";
 import { ProcessActor } from "../process.js";
 import type { Runtime } from "../runtime.js";
 import { SandboxActor } from "../sandbox.js";
+import { StoredActor } from "../stored.js";
 import { planCapture } from "./capture.js";
-import { planFileChange } from "./change-file.js";
+import { planChange } from "./change-file.js";
 import { planControl } from "./control.js";
 import { planCreate, SET_UP } from "./create.js";
 import { planDestroy } from "./destroy.js";
@@ -14,75 +16,54 @@ import { planExec } from "./exec.js";
 import { planRenew } from "./renew.js";
 import { planStart } from "./start-process.js";
 import { planDelete, planMake } from "./stored.js";
-import { readToken, storedFrom } from "./token.js";
 import { planResume, planSuspend } from "./transition.js";
+
+const given = z.string().min(1);
+
+const ON_SANDBOX = {
+  suspend: planSuspend,
+  resume: planResume,
+  renew: planRenew,
+  capture: planCapture,
+  destroy: planDestroy,
+  exec: planExec,
+  "process.start": planStart,
+  "process.control"(sandbox: SandboxActor, ticket: Ticket): Plan<unknown> {
+    const { process } = readToken(ticket, { process: z.string().regex(/^[0-9a-f]{24}$/) });
+    return planControl(ProcessActor.for(sandbox, process), ticket);
+  },
+  file(sandbox: SandboxActor, ticket: Ticket): Plan<unknown> {
+    readToken(ticket, { fingerprint: given });
+    return planChange(sandbox, ticket);
+  },
+};
 
 function planFrom(
   runtime: Runtime,
-  { operation: kind, submission, ...saved }: RecoveryReference,
+  { operation: kind, ...saved }: RecoveryReference,
 ): Plan<unknown> {
-  const token: Token = { ...saved.token };
-  const sandbox = (): SandboxActor =>
-    SandboxActor.for(runtime, readToken(token, { sandbox: z.string().min(1) }).sandbox);
-  const deletion = (stored: "snapshot" | "volume" | "image"): Plan<unknown> => {
-    readToken(token, { [stored]: z.string().min(1) });
-    return planDelete(
-      runtime,
-      storedFrom(runtime, stored, submission, token),
-      submission,
-      token,
-      false,
-    );
-  };
-  switch (kind) {
-    case "create":
-    case "restore":
-      return planCreate(runtime, { kind, submission, token });
-    case "suspend":
-      return planSuspend(runtime, sandbox(), submission, token);
-    case "resume":
-      return planResume(runtime, sandbox(), submission, token);
-    case "renew":
-      return planRenew(runtime, sandbox(), submission, token);
-    case "capture":
-      return planCapture(runtime, sandbox(), submission, token, false);
-    case "destroy":
-      return planDestroy(runtime, sandbox(), submission, token, false);
-    case "exec":
-      return planExec(runtime, { sandbox: sandbox(), submission, token });
-    case "process.control": {
-      const { process } = readToken(token, { process: z.string().regex(/^[0-9a-f]{24}$/) });
-      return planControl(ProcessActor.for(runtime, sandbox(), process), submission, token);
-    }
-    case "process.start":
-      return planStart(runtime, sandbox(), submission, token);
-    case "file":
-      readToken(token, { fingerprint: z.string().min(1) });
-      return planFileChange(sandbox(), submission, token);
-    case "volume.create":
-      return planMake(runtime, "volume", submission, token);
-    case "image.build":
-      return planMake(runtime, "image", submission, token);
-    case "snapshot.delete":
-      return deletion("snapshot");
-    case "volume.delete":
-      return deletion("volume");
-    case "image.delete":
-      return deletion("image");
+  const ticket = { submission: saved.submission, token: { ...saved.token } };
+  if (kind === "create" || kind === "restore") return planCreate(runtime, kind, ticket);
+  if (kind === "volume.create") return planMake(runtime, "volume", ticket);
+  if (kind === "image.build") return planMake(runtime, "image", ticket);
+  if (kind === "snapshot.delete" || kind === "volume.delete" || kind === "image.delete") {
+    const stored = kind.replace(".delete", "") as StoredKind;
+    readToken(ticket, { [stored]: given });
+    return planDelete(StoredActor.saved(runtime, stored, ticket), ticket);
   }
+  const { sandbox } = readToken(ticket, { sandbox: given });
+  return ON_SANDBOX[kind](SandboxActor.for(runtime, sandbox), ticket);
 }
 
 /** The operation behind a reference: the original if this client still has it, else one that only reads. */
 export function recover(runtime: Runtime, reference: RecoveryReference): Operation<unknown> {
-  const original = runtime.actors.get(`${reference.operation}:${reference.submission}`);
-  if (
-    original instanceof Operation &&
-    original.plan.token.input === reference.token.input &&
-    original.plan.token.sandbox === (reference.token.sandbox ?? original.plan.token.sandbox)
-  ) {
-    return original as Operation<unknown>;
+  const { operation, submission, stage, sent, token } = reference;
+  const original = runtime.actors.get(`${operation}:${submission}`);
+  if (original instanceof Operation) {
+    const { input, sandbox } = original.plan.token;
+    if (input === token.input && sandbox === (token.sandbox ?? sandbox))
+      return original as Operation<unknown>;
   }
   // A set-up takes several requests, so a crash can leave it half done. `continue()` may repeat it.
-  const sent = reference.sent && reference.stage !== SET_UP;
-  return new Operation(runtime, planFrom(runtime, reference)).recover({ ...reference, sent });
+  return Operation.recover(planFrom(runtime, reference), stage, sent && stage !== SET_UP);
 }

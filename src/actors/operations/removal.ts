@@ -2,32 +2,27 @@ import { BeachsideError } from "../../contract/errors.js";
 import type { ResourceReference } from "../../contract/references.js";
 import type { SandboxState, StoredState } from "../../contract/states.js";
 import { hasCode } from "../failures.js";
-import type { Evidence, Stage } from "../plan.js";
+import type { Evidence, Stage, Ticket } from "../plan.js";
 import type { NativeRecord, ResourceActor } from "../resource.js";
 
 interface Removal<Native> {
   readonly name: string;
-  readonly submission: string;
-  /** Left out when the resource is going or gone already. */
-  readonly remove: ((record: Native) => Promise<unknown>) | undefined;
+  readonly remove: (record: Native) => Promise<unknown>;
   /** For providers whose reads lose a resource before it is gone. */
-  readonly isTornDown?: (signal: AbortSignal | undefined) => Promise<boolean>;
+  readonly isTornDown?: (signal?: AbortSignal) => Promise<boolean>;
   /** For providers that push an event on deletion, which saves polling. */
-  readonly hearsGone?: ((signal: AbortSignal | undefined) => Promise<boolean>) | undefined;
+  readonly hearsGone?: (signal?: AbortSignal) => Promise<boolean>;
 }
 
 /** The stage that destroys a sandbox, or deletes a snapshot, volume or image. A repeat is harmless. */
 export function removalStage<State extends SandboxState | StoredState, Native extends NativeRecord>(
   actor: ResourceActor<State, Native> & { readonly reference: ResourceReference },
-  { name, submission, remove, isTornDown, hearsGone }: Removal<Native>,
+  { submission, token }: Ticket,
+  { name, remove, isTornDown, hearsGone }: Removal<Native>,
 ): Stage {
   const before = actor.state;
   let wasSound = !actor.isNew && before !== "failed";
-  const observe = async (
-    signal: AbortSignal | undefined,
-    _accepted?: boolean,
-    holds?: boolean,
-  ): Promise<Evidence> => {
+  const observe = async (signal?: AbortSignal, _?: boolean, holds?: boolean): Promise<Evidence> => {
     if (holds && (await hearsGone?.(signal))) {
       actor.report(actor.sight(null), submission);
       return "done";
@@ -47,7 +42,8 @@ export function removalStage<State extends SandboxState | StoredState, Native ex
     return { failed: new BeachsideError("UNAVAILABLE", message, { effect: "partial", outcome }) };
   };
   const send = async (): Promise<Evidence> => {
-    if (!remove || !actor.record) return actor.isOver ? "done" : "pending";
+    // It is going or gone already.
+    if (token.joined || !actor.record) return actor.isOver ? "done" : "pending";
     try {
       await remove(actor.record);
       return "pending";
@@ -56,7 +52,7 @@ export function removalStage<State extends SandboxState | StoredState, Native ex
       const mayBeGone =
         hasCode(error, "NOT_FOUND") ||
         (actor.isOver && hasCode(error, "CONFLICT", "INVALID_ARGUMENT"));
-      const evidence = mayBeGone ? await observe(undefined) : "absent";
+      const evidence = mayBeGone ? await observe() : "absent";
       if (evidence === "absent") throw error;
       return evidence;
     }

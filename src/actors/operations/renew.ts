@@ -6,34 +6,32 @@ import { restate } from "../failures.js";
 import { outlasts } from "../keep-alive.js";
 import { Line } from "../line.js";
 import { Operation } from "../operation.js";
-import type { Evidence, Plan, Submission, Token } from "../plan.js";
-import type { Runtime } from "../runtime.js";
+import {
+  type Evidence,
+  type Plan,
+  readToken,
+  type Sending,
+  type Ticket,
+  type Token,
+} from "../plan.js";
 import type { SandboxActor } from "../sandbox.js";
-import { readToken } from "./token.js";
 
 /** Renewals have a line of their own, so that they never hold up a command. */
 const queues = new WeakMap<SandboxActor, Line>();
 
-export function planRenew(
-  runtime: Runtime,
-  sandbox: SandboxActor,
-  submission: string,
-  token: Token,
-): Plan<RenewResult> {
-  const { seconds, before } = readToken(token, { seconds: z.number(), before: z.string() });
+export function planRenew(sandbox: SandboxActor, ticket: Ticket): Plan<RenewResult> {
+  const { seconds, before } = readToken(ticket, { seconds: z.number(), before: z.string() });
+  const { token } = ticket;
   let expiresAt: string | null = null;
   const send = async (): Promise<Evidence> => {
     const record = sandbox.recordFor("renew");
-    if (token.outlasts) {
-      expiresAt = record.expiresAt ?? null;
-      return "done";
-    }
-    const { sandboxes } = runtime.session;
+    expiresAt = record.expiresAt ?? null;
+    if (token.outlasts) return "done";
     const renew = (call: Call): Promise<SandboxRecord | void> | undefined =>
       token.leased && record.lease
-        ? sandboxes.extendLease?.(record, record.lease, call)
-        : sandboxes.renew?.(record, seconds, call);
-    const reply = await sandbox.lease.exclusively(() => runtime.caller.mutate(renew, {}));
+        ? sandbox.port.extendLease?.(record, record.lease, call)
+        : sandbox.port.renew?.(record, seconds, call);
+    const reply = await sandbox.lease.exclusively(() => sandbox.mutate(renew));
     if (!reply) return "pending";
     expiresAt = sandbox.sight(reply).record?.expiresAt ?? null;
     return "done";
@@ -48,49 +46,31 @@ export function planRenew(
     if (sighting.record.lease && !token.leased) return "absent";
     return accepted || token.outlasts || (expiresAt ?? "") !== before ? "done" : "absent";
   };
-  return {
-    kind: "renew",
-    submission,
-    token,
-    stages: [{ name: "renew", send, observe, repeatable: true }],
-    resourceId: () => sandbox.id,
-    result: () => ({ expiresAt }),
-  };
+  const stages = [{ name: "renew", send, observe, repeatable: true }] as const;
+  return { kind: "renew", resource: sandbox, stages, result: () => ({ expiresAt }), ...ticket };
 }
 
-/**
- * Without `named` seconds it never shortens: it restarts a lease, and leaves a later deadline as it
- * is.
- */
+/** Without `named` seconds it never shortens: it restarts a lease, and leaves a later deadline. */
 export function submitRenew(
-  runtime: Runtime,
   sandbox: SandboxActor,
   named: number | undefined,
-  { submission, ...as }: Submission,
-  signal: AbortSignal | undefined,
+  as: Sending,
 ): Promise<Operation<RenewResult>> {
-  runtime.require(
-    runtime.declares.expiry && runtime.session.sandboxes.renew !== undefined,
-    "renewing",
-  );
+  const { runtime } = sandbox;
+  runtime.require(runtime.declares.expiry && sandbox.port.renew !== undefined, "renewing");
   const queue = queues.get(sandbox) ?? new Line();
   queues.set(sandbox, queue);
-  return Operation.inLine(
-    runtime,
-    queue,
-    { ...as, key: String(named) },
-    signal,
-    async (preparing) => {
-      await sandbox.queue.drain(preparing);
-      const record = await sandbox.ensure("renew", preparing, { fresh: true });
-      const seconds = named ?? runtime.session.defaults.lifetimeSeconds;
-      const token: Token = { sandbox: sandbox.id, seconds, before: record.expiresAt ?? "" };
-      // An adapter without leases may leave `expiresAt` out although there is a deadline.
-      const isEndless = runtime.declares.lease !== undefined && record.expiresAt === undefined;
-      if (named === undefined && record.lease) token.leased = true;
-      else if (named === undefined && (isEndless || outlasts(runtime, record, seconds)))
-        token.outlasts = true;
-      return planRenew(runtime, sandbox, submission, token);
-    },
-  );
+  const key = String(named);
+  return Operation.inLine({ runtime, queue }, { key, ...as }, async (signal, submission) => {
+    await sandbox.queue.drain(signal);
+    const record = await sandbox.ensure("renew", signal, true);
+    const seconds = named ?? runtime.session.defaults.lifetimeSeconds;
+    const token: Token = { sandbox: sandbox.id, seconds, before: record.expiresAt ?? "" };
+    // An adapter without leases may leave `expiresAt` out although there is a deadline.
+    const isEndless = runtime.declares.lease !== undefined && record.expiresAt === undefined;
+    if (named === undefined && record.lease) token.leased = true;
+    else if (named === undefined && (isEndless || outlasts(sandbox, seconds)))
+      token.outlasts = true;
+    return planRenew(sandbox, { submission, token });
+  });
 }

@@ -1,10 +1,10 @@
+import type { BeachsideError } from "../../contract/errors.js";
 import type { ProcessRequest, ProcessStatus } from "../../contract/guest.js";
-import type { Evidence, Plan, Subject, Token } from "../plan.js";
+import { neverSent } from "../failures.js";
+import type { Evidence, Plan, Subject, Ticket } from "../plan.js";
 import { ProcessActor } from "../process.js";
-import type { Runtime } from "../runtime.js";
 import type { SandboxActor } from "../sandbox.js";
-import { identityIn, onClaim, whenStopped } from "./launch.js";
-import { neverSent } from "./stored.js";
+import { claimed, identityIn, whenStopped } from "./claim.js";
 
 /** A keyed start may join a process that this client already follows, which must stay as it is. */
 function processSubject(process: ProcessActor): Subject {
@@ -20,40 +20,37 @@ function processSubject(process: ProcessActor): Subject {
 }
 
 export function planStart(
-  runtime: Runtime,
   sandbox: SandboxActor,
-  submission: string,
-  token: Token,
+  ticket: Ticket,
   request?: ProcessRequest,
 ): Plan<ProcessActor> {
-  const own = ProcessActor.for(runtime, sandbox, submission);
-  const identity = request ?? identityIn(submission, token);
+  const own = ProcessActor.for(sandbox, ticket.submission);
+  const identity = request ?? identityIn(ticket);
   let process = own;
   /** A named start may turn out to be about a process that was already running. */
-  const found = (status: ProcessStatus): Evidence => {
-    if (status.id) process = ProcessActor.for(runtime, sandbox, status.id);
+  const judge = (status: ProcessStatus | null): Evidence => {
+    if (!status) return "absent";
+    if (status.id) process = ProcessActor.for(sandbox, status.id);
     if (request) process.describe(request);
     process.report(status);
     return "done";
   };
   if (request) own.describe(request);
-  const send = async (): Promise<Evidence> => {
-    const given = request ?? neverSent();
-    const secrets = Object.values(given.env);
-    return found(await own.mutate((port, call) => port.start(given, call), undefined, secrets));
-  };
-  const observe = (signal: AbortSignal): Promise<Evidence> =>
-    own
-      .look(identity, 0, signal)
-      .then((status) => (status ? found(status) : "absent"), whenStopped(sandbox));
+  const stage = claimed(sandbox, identity, ticket.token, {
+    name: "start",
+    send: () => own.mutate((port, call) => port.start(request ?? neverSent(), call)).then(judge),
+    observe: (signal) =>
+      own
+        .look(identity, 0, signal)
+        .then(judge, (error: BeachsideError) => whenStopped(sandbox, error)),
+  });
   return {
     kind: "process.start",
-    submission,
-    token,
-    stages: [{ name: "start", send, observe, ...onClaim(sandbox, identity, token, observe) }],
-    subject: token.named ? undefined : processSubject(own),
-    resourceId: () => sandbox.id,
+    resource: sandbox,
+    stages: [stage],
+    subject: ticket.token.named ? undefined : processSubject(own),
     details: () => ({ program: process.program }),
     result: () => process,
+    ...ticket,
   };
 }

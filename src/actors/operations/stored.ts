@@ -1,40 +1,32 @@
 // Making and deleting snapshots, volumes and images.
 import type { Call } from "../../contract/call.js";
-import { BeachsideError, type Outcome } from "../../contract/errors.js";
+import { BeachsideError } from "../../contract/errors.js";
 import type { StoredKind, StoredState } from "../../contract/states.js";
-import { refusal } from "../failures.js";
+import { neverSent } from "../failures.js";
+import { ignore } from "../notify.js";
 import { Operation } from "../operation.js";
-import type { Evidence, Plan, Stage, Submission, Token } from "../plan.js";
+import type { Evidence, Plan, Sending, Stage, Ticket, Token } from "../plan.js";
 import type { Sighting } from "../resource.js";
 import type { Runtime } from "../runtime.js";
-import { type StoredActor, storedPort, type StoredRecords } from "../stored.js";
+import { StoredActor, type StoredRecords } from "../stored.js";
 import { removalStage } from "./removal.js";
-import { noteStored, storedFrom } from "./token.js";
 
-type Make<Kind extends StoredKind> = (call: Call) => Promise<StoredRecords[Kind] | void>;
+type Make<Kind extends StoredKind> = (
+  call: Call,
+) => Promise<StoredRecords[Kind] | void> | undefined;
 
-/** A recovered operation no longer has its input, and never sends its first request. */
-export function neverSent(): never {
-  throw refusal(
-    "UNSUPPORTED",
-    "A recovered operation does not hold its input. Make the call again.",
-  );
-}
-
-export function allocated(actor: StoredActor<StoredKind> | undefined): Outcome {
-  return actor?.identified && !actor.isOver ? { [actor.kind]: actor.reference } : {};
-}
+const MAKING = { snapshot: "capture", volume: "create", image: "build" };
 
 /** The stage that makes a stored resource. It runs that resource's chart, whatever it is part of. */
 export function makingStage<Kind extends StoredKind>(
-  runtime: Runtime,
-  name: string,
-  { actor, submission, token }: { actor: StoredActor<Kind>; submission: string; token: Token },
-  make: Make<Kind>,
+  actor: StoredActor<Kind>,
+  { submission, token }: Ticket,
+  make: Make<Kind> = neverSent,
 ): Stage {
+  const { declares, settings } = actor.runtime;
   const judge = (sighting: Sighting<StoredState, StoredRecords[Kind]>): Evidence => {
     if (!actor.identified) return "absent";
-    noteStored(token, actor);
+    actor.noteIn(token);
     actor.report(sighting, submission);
     const { state } = sighting;
     if (state === "ready" || state === "unavailable") return "done";
@@ -43,13 +35,12 @@ export function makingStage<Kind extends StoredKind>(
     return { failed: new BeachsideError("UNAVAILABLE", message, { effect: "partial" }) };
   };
   return {
-    name,
-    repeatable:
-      make !== neverSent && runtime.declares[`${actor.kind}s`]?.uniqueSubmissions === true,
-    budgetSeconds: actor.kind === "volume" ? undefined : runtime.settings.captureSeconds,
+    name: MAKING[actor.kind],
+    repeatable: make !== neverSent && declares[`${actor.kind}s`]?.uniqueSubmissions === true,
+    budgetSeconds: actor.kind === "volume" ? undefined : settings.captureSeconds,
     async send() {
       actor.send("create");
-      const record = await runtime.caller.mutate(make, {});
+      const record = await actor.mutate(make);
       return record ? judge(actor.sight(record)) : "pending";
     },
     observe: async (signal) => judge(await actor.poll(signal)),
@@ -59,68 +50,45 @@ export function makingStage<Kind extends StoredKind>(
 export function planMake<Kind extends "volume" | "image">(
   runtime: Runtime,
   kind: Kind,
-  submission: string,
-  token: Token,
-  make: Make<Kind> = neverSent,
+  ticket: Ticket,
+  make?: Make<Kind>,
 ): Plan<StoredActor<Kind>> {
-  const actor = storedFrom(runtime, kind, submission, token);
-  const name = kind === "volume" ? "create" : "build";
+  const actor = StoredActor.saved(runtime, kind, ticket);
   return {
     kind: kind === "volume" ? "volume.create" : "image.build",
-    submission,
-    token,
-    stages: [makingStage(runtime, name, { actor, submission, token }, make)],
-    subject: actor.subject(submission),
-    resourceId: () => actor.id,
-    outcome: () => allocated(actor),
+    resource: actor,
+    stages: [makingStage(actor, ticket, make)],
+    subject: actor.subject(ticket.submission),
+    outcome: () => actor.outcome,
     result: () => actor,
+    ...ticket,
   };
 }
 
 export function planDelete(
-  runtime: Runtime,
   actor: StoredActor<StoredKind>,
-  submission: string,
-  token: Token,
-  sends: boolean,
+  ticket: Ticket,
+  sends = false,
 ): Plan<undefined> {
-  const remove = (record: StoredRecords[StoredKind]): Promise<void> =>
-    runtime.caller.mutate((call) => storedPort(runtime, actor.kind).delete(record, call), {});
-  return {
-    kind: `${actor.kind}.delete`,
-    submission,
-    token,
-    stages: [
-      removalStage(actor, {
-        name: "delete",
-        submission,
-        remove: token.joined ? undefined : remove,
-      }),
-    ],
-    subject: actor.subject(submission, sends ? "delete" : undefined),
-    resourceId: () => actor.id,
-    result: () => undefined,
-  };
+  const stage = removalStage(actor, ticket, {
+    name: "delete",
+    remove: (record) => actor.mutate((call) => actor.port.delete(record, call)),
+  });
+  const subject = actor.subject(ticket.submission, sends ? "delete" : undefined);
+  const kind = `${actor.kind}.delete` as const;
+  return { kind, resource: actor, stages: [stage], subject, result: ignore, ...ticket };
 }
 
 /** Deleting what is already gone succeeds. */
 export function submitDelete(
-  runtime: Runtime,
   actor: StoredActor<StoredKind>,
-  { submission, ...as }: Submission,
-  signal: AbortSignal | undefined,
+  as: Sending = {},
 ): Promise<Operation<undefined>> {
-  return Operation.inLine(
-    runtime,
-    actor.queue,
-    { ...as, key: "delete" },
-    signal,
-    async (preparing) => {
-      if (!actor.isOver) await actor.settle(preparing);
-      const sends = actor.allows("delete");
-      const token: Token = { deletes: true, ...(!sends && { joined: true }) };
-      noteStored(token, actor);
-      return planDelete(runtime, actor, submission, token, sends);
-    },
-  );
+  return Operation.inLine(actor, { key: "delete", ...as }, async (signal, submission) => {
+    if (!actor.isOver) await actor.settle(signal);
+    const sends = actor.allows("delete");
+    const token: Token = { deletes: true, ...(!sends && { joined: true }) };
+    actor.noteIn(token);
+    return planDelete(actor, { submission, token }, sends);
+  });
 }

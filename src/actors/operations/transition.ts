@@ -1,18 +1,23 @@
 // Suspending and resuming.
 import * as z from "zod";
 import type { Call } from "../../contract/call.js";
-import { BeachsideError } from "../../contract/errors.js";
+import { BeachsideError, type ErrorCode } from "../../contract/errors.js";
 import type { ResumeResult, SuspendResult } from "../../contract/reports.js";
 import type { SandboxRecord } from "../../contract/session.js";
 import type { SandboxState } from "../../contract/states.js";
 import { Preserve } from "../../contract/values.js";
+import { neverSent } from "../failures.js";
 import { Operation } from "../operation.js";
-import type { Evidence, Plan, Stage, Submission, Token } from "../plan.js";
+import {
+  type Evidence,
+  type Plan,
+  readToken,
+  type Sending,
+  type Stage,
+  type Ticket,
+} from "../plan.js";
 import type { Sighting } from "../resource.js";
-import type { Runtime } from "../runtime.js";
 import type { SandboxActor } from "../sandbox.js";
-import { neverSent } from "./stored.js";
-import { readToken } from "./token.js";
 
 type Seen = Sighting<SandboxState, SandboxRecord>;
 
@@ -37,23 +42,20 @@ export const RESUME: Course = {
   to: ["running"],
 };
 
-/**
- * The stage that suspends or resumes a sandbox. `show` gets each read except those that still show
- * the old state.
- */
+const UNDONE =
+  "the provider accepted it, but the sandbox is as before. Another client may have undone it";
+
+/** The stage that suspends or resumes. `show` gets each read that no longer has the old state. */
 export function transitionStage(
-  runtime: Runtime,
   sandbox: SandboxActor,
   { name, from, via, to }: Course,
   mutation: (record: SandboxRecord, call: Call) => Promise<SandboxRecord | void> | undefined,
   show: (sighting: Seen) => void,
 ): Stage {
-  const failure = (code: "CONFLICT" | "NOT_FOUND" | "UNAVAILABLE", what: string): BeachsideError =>
-    new BeachsideError(
-      code,
-      `The ${name} of sandbox ${sandbox.id} did not complete: ${what}.${sandbox.because}`,
-      { effect: "unknown" },
-    );
+  const failure = (code: ErrorCode, what: string): BeachsideError => {
+    const message = `The ${name} of sandbox ${sandbox.id} did not complete: ${what}.${sandbox.because}`;
+    return new BeachsideError(code, message, { effect: "unknown" });
+  };
   let hasMoved = false;
   const judge = (sighting: Seen): Evidence => {
     const { state, record } = sighting;
@@ -78,160 +80,98 @@ export function transitionStage(
     undoable: true,
     async send() {
       const record = sandbox.record ?? neverSent();
-      const reply = await sandbox.lease.exclusively(() =>
-        runtime.caller.mutate((call) => mutation(record, call), {
-          secrets: sandbox.secrets,
-        }),
-      );
+      const change = (call: Call): ReturnType<typeof mutation> => mutation(record, call);
+      const reply = await sandbox.lease.exclusively(() => sandbox.mutate(change));
       return reply ? judge(sandbox.sight(reply)) : "pending";
     },
     observe: async (signal) => judge(await sandbox.poll(signal)),
-    silence: () =>
-      failure(
-        "CONFLICT",
-        "the provider accepted it, but the sandbox is as before. Another client may have undone it",
-      ),
+    silence: () => failure("CONFLICT", UNDONE),
   };
 }
 
 function planTransition<Result>(
   sandbox: SandboxActor,
-  kind: "suspend" | "resume",
-  { submission, token }: { submission: string; token: Token },
+  ticket: Ticket,
   stage: Stage,
   result: () => Result,
 ): Plan<Result> {
-  // Another client's equal call got there first, and this one shares its result.
-  const joined = token.joined === true;
-  // Calling off a stalled suspension leaves the sandbox running throughout.
-  const request = token.repairs ? "repair" : token.cancels ? undefined : kind;
-  return {
-    kind,
-    submission,
-    token,
-    stages: [joined ? { ...stage, send: () => Promise.resolve("done") } : stage],
-    subject: sandbox.subject(submission, joined ? undefined : request),
-    resourceId: () => sandbox.id,
-    result,
-  };
+  const kind = stage.name as "suspend" | "resume";
+  // `joined`: it shares the result of another client's equal call, which got there first.
+  // `cancels`: it calls off a stalled suspension, which leaves the sandbox running throughout.
+  const { joined, repairs, cancels } = ticket.token;
+  const request = repairs ? "repair" : cancels ? undefined : kind;
+  const subject = sandbox.subject(ticket.submission, joined ? undefined : request);
+  const stages = [joined ? { ...stage, send: async () => "done" as const } : stage] as const;
+  return { kind, resource: sandbox, stages, subject, result, ...ticket };
 }
 
-export function planSuspend(
-  runtime: Runtime,
-  sandbox: SandboxActor,
-  submission: string,
-  token: Token,
-): Plan<SuspendResult> {
-  const { preserve } = readToken(token, { preserve: z.enum(Preserve) });
+export function planSuspend(sandbox: SandboxActor, ticket: Ticket): Plan<SuspendResult> {
+  const { preserve } = readToken(ticket, { preserve: z.enum(Preserve) });
   let reached = sandbox.state;
   const stage = transitionStage(
-    runtime,
     sandbox,
     SUSPEND,
-    (record, call) => runtime.session.sandboxes.suspend?.(record, preserve, call),
+    (record, call) => sandbox.port.suspend?.(record, preserve, call),
     (sighting) => {
       reached = sighting.state;
-      sandbox.report(sighting, submission);
+      sandbox.report(sighting, ticket.submission);
     },
   );
-  return planTransition(sandbox, "suspend", { submission, token }, stage, () =>
+  return planTransition(sandbox, ticket, stage, () =>
     reached === "paused"
       ? { state: "paused", preserve: Preserve.FILESYSTEM_AND_MEMORY }
       : { state: "archived", preserve: Preserve.FILESYSTEM },
   );
 }
 
-export function planResume(
-  runtime: Runtime,
-  sandbox: SandboxActor,
-  submission: string,
-  token: Token,
-): Plan<ResumeResult> {
-  const { execution } = readToken(token, { execution: z.enum(["resumed", "fresh", "unknown"]) });
+export function planResume(sandbox: SandboxActor, ticket: Ticket): Plan<ResumeResult> {
+  const { execution } = readToken(ticket, { execution: z.enum(["resumed", "fresh", "unknown"]) });
   const stage = transitionStage(
-    runtime,
     sandbox,
-    token.repairs ? { ...RESUME, from: ["failed"] } : RESUME,
-    (record, call) => runtime.session.sandboxes.resume?.(record, call),
-    (sighting) =>
+    ticket.token.repairs ? { ...RESUME, from: ["failed"] } : RESUME,
+    (record, call) => sandbox.port.resume?.(record, call),
+    ({ state, stamp }) =>
       sandbox.report(
-        sighting.state === "creating" ? { ...sighting, state: "resuming" } : sighting,
-        submission,
+        { state: state === "creating" ? "resuming" : state, stamp },
+        ticket.submission,
       ),
   );
-  return planTransition(sandbox, "resume", { submission, token }, stage, () => ({
-    state: "running",
-    execution,
-  }));
+  return planTransition(sandbox, ticket, stage, () => ({ state: "running", execution }));
 }
 
 /** What suspending would keep. Throws if this sandbox does not qualify. */
-export async function checkSuspend(
-  runtime: Runtime,
-  sandbox: SandboxActor,
-  signal: AbortSignal | undefined,
-): Promise<Preserve> {
+export async function checkSuspend(sandbox: SandboxActor, signal?: AbortSignal): Promise<Preserve> {
+  const { runtime, port } = sandbox;
   const usual = runtime.require(runtime.declares.suspension?.[0], "suspending");
   const record = sandbox.recordFor("suspend");
-  const { sandboxes } = runtime.session;
-  return runtime.caller.read((call) => sandboxes.planSuspend?.(record, call) ?? usual, { signal });
+  return sandbox.read((call) => port.planSuspend?.(record, call) ?? usual, signal);
 }
 
 export function submitSuspend(
-  runtime: Runtime,
   sandbox: SandboxActor,
-  { submission, ...as }: Submission,
-  signal: AbortSignal | undefined,
+  as: Sending,
 ): Promise<Operation<SuspendResult>> {
-  runtime.require(
-    runtime.declares.suspension?.length && runtime.session.sandboxes.suspend !== undefined,
-    "suspending",
-  );
-  return Operation.inLine(
-    runtime,
-    sandbox.queue,
-    { ...as, key: "suspend" },
-    signal,
-    async (preparing) => {
-      const joined =
-        (await sandbox.settle(preparing)) === "suspending" && SUSPEND.to.includes(sandbox.state);
-      const preserve = joined
-        ? Preserve.FILESYSTEM
-        : await checkSuspend(runtime, sandbox, preparing);
-      const token = { sandbox: sandbox.id, preserve, joined };
-      return planSuspend(runtime, sandbox, submission, token);
-    },
-  );
+  const { runtime, port } = sandbox;
+  runtime.require(runtime.declares.suspension?.length && port.suspend !== undefined, "suspending");
+  return Operation.inLine(sandbox, { key: "suspend", ...as }, async (signal, submission) => {
+    const found = await sandbox.settle(signal);
+    const joined = found === "suspending" && SUSPEND.to.includes(sandbox.state);
+    const preserve = joined ? Preserve.FILESYSTEM : await checkSuspend(sandbox, signal);
+    return planSuspend(sandbox, { submission, token: { sandbox: sandbox.id, preserve, joined } });
+  });
 }
 
-export function submitResume(
-  runtime: Runtime,
-  sandbox: SandboxActor,
-  { submission, ...as }: Submission,
-  signal: AbortSignal | undefined,
-): Promise<Operation<ResumeResult>> {
-  runtime.require(runtime.session.sandboxes.resume !== undefined, "resuming");
-  return Operation.inLine(
-    runtime,
-    sandbox.queue,
-    { ...as, key: "resume" },
-    signal,
-    async (preparing) => {
-      const joined =
-        RESUME.via.includes(await sandbox.settle(preparing)) && sandbox.state === "running";
-      const repairs = runtime.declares.resumesFailed === true && sandbox.allows("repair");
-      const cancels = sandbox.state === "running" && sandbox.record?.stalledSuspend === true;
-      if (!joined && !repairs && !cancels) sandbox.recordFor("resume");
-      const kept = sandbox.state === "paused" ? "resumed" : "fresh";
-      const execution = joined || cancels ? "unknown" : kept;
-      const token = {
-        sandbox: sandbox.id,
-        execution,
-        joined,
-        ...(repairs && { repairs }),
-        ...(cancels && { cancels }),
-      };
-      return planResume(runtime, sandbox, submission, token);
-    },
-  );
+export function submitResume(sandbox: SandboxActor, as: Sending): Promise<Operation<ResumeResult>> {
+  const { runtime, port } = sandbox;
+  runtime.require(port.resume !== undefined, "resuming");
+  return Operation.inLine(sandbox, { key: "resume", ...as }, async (signal, submission) => {
+    const joined = RESUME.via.includes(await sandbox.settle(signal)) && sandbox.state === "running";
+    const repairs = runtime.declares.resumesFailed === true && sandbox.allows("repair");
+    const cancels = sandbox.state === "running" && sandbox.record?.stalledSuspend === true;
+    if (!joined && !repairs && !cancels) sandbox.recordFor("resume");
+    const kept = sandbox.state === "paused" ? "resumed" : "fresh";
+    const execution = joined || cancels ? "unknown" : kept;
+    const flags = { joined, ...(repairs && { repairs }), ...(cancels && { cancels }) };
+    return planResume(sandbox, { submission, token: { sandbox: sandbox.id, execution, ...flags } });
+  });
 }

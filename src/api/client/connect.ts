@@ -3,6 +3,7 @@ import { Caller } from "../../actors/caller.js";
 import { Runtime } from "../../actors/runtime.js";
 import type { ActorInspector } from "../../contract/actor.js";
 import type { AdapterDefinition, BoundAdapter } from "../../contract/adapter.js";
+import type { Call } from "../../contract/call.js";
 import { type ProviderClock, realClock } from "../../contract/clock.js";
 import type { Tracer } from "../../contract/events.js";
 import { parse } from "../../contract/parse.js";
@@ -14,8 +15,8 @@ import {
 import type { AdapterSession } from "../../contract/session.js";
 import { storagePolicySchema } from "../../contract/settings.js";
 import type { StoragePolicy } from "../../contract/values.js";
-import { Context } from "../context.js";
-import { callback, seconds, signalOptions } from "../schemas.js";
+import { signalOptions } from "../options.js";
+import { callback, seconds } from "../schemas.js";
 import { type BeachsideClient, Client } from "./client.js";
 
 /** The client's own settings, which are the same for every provider. */
@@ -104,10 +105,17 @@ function connect<Credentials extends z.ZodType, Config extends z.ZodType>(
   setup: AdapterSetup<Credentials, Config>,
 ): Promise<BeachsideClient>;
 async function connect(setup: BoundAdapter, options?: ConnectOptions): Promise<Client> {
-  const { adapter, signal, reconcileSeconds, waitSeconds, requestSeconds, cleanup, ...given } =
-    parse(setupSchema, { ...setup, ...options }, "connect options");
-  const credentials = parse(adapter.credentials, given.credentials, `${adapter.name} credentials`);
-  const config = parse(adapter.config, given.config, `${adapter.name} config`);
+  const {
+    adapter,
+    credentials: keys,
+    config: written,
+    signal,
+    reconcileSeconds,
+    ...given
+  } = parse(setupSchema, { ...setup, ...options }, "connect options");
+  const { waitSeconds, requestSeconds, cleanup } = given;
+  const credentials = parse(adapter.credentials, keys, `${adapter.name} credentials`);
+  const config = parse(adapter.config, written, `${adapter.name} config`);
   const budget = waitSeconds ?? 300;
   const caller = new Caller(
     {
@@ -119,9 +127,7 @@ async function connect(setup: BoundAdapter, options?: ConnectOptions): Promise<C
     stringsIn(credentials),
   );
 
-  const open = async (
-    call: Parameters<AdapterDefinition["connect"]>[1],
-  ): Promise<AdapterSession> => {
+  const open = async (call: Call): Promise<AdapterSession> => {
     const opened = await adapter.connect({ credentials, config }, call);
     // If the caller has given up, nobody else will close this session.
     if (call.signal.aborted) await opened.close?.();
@@ -138,26 +144,14 @@ async function connect(setup: BoundAdapter, options?: ConnectOptions): Promise<C
   // Every reference shares this object.
   Object.freeze(origin.scope);
 
-  const { limits, retryRefusals, onReference, tracer, clock, inspect } = given;
   const settings = {
-    limits,
-    retryRefusals,
-    onReference,
-    tracer,
-    inspect,
-    clock,
+    ...given,
+    storage: cleanup.storage ?? session.defaults.storage,
     captureSeconds: waitSeconds ?? 1800,
     holdSeconds: requestSeconds ?? Infinity,
   };
-  const runtime = new Runtime(
-    caller,
-    session,
-    { ...adapter.declares, ...session.declares },
-    origin,
-    settings,
-  );
-  const storage = cleanup.storage ?? session.defaults.storage;
-  return new Client(new Context(runtime, storage));
+  const declares = { ...adapter.declares, ...session.declares };
+  return new Client(new Runtime(caller, session, declares, origin, settings));
 }
 
 /** The entry point: `await Beachside.connect(local())`. */

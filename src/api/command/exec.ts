@@ -2,27 +2,36 @@
 import { createHash } from "node:crypto";
 import * as z from "zod";
 import { refusal } from "../../actors/failures.js";
-import { fingerprintOf } from "../../actors/identity.js";
+import { fingerprintOf, identify } from "../../actors/identity.js";
 import type { OutputListener } from "../../actors/live-output.js";
-import { Operation as OperationActor } from "../../actors/operation.js";
+import { Operation } from "../../actors/operation.js";
+import { ticketFor } from "../../actors/operations/claim.js";
 import { type Execution, planExec } from "../../actors/operations/exec.js";
-import { tokenFor } from "../../actors/operations/launch.js";
-import type { Submission } from "../../actors/plan.js";
+import type { Sending, Token } from "../../actors/plan.js";
 import type { SandboxActor } from "../../actors/sandbox.js";
 import { NonzeroExitError } from "../../contract/errors.js";
 import type { CommandRequest, LaunchIdentity } from "../../contract/guest.js";
 import type { ExecOutput } from "../../contract/output.js";
 import { parse } from "../../contract/parse.js";
-import type { OutputStream } from "../../contract/values.js";
-import type { Context } from "../context.js";
-import { type Begun, begun, type Presenter } from "../operation/begun.js";
-import type { KeyedOptions } from "../options.js";
+import type { Command, OutputStream, Variables } from "../../contract/values.js";
+import type { Begun } from "../operation/begun.js";
+import { keyedOptions, type KeyedOptions, optionsOf } from "../options.js";
 import * as schema from "../schemas.js";
-import { identify, type LaunchInput } from "./launch.js";
 
 const { MiB } = schema;
 /** Lets a command that is killed at its deadline still answer the request that started it. */
 const HOLD_PAST_DEADLINE = 5;
+
+/** What commands, processes and terminals share. */
+export interface LaunchInput {
+  /** A string runs in bash, or in sh without it. An array is literal arguments, read by no shell. */
+  command: Command | readonly string[] | string;
+  /** Relative to the guest user's home, which is also the default. */
+  cwd?: string | undefined;
+  env?: Variables | undefined;
+  /** Runs it as this user, where the guest user is root or has sudo. Needs Python 3. */
+  user?: string | undefined;
+}
 
 /** A command for `box.exec()`, with its input and limits. */
 export interface ExecInput extends LaunchInput {
@@ -75,7 +84,7 @@ const execInput = z.strictObject(
         : undefined,
   },
 );
-const execOptions = schema.keyedOptions.extend({
+const execOptions = keyedOptions.extend({
   onOutput: schema.callback<OutputListener>().optional(),
   check: z.boolean().default(true),
   onAbort: z.literal("terminate").optional(),
@@ -86,114 +95,74 @@ const isRecord = (value: unknown): value is Record<string, unknown> =>
 
 /** Moves the input's fields out of the options. */
 function sorted(written: unknown, options: unknown): [input: unknown, options: unknown] {
-  const input =
-    typeof written === "string" || Array.isArray(written)
-      ? { command: written as unknown }
-      : written;
+  const isBare = typeof written === "string" || Array.isArray(written);
+  const input = isBare ? { command: written as unknown } : written;
   if (!isRecord(input) || !isRecord(options)) return [input, options];
   const entries = Object.entries(options);
   const moved = entries.filter(([field, value]) => FIELDS.includes(field) && value !== undefined);
   const [twice] = moved.find(([field]) => input[field] !== undefined) ?? [];
-  if (twice)
-    throw refusal(
-      "INVALID_ARGUMENT",
-      `${twice} is in both the input and the options. Give it once.`,
-    );
+  const message = `${twice} is in both the input and the options. Give it once.`;
+  if (twice) throw refusal("INVALID_ARGUMENT", message);
   const rest = entries.filter(([field]) => !FIELDS.includes(field));
   return [{ ...input, ...Object.fromEntries(moved) }, Object.fromEntries(rest)];
 }
 
 export interface ExecCall extends Pick<CommandRequest, "session">, Pick<Execution, "onReport"> {
   readonly input: unknown;
-  /**
-   * Whether the caller waits for the result, so that the request that starts the command can also
-   * return it.
-   */
+  /** The caller waits for the result, so the request that starts the command can also bring it. */
   readonly waits: boolean;
-  readonly prepared?: Submission & { readonly identity: string };
+  readonly as?: Sending;
 }
 
 export async function beginExec(
-  context: Context,
   sandbox: SandboxActor,
-  { input: written, waits, prepared, session, onReport }: ExecCall,
-  allOptions: unknown,
-): Promise<Begun<"exec", ExecOutput>> {
-  const { runtime } = context;
-  const [input, options] = sorted(written, allOptions);
-  const { signal, pollMs, idempotencyKey, onOutput, check, onAbort } = context.options(
-    execOptions,
-    options,
-  );
-  const { maxOutputBytes, keep, ...given } = parse(execInput, input, "exec input");
+  call: ExecCall,
+  written: unknown,
+): Promise<Begun<ExecOutput>> {
+  const [input, options] = sorted(call.input, written);
+  return startExec(sandbox, { ...call, input }, optionsOf(sandbox.runtime, execOptions, options));
+}
+
+/** Unlike `beginExec`, it works while the client is closing. */
+export async function startExec(
+  sandbox: SandboxActor,
+  { input, waits, as, session, onReport }: ExecCall,
+  { signal, pollMs, idempotencyKey: key, onOutput, check, onAbort }: z.output<typeof execOptions>,
+): Promise<Begun<ExecOutput>> {
+  const { runtime } = sandbox;
+  const { maxOutputBytes, keep: kept, ...given } = parse(execInput, input, "exec input");
   if (onOutput) runtime.require(runtime.declares.processes, "onOutput");
-  const whole = maxOutputBytes === undefined && keep === undefined;
-  const bounds = {
-    maxOutputBytes: maxOutputBytes ?? (whole ? 16 * MiB : MiB),
-    keep: keep ?? "start",
+  const whole = maxOutputBytes === undefined && kept === undefined;
+  const [limit, keep] = [maxOutputBytes ?? (whole ? 16 * MiB : MiB), kept ?? "start"];
+  const launch = { maxOutputBytes: limit, keep, session, ...given };
+  const described = (more?: object): object => {
+    const stdin = given.stdin && createHash("sha256").update(given.stdin).digest("hex");
+    return { ...launch, stdin, ...more };
   };
-  const stdin = (): unknown =>
-    given.stdin && createHash("sha256").update(given.stdin).digest("hex");
-  const described = (more?: object): object => ({
-    ...given,
-    ...bounds,
-    stdin: stdin(),
-    session,
-    ...more,
-  });
-  const identity: LaunchIdentity = prepared
-    ? { id: prepared.submission, fingerprint: fingerprintOf(prepared.identity, described()) }
-    : identify(context, "exec", idempotencyKey, described);
-  // Beachside 0.1's fingerprints had another default limit, and included whether `onOutput` was
-  // set.
-  const formerFingerprints =
-    idempotencyKey === undefined
-      ? undefined
-      : [false, true].map((live) =>
-          fingerprintOf(idempotencyKey, described({ maxOutputBytes: maxOutputBytes ?? MiB, live })),
-        );
+  const identity: LaunchIdentity =
+    as?.submission && as.identity
+      ? { id: as.submission, fingerprint: fingerprintOf(as.identity, described()) }
+      : identify(runtime.origin.scope, "exec", key, described);
+  // Beachside 0.1's fingerprints had another default limit, and said whether `onOutput` was set.
+  const former = (live: boolean): string =>
+    fingerprintOf(String(key), described({ maxOutputBytes: maxOutputBytes ?? MiB, live }));
+  const formerFingerprints = key === undefined ? undefined : [former(false), former(true)];
   await sandbox.running(signal);
 
   const deadline = given.deadlineSeconds;
-  const limits = { deadline, limit: bounds.maxOutputBytes, keep: bounds.keep, whole };
+  const ticket = ticketFor(sandbox, identity, { deadline, limit, keep, whole, check });
   const discardsOutput = waits && identity.fingerprint === undefined;
-  const plan = planExec(runtime, {
-    sandbox,
-    submission: identity.id,
-    token: { ...tokenFor(sandbox, identity), ...limits, check },
-    request: {
-      ...given,
-      ...bounds,
-      ...identity,
-      formerFingerprints,
-      discardsOutput,
-      session,
-      stopsWhenFull: session && whole,
-    },
-    onOutput,
-    onReport,
-    holdSeconds: waits
-      ? Math.ceil(Math.min(deadline + HOLD_PAST_DEADLINE, runtime.settings.holdSeconds))
-      : 0,
-  });
+  const stopsWhenFull = session && whole;
+  const request = { formerFingerprints, discardsOutput, stopsWhenFull, ...launch, ...identity };
+  const longest = Math.min(deadline + HOLD_PAST_DEADLINE, runtime.settings.holdSeconds);
+  const holdSeconds = waits ? Math.ceil(longest) : 0;
+  const plan = planExec(sandbox, ticket, { request, onOutput, onReport, holdSeconds });
   const kill = (): Promise<void> =>
-    sandbox.readGuest(({ commands }, call) => commands.cancel(identity.id, call), {});
-  const operation = new OperationActor(runtime, plan, prepared).begin();
-  return begun(
-    context,
-    "exec",
-    operation,
-    { signal, pollMs, onAbort: onAbort && kill },
-    presentOutput,
-  );
+    sandbox.readGuest(({ commands }, call) => commands.cancel(identity.id, call));
+  return { operation: Operation.begin(plan, as), signal, pollMs, onAbort: onAbort && kill };
 }
 
-export const presentOutput: Presenter<ExecOutput, ExecOutput> = (
-  _,
-  output,
-  { check, outOfMemory },
-) => {
-  if (check !== false && output.exitCode !== 0)
-    throw new NonzeroExitError(output, outOfMemory === true);
-  return output;
-};
+export function presentOutput(output: ExecOutput, { check, outOfMemory }: Token): ExecOutput {
+  if (check === false || output.exitCode === 0) return output;
+  throw new NonzeroExitError(output, outOfMemory === true);
+}

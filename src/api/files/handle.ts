@@ -3,19 +3,16 @@ import { refusal } from "../../actors/failures.js";
 import { changeFile } from "../../actors/operations/change-file.js";
 import type { SandboxActor } from "../../actors/sandbox.js";
 import { BeachsideError } from "../../contract/errors.js";
-import type { FileChange } from "../../contract/files.js";
 import { parse } from "../../contract/parse.js";
 import type { SandboxState } from "../../contract/states.js";
 import type { DirectoryEntry, FileStat, WalkEntry } from "../../contract/values.js";
 import { readStream, readWhole } from "../../transfers/read.js";
-import { Transfer, type TransferLimits } from "../../transfers/transfer.js";
+import { Transfer } from "../../transfers/transfer.js";
 import { atMost, exactFilter, list, walk } from "../../transfers/walk.js";
 import { writeStream, writeWhole } from "../../transfers/write.js";
-import type { Context } from "../context.js";
-import type { SignalOptions } from "../options.js";
+import { optionsOf, signalOptions, type SignalOptions } from "../options.js";
 import * as schema from "../schemas.js";
 import { Stateful } from "../stateful.js";
-import { type FileWatch, watchFiles } from "./watch.js";
 import * as rules from "./options.js";
 import {
   type DownloadOptions,
@@ -33,6 +30,7 @@ import {
   type WriteStreamOptions,
 } from "./options.js";
 import { decodeText, lines } from "./text.js";
+import { type FileWatch, watchFiles } from "./watch.js";
 
 /** A directory's immediate entries, and whether they are all of them. */
 export interface DirectoryListing {
@@ -51,20 +49,18 @@ export interface DownloadResult {
 
 /** A sandbox's file calls. Relative paths start at the guest user's home. */
 export abstract class SandboxFiles extends Stateful<SandboxState> {
-  readonly #context: Context;
   readonly #actor: SandboxActor;
 
   /** @internal */
-  protected constructor(context: Context, actor: SandboxActor) {
-    super(context, actor);
-    this.#context = context;
+  protected constructor(actor: SandboxActor) {
+    super(actor);
     this.#actor = actor;
   }
 
   /** A file's bytes, or a range of them. More than `maxBytes` is `OUTPUT_CAPACITY`, never cut short. */
   async readFile(path: string, options?: ReadOptions): Promise<Uint8Array> {
-    const { signal, ...range } = this.#context.options(rules.read, options);
-    const transfer = this.#transfer({ signal });
+    const { signal, ...range } = this.#options(rules.read, options);
+    const transfer = new Transfer(this.#actor, { signal });
     return transfer.run(() => readWhole(transfer, pathOf(path), range));
   }
 
@@ -75,16 +71,14 @@ export abstract class SandboxFiles extends Stateful<SandboxState> {
 
   /** Writes a whole file. If that fails, the old contents stay whole. */
   async writeFile(path: string, bytes: Uint8Array, options?: WriteOptions): Promise<void> {
-    const { signal, maxBytes, ...request } = this.#context.options(rules.write, options);
+    const { signal, maxBytes, ...request } = this.#options(rules.write, options);
     const change = { kind: "write", path: pathOf(path), isStream: false, ...request } as const;
     const { length } = parse(schema.bytes, bytes, "contents");
     if (maxBytes !== undefined && length > maxBytes) {
-      throw refusal(
-        "INVALID_ARGUMENT",
-        `The contents are ${length} bytes, over the limit of ${maxBytes}. Raise maxBytes, or leave it out.`,
-      );
+      const message = `The contents are ${length} bytes, over the limit of ${maxBytes}. Raise maxBytes, or leave it out.`;
+      throw refusal("INVALID_ARGUMENT", message);
     }
-    const transfer = this.#transfer({ signal });
+    const transfer = new Transfer(this.#actor, { signal });
     // Copied, so that the caller may reuse its buffer at once.
     await transfer.run(() => writeWhole(transfer, change, new Uint8Array(bytes)));
   }
@@ -96,20 +90,14 @@ export abstract class SandboxFiles extends Stateful<SandboxState> {
 
   /** Replaces text in one step, and keeps every other byte. No match, or several, is `CONFLICT`. */
   async editFile(path: string, edit: EditInput, options?: SignalOptions): Promise<void> {
-    const { signal } = this.#context.options(schema.signalOptions, options);
-    const change = {
-      kind: "edit",
-      path: pathOf(path),
-      ...parse(rules.edit, edit, "edit"),
-    } as const;
-    await this.#change(change, signal);
+    const { signal } = this.#options(signalOptions, options);
+    const given = { path: pathOf(path), ...parse(rules.edit, edit, "edit") };
+    await changeFile(this.#actor, { kind: "edit", ...given }, signal);
   }
 
-  /**
-   * Watches a directory tree. Resolves once the watch is in place, with the changes from then on.
-   */
+  /** Watches a directory tree. Resolves once the watch is in place, with the changes from then on. */
   watchFiles(path: string, options?: WatchOptions): Promise<FileWatch> {
-    return watchFiles(this.#context, this.#actor, path, options);
+    return watchFiles(this.#actor, path, options);
   }
 
   /** A file of any size, fetched at most 8 MiB ahead of what you have read. */
@@ -117,35 +105,23 @@ export abstract class SandboxFiles extends Stateful<SandboxState> {
     path: string,
     options?: TransferOptions & RangeOptions,
   ): AsyncGenerator<Uint8Array> {
-    const { offset, length, ...limits } = this.#context.options(rules.readStream, options);
+    const { offset, length, ...limits } = this.#options(rules.readStream, options);
     pathOf(path);
-    const transfer = this.#transfer(limits);
+    const transfer = new Transfer(this.#actor, limits);
     yield* transfer.yielding(readStream(transfer, path, { offset, length }));
   }
 
-  /**
-   * Writes a file of any size, which appears only once it is whole. Resolves with the bytes
-   * written.
-   */
+  /** Writes a file of any size, which appears only once it is whole. Gives the bytes written. */
   async writeFileStream(
     path: string,
     chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
     options?: WriteStreamOptions,
   ): Promise<number> {
-    const { overwrite, parents, mode, ...limits } = this.#context.options(
-      rules.writeStream,
-      options,
-    );
-    const change = {
-      kind: "write",
-      path: pathOf(path),
-      overwrite,
-      parents,
-      mode,
-      isStream: true,
-    } as const;
+    const { overwrite, parents, mode, ...limits } = this.#options(rules.writeStream, options);
+    const file = { path: pathOf(path), overwrite, parents, mode };
+    const change = { kind: "write", isStream: true, ...file } as const;
     const source = parse(rules.chunks, chunks, "chunks");
-    const transfer = this.#transfer(limits);
+    const transfer = new Transfer(this.#actor, limits);
     return transfer.run(() =>
       writeStream(transfer, change, source, (bytes) => transfer.report({ bytes })),
     );
@@ -156,13 +132,13 @@ export abstract class SandboxFiles extends Stateful<SandboxState> {
     path: string,
     options?: TransferOptions & { maxLineBytes?: number | undefined },
   ): AsyncGenerator<string> {
-    const { maxLineBytes, ...limits } = this.#context.options(rules.lines, options);
+    const { maxLineBytes, ...limits } = this.#options(rules.lines, options);
     yield* lines(this.readFileStream(path, limits), path, maxLineBytes);
   }
 
   /** A directory's own entries, sorted by name, and whether those are all of them. */
   async readDirectory(path: string, options?: SignalOptions): Promise<DirectoryListing> {
-    const transfer = this.#transfer(this.#context.options(schema.signalOptions, options));
+    const transfer = new Transfer(this.#actor, this.#options(signalOptions, options));
     const entries = await transfer.run(() => list(transfer, pathOf(path), MOST_ENTRIES));
     return {
       entries: entries.slice(0, MOST_ENTRIES),
@@ -183,9 +159,9 @@ export abstract class SandboxFiles extends Stateful<SandboxState> {
 
   /** Everything under a directory, depth first. It follows no link. */
   async *walkFiles(path: string, options?: WalkOptions): AsyncGenerator<WalkEntry> {
-    const { maxDepth, maxEntries, exclude, ...limits } = this.#context.options(rules.walk, options);
+    const { maxDepth, maxEntries, exclude, ...limits } = this.#options(rules.walk, options);
     pathOf(path);
-    const transfer = this.#transfer(limits);
+    const transfer = new Transfer(this.#actor, limits);
     const entries = walk(transfer, path, { maxDepth, filter: exactFilter(exclude) });
     yield* transfer.yielding(atMost(entries, path, maxEntries));
   }
@@ -195,7 +171,7 @@ export abstract class SandboxFiles extends Stateful<SandboxState> {
     path: string,
     options?: SignalOptions & { followSymlinks?: boolean | undefined },
   ): Promise<FileStat> {
-    const stat = await this.#stat(pathOf(path), this.#context.options(rules.stat, options));
+    const stat = await this.#stat(pathOf(path), this.#options(rules.stat, options));
     if (stat) return stat;
     throw new BeachsideError("NOT_FOUND", `No such file or directory: ${JSON.stringify(path)}.`, {
       effect: "none",
@@ -205,7 +181,7 @@ export abstract class SandboxFiles extends Stateful<SandboxState> {
 
   /** False only when the entry is confirmed absent. A dangling link exists. */
   async fileExists(path: string, options?: SignalOptions): Promise<boolean> {
-    const { signal } = this.#context.options(schema.signalOptions, options);
+    const { signal } = this.#options(signalOptions, options);
     return (await this.#stat(pathOf(path), { signal, followSymlinks: false })) !== null;
   }
 
@@ -214,8 +190,8 @@ export abstract class SandboxFiles extends Stateful<SandboxState> {
     path: string,
     options?: SignalOptions & { recursive?: boolean | undefined },
   ): Promise<void> {
-    const { signal, recursive } = this.#context.options(rules.recursive, options);
-    await this.#change({ kind: "mkdir", path: pathOf(path), recursive }, signal);
+    const { signal, recursive } = this.#options(rules.recursive, options);
+    await changeFile(this.#actor, { kind: "mkdir", path: pathOf(path), recursive }, signal);
   }
 
   /** Removes a file, link or empty directory, and with `recursive` any tree. A missing one is a success. */
@@ -223,29 +199,29 @@ export abstract class SandboxFiles extends Stateful<SandboxState> {
     path: string,
     options?: SignalOptions & { recursive?: boolean | undefined },
   ): Promise<void> {
-    const { signal, recursive } = this.#context.options(rules.recursive, options);
-    await this.#change({ kind: "remove", path: pathOf(path), recursive }, signal);
+    const { signal, recursive } = this.#options(rules.recursive, options);
+    await changeFile(this.#actor, { kind: "remove", path: pathOf(path), recursive }, signal);
   }
 
   /** Copies a regular file's bytes. */
   async copyFile(source: string, destination: string, options?: OverwriteOptions): Promise<void> {
-    const { signal, overwrite } = this.#context.options(rules.overwrite, options);
+    const { signal, overwrite } = this.#options(rules.overwrite, options);
     const paths = { source: pathOf(source), path: pathOf(destination) };
-    await this.#change({ kind: "copy", ...paths, overwrite }, signal);
+    await changeFile(this.#actor, { kind: "copy", ...paths, overwrite }, signal);
   }
 
   /** Renames an entry. Across filesystems it fails and leaves the source as it was. */
   async moveFile(source: string, destination: string, options?: OverwriteOptions): Promise<void> {
-    const { signal, overwrite } = this.#context.options(rules.overwrite, options);
+    const { signal, overwrite } = this.#options(rules.overwrite, options);
     const paths = { source: pathOf(source), path: pathOf(destination) };
-    await this.#change({ kind: "move", ...paths, overwrite }, signal);
+    await changeFile(this.#actor, { kind: "move", ...paths, overwrite }, signal);
   }
 
   /** Copies a local directory's contents into one in the sandbox, with modes and links. */
   async uploadDirectory(localPath: string, path: string, options?: UploadOptions): Promise<void> {
-    const checked = this.#context.options(rules.upload, options);
+    const checked = this.#options(rules.upload, options);
     const { uploadTree } = await import("../../transfers/trees.js");
-    const transfer = this.#transfer(checked);
+    const transfer = new Transfer(this.#actor, checked);
     await transfer.run(() => uploadTree(transfer, pathOf(localPath), pathOf(path), checked));
   }
 
@@ -255,9 +231,9 @@ export abstract class SandboxFiles extends Stateful<SandboxState> {
     localPath: string,
     options?: DownloadOptions,
   ): Promise<DownloadResult> {
-    const checked = this.#context.options(rules.download, options);
+    const checked = this.#options(rules.download, options);
     const { downloadTree } = await import("../../transfers/trees.js");
-    const transfer = this.#transfer(checked);
+    const transfer = new Transfer(this.#actor, checked);
     const skippedLinks = await transfer.run(() =>
       downloadTree(transfer, pathOf(path), pathOf(localPath), checked),
     );
@@ -273,11 +249,7 @@ export abstract class SandboxFiles extends Stateful<SandboxState> {
     });
   }
 
-  #change(change: FileChange, signal: AbortSignal | undefined): Promise<void> {
-    return changeFile(this.#context.runtime, this.#actor, change, signal);
-  }
-
-  #transfer(limits: TransferLimits): Transfer {
-    return new Transfer(this.#context.runtime, this.#actor, limits);
+  #options<Output extends SignalOptions>(rule: z.ZodType<Output>, given: unknown): Output {
+    return optionsOf(this.#actor.runtime, rule, given);
   }
 }

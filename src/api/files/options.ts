@@ -1,12 +1,12 @@
 // The options of the file calls: what callers write, and how it is checked.
 import * as z from "zod";
+import type { TransferProgress } from "../../contract/files.js";
 import { ESCAPED_BYTE } from "../../contract/names.js";
 import { parse } from "../../contract/parse.js";
-import type { TransferProgress } from "../../contract/files.js";
-import type { SignalOptions } from "../options.js";
+import { signalOptions, type SignalOptions } from "../options.js";
 import * as schema from "../schemas.js";
 
-const { MiB, signalOptions } = schema;
+const { MiB } = schema;
 const flag = z.boolean().default(false);
 const size = z.int().nonnegative();
 

@@ -1,7 +1,7 @@
 import type { SandboxActor } from "../../actors/sandbox.js";
 import type { FileEvent } from "../../contract/files.js";
 import { Transfer } from "../../transfers/transfer.js";
-import type { Context } from "../context.js";
+import { optionsOf } from "../options.js";
 import { pathOf, watch } from "./options.js";
 
 /** The changes under a directory. Leaving a `for await` over it closes it. */
@@ -11,15 +11,14 @@ export interface FileWatch extends AsyncIterable<FileEvent>, AsyncDisposable {
 }
 
 export async function watchFiles(
-  context: Context,
   actor: SandboxActor,
   path: string,
   options: unknown,
 ): Promise<FileWatch> {
-  const { signal, exclude } = context.options(watch, options);
+  const { signal, exclude } = optionsOf(actor.runtime, watch, options);
   pathOf(path);
   const { Watcher } = await import("../../transfers/watch.js");
-  const transfer = new Transfer(context.runtime, actor, { signal });
+  const transfer = new Transfer(actor, { signal });
   const watcher = new Watcher(transfer, path, exclude);
   await transfer.opening(watcher.start());
   const events = watcher.events();

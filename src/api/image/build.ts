@@ -1,12 +1,14 @@
 // Checks the input of a build and starts it.
 import * as z from "zod";
-import { submissionFor } from "../../actors/identity.js";
-import { Operation as OperationActor } from "../../actors/operation.js";
-import { clearFailedBuild, planBuild } from "../../actors/operations/build.js";
-import { type StoredActor, storedPort } from "../../actors/stored.js";
+import { randomSubmission, submissionFor } from "../../actors/identity.js";
+import { Operation } from "../../actors/operation.js";
+import { planBuild } from "../../actors/operations/build.js";
+import { submitDelete } from "../../actors/operations/stored.js";
+import type { Sending } from "../../actors/plan.js";
+import type { Runtime } from "../../actors/runtime.js";
+import { StoredActor, storedPort } from "../../actors/stored.js";
 import { parse } from "../../contract/parse.js";
 import type { ImageReference } from "../../contract/references.js";
-import type { Dockerfile } from "../../contract/session.js";
 import { resourcesSchema } from "../../contract/settings.js";
 import type {
   DockerfileSource,
@@ -14,11 +16,9 @@ import type {
   PreparedImage,
   Resources,
 } from "../../contract/values.js";
-import type { Submission } from "../../actors/plan.js";
-import type { Context } from "../context.js";
-import { type Begun, begun, freshSubmission, type Presenter } from "../operation/begun.js";
-import type { WaitOptions } from "../options.js";
-import { callback, waitOptions } from "../schemas.js";
+import type { Begun } from "../operation/begun.js";
+import { optionsOf, waitOptions, type WaitOptions } from "../options.js";
+import { callback } from "../schemas.js";
 
 /** What image to build. */
 export interface ImageBuildInput {
@@ -60,46 +60,36 @@ const buildOptions = waitOptions.extend({
   onOutput: callback<NonNullable<BuildOptions["onOutput"]>>().optional(),
 });
 
-export const presentBuild: Presenter<StoredActor<"image">, ImageBuildResult> = (
-  _,
-  { id, reference },
-) => ({ prepared: { id, reference }, reference, retainedResources: [reference] });
-
-async function load(
-  { runtime }: Context,
-  source: DockerfileSource,
-  signal: AbortSignal | undefined,
-): Promise<Dockerfile> {
-  runtime.require(runtime.declares.images?.dockerfiles, "building from a Dockerfile");
-  const { readDockerfile } = await import("../../transfers/build/context.js");
-  return runtime.caller.scoped(signal, (reading) => readDockerfile(source, reading));
+export function presentBuild({ id, reference }: StoredActor<"image">): ImageBuildResult {
+  return { prepared: { id, reference }, reference, retainedResources: [reference] };
 }
 
 export async function beginBuild(
-  context: Context,
+  runtime: Runtime,
   input: unknown,
   options: unknown,
-  prepared?: Submission,
-): Promise<Begun<"image.build", ImageBuildResult>> {
-  const { runtime } = context;
-  const { onOutput, ...wait } = context.options(buildOptions, options);
+  as?: Sending,
+): Promise<Begun<StoredActor<"image">>> {
+  const { onOutput, signal, pollMs } = optionsOf(runtime, buildOptions, options);
   const { source, resources } = parse(buildInput, input, "image build input");
   storedPort(runtime, "image");
-  const dockerfile =
-    source.kind === "dockerfile" ? await load(context, source, wait.signal) : undefined;
-  let { submission, ...as } = prepared ?? freshSubmission();
-  if (dockerfile && !prepared) {
+  let submission = as?.submission ?? randomSubmission();
+  let dockerfile;
+  if (source.kind === "dockerfile") {
+    runtime.require(runtime.declares.images?.dockerfiles, "building from a Dockerfile");
+    const { readDockerfile } = await import("../../transfers/build/context.js");
+    dockerfile = await runtime.caller.scoped(signal, (reading) => readDockerfile(source, reading));
+  }
+  if (dockerfile && !as) {
     // Equal builds share a submission, and so one image, from whichever process they come.
     const key = [dockerfile.digest, resources?.vcpus, resources?.memoryMiB].join();
     submission = submissionFor(runtime.origin.scope, "build", key);
-    await clearFailedBuild(runtime, submission, wait.signal);
+    // One that failed or has lapsed still holds the name that this one needs.
+    const earlier = await StoredActor.find(runtime, "image", submission, { signal });
+    if (earlier && ["failed", "unavailable", "deleting"].includes(earlier.state))
+      await (await submitDelete(earlier, { signal })).wait({ signal });
   }
   const request = { submission, source: source.value, dockerfile, resources };
-  const plan = planBuild(
-    runtime,
-    request,
-    onOutput && ((text) => onOutput({ stream: "stdout", text })),
-  );
-  const operation = new OperationActor(runtime, plan, as).begin();
-  return begun(context, "image.build", operation, wait, presentBuild);
+  const onLog = onOutput && ((text: string): unknown => onOutput({ stream: "stdout", text }));
+  return { operation: Operation.begin(planBuild(runtime, request, onLog), as), signal, pollMs };
 }

@@ -1,5 +1,6 @@
+import type { Runtime } from "../../actors/runtime.js";
 import type { ImageInfo } from "../../contract/reports.js";
-import type { Context } from "../context.js";
+import { completed, submitted } from "../operation/begun.js";
 import type { OperationHandle } from "../operation/handle.js";
 import type { View } from "../stateful.js";
 import { Stored } from "../stored/handle.js";
@@ -9,6 +10,7 @@ import {
   type BuildOptions,
   type ImageBuildInput,
   type ImageBuildResult,
+  presentBuild,
 } from "./build.js";
 
 class BuiltImage extends Stored<"image", ImageInfo> {}
@@ -27,10 +29,10 @@ export interface ImageManager extends StoredManager<"image", ImageHandle, ImageI
   ): Promise<OperationHandle<ImageBuildResult, "image.build">>;
 }
 
-export function imageManager(context: Context): ImageManager {
+export function imageManager(runtime: Runtime): ImageManager {
   return {
-    ...storedManager(context, "image", (actor) => new BuiltImage(context, actor)),
-    build: async (input, options) => (await beginBuild(context, input, options)).completed(),
-    submitBuild: async (input, options) => (await beginBuild(context, input, options)).submitted(),
+    ...storedManager(runtime, "image", (actor) => new BuiltImage(actor)),
+    build: (input, options) => completed(beginBuild(runtime, input, options), presentBuild),
+    submitBuild: (input, options) => submitted(beginBuild(runtime, input, options), presentBuild),
   };
 }

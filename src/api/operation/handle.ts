@@ -1,10 +1,14 @@
 import type { Operation as OperationActor } from "../../actors/operation.js";
+import type { Token } from "../../actors/plan.js";
 import type { RecoveryReference } from "../../contract/references.js";
 import type { OperationKind, OperationState } from "../../contract/states.js";
-import type { Context } from "../context.js";
-import type { SignalOptions, WaitOptions } from "../options.js";
-import { signalOptions, waitOptions } from "../schemas.js";
+import { signalOf, type SignalOptions, waitOf, type WaitOptions } from "../options.js";
 import { Stateful, type View } from "../stateful.js";
+
+/** Turns an operation's internal result into its public one. */
+export type Presenter<Raw, Result> = (raw: Raw, token: Token) => Result;
+
+export const asItIs = (raw: unknown): never => raw as never;
 
 export class Operation<
   Result = unknown,
@@ -13,23 +17,16 @@ export class Operation<
   readonly kind: Kind;
   /** The handle lives in this process. Save `reference` to outlast it. */
   readonly durability = "process";
-  readonly #context: Context;
   readonly #actor: OperationActor<unknown>;
-  readonly #resultOf: (raw: unknown) => Result;
+  readonly #present: Presenter<never, Result>;
   #result: { value: Result } | undefined;
 
   /** @internal */
-  constructor(
-    context: Context,
-    kind: Kind,
-    actor: OperationActor<unknown>,
-    resultOf: (raw: unknown) => Result,
-  ) {
-    super(context, actor);
-    this.kind = kind;
-    this.#context = context;
+  constructor(actor: OperationActor<unknown>, present: Presenter<never, Result>) {
+    super(actor);
+    this.kind = actor.plan.kind as Kind;
     this.#actor = actor;
-    this.#resultOf = resultOf;
+    this.#present = present;
   }
 
   /** What `client.recover()` takes. It changes as the operation progresses: save the newest. */
@@ -39,13 +36,13 @@ export class Operation<
 
   /** Reads once. Gives the result, or null while it is not known. Throws if the operation failed. */
   async observe(options?: SignalOptions): Promise<Result | null> {
-    const raw = await this.#actor.observe(this.#context.options(signalOptions, options).signal);
-    return raw === null ? null : this.#present(raw);
+    const raw = await this.#actor.observe(signalOf(this.#actor.runtime, options));
+    return raw === null ? null : this.#resultOf(raw);
   }
 
   /** Polls until the result is known. */
   async wait(options?: WaitOptions): Promise<Result> {
-    return this.#present(await this.#actor.wait(this.#context.options(waitOptions, options)));
+    return this.#resultOf(await this.#actor.wait(waitOf(this.#actor.runtime, options)));
   }
 
   /**
@@ -53,12 +50,12 @@ export class Operation<
    * the newest saved reference, and call it from one process only.
    */
   async continue(options?: SignalOptions): Promise<SubmittedOperation<Result, Kind>> {
-    await this.#actor.continue(this.#context.options(signalOptions, options).signal);
+    await this.#actor.continue(signalOf(this.#actor.runtime, options));
     return this;
   }
 
-  #present(raw: unknown): Result {
-    this.#result ??= { value: this.#resultOf(raw) };
+  #resultOf(raw: unknown): Result {
+    this.#result ??= { value: this.#present(raw as never, this.#actor.plan.token) };
     return this.#result.value;
   }
 }

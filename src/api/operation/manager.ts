@@ -2,8 +2,9 @@
 import * as z from "zod";
 import { refusal } from "../../actors/failures.js";
 import { submissionFor } from "../../actors/identity.js";
-import type { Submission } from "../../actors/plan.js";
-import { SandboxActor } from "../../actors/sandbox.js";
+import type { Sending } from "../../actors/plan.js";
+import type { Runtime } from "../../actors/runtime.js";
+import type { SandboxActor } from "../../actors/sandbox.js";
 import { BeachsideError } from "../../contract/errors.js";
 import { parse } from "../../contract/parse.js";
 import type {
@@ -14,22 +15,28 @@ import type {
   VolumeReference,
 } from "../../contract/references.js";
 import type { Listing } from "../../contract/reports.js";
-import type { OperationKind, SandboxState } from "../../contract/states.js";
+import type { OperationKind, SandboxState, StoredKind } from "../../contract/states.js";
 import type { StoragePolicy } from "../../contract/values.js";
 import { beginExec, type ExecInput } from "../command/exec.js";
-import type { Context } from "../context.js";
 import { beginBuild, type ImageBuildInput } from "../image/build.js";
-import type { ListOptions, SignalOptions } from "../options.js";
+import {
+  type ListOptions,
+  optionsOf,
+  signalOf,
+  signalOptions,
+  type SignalOptions,
+} from "../options.js";
+import { sandboxOf, storedOf } from "../references.js";
 import { beginCreate, type CreateInput, type RestoreInput } from "../sandbox/create.js";
-import { presentCapture, presentSandbox } from "../sandbox/handle.js";
 import { beginDestroy, beginRenew, beginResume, beginSuspend } from "../sandbox/lifecycle.js";
 import { list } from "../sandbox/list.js";
-import { callback, key, signalOptions } from "../schemas.js";
+import { callback, key } from "../schemas.js";
 import { beginCapture, type SnapshotRequest } from "../snapshot/capture.js";
 import { beginDelete } from "../stored/handle.js";
 import { beginVolume, type VolumeInput } from "../volume/manager.js";
+import { type Begun, submitted } from "./begun.js";
 import type { OperationHandle } from "./handle.js";
-import { type OperationResults, recovered } from "./recover.js";
+import { type OperationResults, presenterOf, recovered } from "./recover.js";
 
 interface OnSandbox {
   sandbox: SandboxReference;
@@ -86,45 +93,33 @@ export interface OperationManager {
 }
 
 type Fields = Record<string, unknown>;
-type Begin<Subject = Fields> = (
-  context: Context,
+type Begin<Subject = Runtime> = (
   subject: Subject,
+  input: Fields,
   options: Fields,
-  as: Submission & { readonly identity: string },
-) => Promise<{ submitted(): Promise<unknown> }>;
-
-const sandboxIn = (context: Context, reference: unknown): SandboxActor =>
-  SandboxActor.for(context.runtime, context.reference("sandbox", reference).id);
-
-const deleting =
-  (kind: "snapshot" | "volume" | "image"): Begin =>
-  (context, { [kind]: reference, ...rest }, options, as) =>
-    beginDelete(context, context.stored(kind, reference), { ...rest, ...options }, as);
+  as: Sending,
+) => Promise<Begun<unknown>>;
 
 const onSandbox =
   (begin: Begin<SandboxActor>): Begin =>
-  (context, { sandbox, ...rest }, options, as) =>
-    begin(context, sandboxIn(context, sandbox), { ...rest, ...options }, as);
+  (runtime, { sandbox, ...input }, options, as) =>
+    begin(sandboxOf(runtime, sandbox), input, options, as);
+
+const deleting =
+  (kind: StoredKind): Begin =>
+  (runtime, { [kind]: reference, ...rest }, options, as) =>
+    beginDelete(storedOf(runtime, kind, reference), { ...rest, ...options }, as);
 
 const BEGIN: Record<keyof OperationInputs, Begin> = {
-  create: (context, input, options, prepared) =>
-    beginCreate(context, { input, prepared }, options, presentSandbox),
-  restore: (context, { snapshot, ...input }, options, prepared) =>
-    beginCreate(
-      context,
-      { input, prepared, snapshot: context.stored("snapshot", snapshot) },
-      options,
-      presentSandbox,
-    ),
-  exec: (context, { sandbox, ...input }, options, prepared) =>
-    beginExec(context, sandboxIn(context, sandbox), { input, prepared, waits: false }, options),
-  suspend: onSandbox(beginSuspend),
-  resume: onSandbox(beginResume),
-  destroy: onSandbox(beginDestroy),
-  renew: (context, { sandbox, ...input }, options, as) =>
-    beginRenew(context, sandboxIn(context, sandbox), input, options, as),
-  capture: (context, { sandbox, ...input }, options, as) =>
-    beginCapture(context, sandboxIn(context, sandbox), input, options, presentCapture, as),
+  create: (runtime, input, options, as) => beginCreate(runtime, { input, as }, options),
+  restore: (runtime, { snapshot, ...input }, options, as) =>
+    beginCreate(runtime, { input, as, snapshot: storedOf(runtime, "snapshot", snapshot) }, options),
+  exec: onSandbox((box, input, wait, as) => beginExec(box, { input, as, waits: false }, wait)),
+  suspend: onSandbox((box, rest, wait, as) => beginSuspend(box, { ...rest, ...wait }, as)),
+  resume: onSandbox((box, rest, wait, as) => beginResume(box, { ...rest, ...wait }, as)),
+  destroy: onSandbox((box, rest, wait, as) => beginDestroy(box, { ...rest, ...wait }, as)),
+  renew: onSandbox(beginRenew),
+  capture: onSandbox(beginCapture),
   "volume.create": beginVolume,
   "image.build": beginBuild,
   "snapshot.delete": deleting("snapshot"),
@@ -139,68 +134,54 @@ const submitOptions = signalOptions.extend({
 });
 
 async function prepare<Kind extends keyof OperationInputs>(
-  context: Context,
+  runtime: Runtime,
   kind: Kind,
   given: unknown,
   options: unknown,
 ): Promise<PreparedAttempt<Kind>> {
-  const checking = context.options(signalOptions, options);
+  const checking = optionsOf(runtime, signalOptions, options);
   parse(kinds, kind, "operation kind");
   const input = parse(fields, given, `${kind} input`);
   const begin: Begin = BEGIN[kind];
-  await begin(context, input, checking, {
-    submission: "0".repeat(24),
-    identity: "-",
-    rehearsal: true,
-  });
+  const rehearsal = { submission: "0".repeat(24), identity: "-", rehearsal: true };
+  await begin(runtime, input, checking, rehearsal);
 
   let used = false;
-  return {
-    kind,
-    async submit(identity, submitting) {
-      const { beforeSubmit: hook, ...wait } = context.options(submitOptions, submitting);
-      const submission = submissionFor(
-        context.runtime.origin.scope,
-        `attempt ${kind}`,
-        parse(key, identity, "identity"),
-      );
-      if (used)
-        throw refusal(
-          "CONFLICT",
-          "This attempt was already submitted. Observe it, or prepare another.",
-        );
-      used = true;
-      let vetoed = false;
-      const beforeSubmit = async (reference: RecoveryReference): Promise<void> => {
-        try {
-          vetoed = (await hook?.(reference)) === false;
-        } catch (cause) {
-          throw new BeachsideError(
-            "INTERNAL",
-            "beforeSubmit threw (see this error's cause), so nothing was sent.",
-            { effect: "none", cause },
-          );
-        }
-        if (vetoed) throw refusal("CONFLICT", "beforeSubmit returned false, so nothing was sent.");
-      };
-      const begun = await begin(context, input, wait, { submission, identity, beforeSubmit });
-      return (begun.submitted() as Promise<OperationHandle<OperationResults[Kind], Kind>>).catch(
-        (error: unknown) => (vetoed ? null : Promise.reject(error)),
-      );
-    },
+  const submit: PreparedAttempt<Kind>["submit"] = async (identity, submitting) => {
+    const { beforeSubmit: hook, ...wait } = optionsOf(runtime, submitOptions, submitting);
+    parse(key, identity, "identity");
+    const submission = submissionFor(runtime.origin.scope, `attempt ${kind}`, identity);
+    const spent = "This attempt was already submitted. Observe it, or prepare another.";
+    if (used) throw refusal("CONFLICT", spent);
+    used = true;
+    let vetoed = false;
+    const beforeSubmit = async (reference: RecoveryReference): Promise<void> => {
+      try {
+        vetoed = (await hook?.(reference)) === false;
+      } catch (cause) {
+        const message = "beforeSubmit threw (see this error's cause), so nothing was sent.";
+        throw new BeachsideError("INTERNAL", message, { effect: "none", cause });
+      }
+      if (vetoed) throw refusal("CONFLICT", "beforeSubmit returned false, so nothing was sent.");
+    };
+    const begun = begin(runtime, input, wait, { submission, identity, beforeSubmit });
+    return submitted(begun, presenterOf(kind) as never).catch((error: unknown) =>
+      vetoed ? null : Promise.reject(error),
+    ) as never;
   };
+  return { kind, submit };
 }
 
-export function operationManager(context: Context): OperationManager {
+export function operationManager(runtime: Runtime): OperationManager {
   return {
     async inventory(options) {
-      const page = await list(context, options);
+      const page = await list(runtime, options);
       return { ...page, items: page.items.map(({ id, state }) => ({ id, state })) };
     },
-    prepare: (kind, input, options) => prepare(context, kind, input, options),
+    prepare: (kind, input, options) => prepare(runtime, kind, input, options),
     async observe(reference, options) {
-      context.options(signalOptions, options);
-      return (await recovered(context, reference).observe(options)) as never;
+      signalOf(runtime, options);
+      return (await recovered(runtime, reference).observe(options)) as never;
     },
   };
 }

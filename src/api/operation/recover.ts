@@ -1,4 +1,5 @@
 import { recover } from "../../actors/operations/recover.js";
+import type { Runtime } from "../../actors/runtime.js";
 import type { ExecOutput } from "../../contract/output.js";
 import type {
   DestroyResult,
@@ -8,10 +9,10 @@ import type {
 } from "../../contract/reports.js";
 import type { OperationKind } from "../../contract/states.js";
 import { presentOutput } from "../command/exec.js";
-import type { Context } from "../context.js";
 import { type ImageBuildResult, presentBuild } from "../image/build.js";
 import type { ProcessHandle, TerminalHandle } from "../process/handle.js";
 import { presentProcess } from "../process/start.js";
+import { referenceOf } from "../references.js";
 import {
   presentCapture,
   presentSandbox,
@@ -20,8 +21,7 @@ import {
 } from "../sandbox/handle.js";
 import type { VolumeHandle } from "../volume/handle.js";
 import { presentVolume } from "../volume/manager.js";
-import type { Presenter } from "./begun.js";
-import { Operation, type OperationHandle } from "./handle.js";
+import { asItIs, Operation, type OperationHandle, type Presenter } from "./handle.js";
 
 /** What each kind of operation resolves with. */
 export interface OperationResults {
@@ -59,11 +59,10 @@ const PRESENTERS: { [Kind in OperationKind]?: Presenter<never, OperationResults[
   "image.build": presentBuild,
 };
 
-export function recovered(context: Context, reference: unknown): RecoveredOperation {
-  const saved = context.reference("operation", reference);
-  const actor = recover(context.runtime, saved);
-  const present = PRESENTERS[saved.operation];
-  return new Operation(context, saved.operation, actor, (raw) =>
-    present ? present(context, raw as never, actor.plan.token) : raw,
-  ) as never;
+export const presenterOf = (kind: OperationKind): Presenter<never, unknown> =>
+  PRESENTERS[kind] ?? asItIs;
+
+export function recovered(runtime: Runtime, reference: unknown): RecoveredOperation {
+  const saved = referenceOf(runtime, "operation", reference);
+  return new Operation(recover(runtime, saved), presenterOf(saved.operation)) as never;
 }

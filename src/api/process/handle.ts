@@ -11,8 +11,7 @@ import type { ProcessReference } from "../../contract/references.js";
 import type { ByteChunk, TextChunk } from "../../contract/reports.js";
 import type { ProcessState } from "../../contract/states.js";
 import { SIGNAL_NAMES, type SignalName, type TerminalSize } from "../../contract/values.js";
-import type { Context } from "../context.js";
-import type { SignalOptions } from "../options.js";
+import { optionsOf, signalOf, signalOptions, type SignalOptions } from "../options.js";
 import * as schema from "../schemas.js";
 import { Stateful, type View } from "../stateful.js";
 
@@ -54,7 +53,7 @@ const VERBS = {
   resize: "resize",
 };
 
-const logOptions = schema.signalOptions.extend({ tailLines: z.int().positive().optional() });
+const logOptions = signalOptions.extend({ tailLines: z.int().positive().optional() });
 const actors = new WeakMap<object, ProcessActor>();
 
 /** Undefined for anything but the handle of a process or terminal. */
@@ -62,7 +61,6 @@ export const actorOf = (handle: object): ProcessActor | undefined => actors.get(
 
 abstract class Running<Chunk> extends Stateful<ProcessState> {
   readonly id: string;
-  readonly #context: Context;
   readonly #actor: ProcessActor;
   readonly #identity: Pick<ProcessReference, "kind" | "format">;
   readonly #reader: OutputReader;
@@ -76,20 +74,17 @@ abstract class Running<Chunk> extends Stateful<ProcessState> {
 
   /** @internal */
   protected constructor(
-    context: Context,
     actor: ProcessActor,
     reading: Reading,
     identity: Pick<ProcessReference, "kind" | "format">,
   ) {
-    super(context, actor);
+    super(actor);
     this.id = actor.id;
-    this.#context = context;
     this.#actor = actor;
     this.#identity = identity;
     this.#limit = reading.limit;
-    this.#reader = new OutputReader(context.runtime, actor, reading.cursor);
-    this.#reader.gap = reading.gap;
-    this.#input = new InputQueue(context.runtime.caller, (control, signal) =>
+    this.#reader = new OutputReader(actor, reading.cursor, reading.gap);
+    this.#input = new InputQueue(actor.runtime.caller, (control, signal) =>
       actor.control(VERBS[control.kind], control, signal),
     );
     this.#holdsLease = !reading.isListed;
@@ -104,12 +99,8 @@ abstract class Running<Chunk> extends Stateful<ProcessState> {
 
   /** Plain JSON that reopens it from any process. Save all of it. */
   reference(): ProcessReference {
-    return {
-      ...this.#context.runtime.origin,
-      ...this.#identity,
-      id: this.id,
-      sandboxId: this.#actor.sandbox.id,
-    };
+    const { runtime, id, sandbox } = this.#actor;
+    return { ...runtime.origin, ...this.#identity, id, sandboxId: sandbox.id };
   }
 
   /**
@@ -119,11 +110,8 @@ abstract class Running<Chunk> extends Stateful<ProcessState> {
   async *output(options?: SignalOptions): AsyncGenerator<Chunk> {
     const signal = this.#signal(options);
     if (!this.#connected) throw this.#actor.refuse("read", "disconnected");
-    if (this.#consumer)
-      throw refusal(
-        "CONFLICT",
-        "The output already has a consumer. Reopen the process for a second one.",
-      );
+    const taken = "The output already has a consumer. Reopen the process for a second one.";
+    if (this.#consumer) throw refusal("CONFLICT", taken);
     const consumer = (this.#consumer = new AbortController());
     const forward = (): void => consumer.abort(signal?.reason);
     const asText = this.#identity.format === "text";
@@ -157,7 +145,7 @@ abstract class Running<Chunk> extends Stateful<ProcessState> {
 
   /** What its log holds now, or the last lines of that, with both streams together. */
   async logs(options?: SignalOptions & { tailLines?: number | undefined }): Promise<string> {
-    const { signal, tailLines = Infinity } = this.#context.options(logOptions, options);
+    const { signal, tailLines = Infinity } = optionsOf(this.#actor.runtime, logOptions, options);
     return tailOf(this.#actor, tailLines, signal);
   }
 
@@ -187,10 +175,7 @@ abstract class Running<Chunk> extends Stateful<ProcessState> {
     await this.#actor.terminate(this.#signal(options));
   }
 
-  /**
-   * Disconnects this handle, and leaves the process running with its stdin open. Use `reopen` to
-   * return to it.
-   */
+  /** Disconnects this handle, and leaves it running with its stdin open. `reopen` returns to it. */
   async disconnect(): Promise<void> {
     if (!this.#connected) return;
     this.#connected = false;
@@ -223,14 +208,14 @@ abstract class Running<Chunk> extends Stateful<ProcessState> {
   }
 
   #signal(options: unknown): AbortSignal | undefined {
-    return this.#context.options(schema.signalOptions, options).signal;
+    return signalOf(this.#actor.runtime, options);
   }
 }
 
 export class Process<Chunk = TextChunk> extends Running<Chunk> {
   /** @internal */
-  constructor(context: Context, actor: ProcessActor, reading: Reading, format: "text" | "bytes") {
-    super(context, actor, reading, { kind: "process", format });
+  constructor(actor: ProcessActor, reading: Reading, format: "text" | "bytes") {
+    super(actor, reading, { kind: "process", format });
   }
 
   /** Ends its input, after all that was written. */
@@ -241,8 +226,8 @@ export class Process<Chunk = TextChunk> extends Running<Chunk> {
 
 export class Terminal extends Running<ByteChunk> {
   /** @internal */
-  constructor(context: Context, actor: ProcessActor, reading: Reading) {
-    super(context, actor, reading, { kind: "terminal", format: "bytes" });
+  constructor(actor: ProcessActor, reading: Reading) {
+    super(actor, reading, { kind: "terminal", format: "bytes" });
   }
 
   /** Changes its size, which the program sees as SIGWINCH. */

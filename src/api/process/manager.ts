@@ -3,11 +3,17 @@ import { refusal } from "../../actors/failures.js";
 import { ProcessActor } from "../../actors/process.js";
 import type { SandboxActor } from "../../actors/sandbox.js";
 import type { ProcessReference } from "../../contract/references.js";
-import type { Context } from "../context.js";
-import type { KeyedOptions, SignalOptions, WaitOptions } from "../options.js";
-import { signalOptions, waitOptions } from "../schemas.js";
+import {
+  type KeyedOptions,
+  optionsOf,
+  signalOptions,
+  type SignalOptions,
+  waitOf,
+  type WaitOptions,
+} from "../options.js";
+import { referenceOf } from "../references.js";
 import { Process, type ProcessHandle, Terminal, type TerminalHandle } from "./handle.js";
-import { beginProcess, beginTerminal, type ProcessInput, type TerminalInput } from "./start.js";
+import { type ProcessInput, startProcess, startTerminal, type TerminalInput } from "./start.js";
 
 /** The options of `reopen`. */
 export interface ReopenOptions extends SignalOptions {
@@ -64,74 +70,56 @@ export interface TerminalManager {
 }
 
 async function reopen(
-  context: Context,
   sandbox: SandboxActor,
   kind: ProcessReference["kind"],
   given: unknown,
   options: unknown,
 ): Promise<Process<never> | Terminal> {
-  const { signal, from } = context.options(reopenOptions, options);
-  const { id, sandboxId, format } = context.reference(kind, given);
-  if (sandboxId !== sandbox.id) {
-    throw refusal(
-      "INVALID_ARGUMENT",
-      `This ${kind} belongs to sandbox ${sandboxId}, not ${sandbox.id}. Reopen it there.`,
-    );
-  }
-  const actor = ProcessActor.for(context.runtime, sandbox, id);
+  const { runtime } = sandbox;
+  const { signal, from } = optionsOf(runtime, reopenOptions, options);
+  const { id, sandboxId, format } = referenceOf(runtime, kind, given);
+  const elsewhere = `This ${kind} belongs to sandbox ${sandboxId}, not ${sandbox.id}. Reopen it there.`;
+  if (sandboxId !== sandbox.id) throw refusal("INVALID_ARGUMENT", elsewhere);
+  const actor = ProcessActor.for(sandbox, id);
   const { start, end } = await actor.status(0, signal);
   const cursor = from === "start" ? 0 : (from ?? end);
-  if (cursor > end)
-    throw refusal(
-      "INVALID_ARGUMENT",
-      `The cursor ${cursor} is past the end of this ${kind}'s output, which is ${end}.`,
-    );
+  const pastTheEnd = `The cursor ${cursor} is past the end of this ${kind}'s output, which is ${end}.`;
+  if (cursor > end) throw refusal("INVALID_ARGUMENT", pastTheEnd);
   const reading = { cursor, gap: from === undefined || cursor < start, limit: Infinity };
-  return kind === "terminal"
-    ? new Terminal(context, actor, reading)
-    : new Process(context, actor, reading, format);
+  return kind === "terminal" ? new Terminal(actor, reading) : new Process(actor, reading, format);
 }
 
-async function list(
-  context: Context,
-  sandbox: SandboxActor,
-  options: unknown,
-): Promise<ListedProcess[]> {
-  const { runtime } = context;
-  const wait = context.options(signalOptions, options);
+async function list(sandbox: SandboxActor, options: unknown): Promise<ListedProcess[]> {
+  const { runtime } = sandbox;
+  const wait = optionsOf(runtime, signalOptions, options);
   runtime.require(runtime.declares.processes, "processes");
   const entries = await sandbox.readGuest(
     ({ processes }, call) => runtime.require(processes, "processes").list(call),
     wait,
   );
   return entries.map(({ id, name, command, status }) => {
-    const actor = ProcessActor.for(runtime, sandbox, id);
+    const actor = ProcessActor.for(sandbox, id);
     actor.report(status);
     const reading = { cursor: 0, gap: status.start > 0, limit: Infinity, isListed: true };
-    return Object.assign(new Process(context, actor, reading, "text"), { name, command });
+    return Object.assign(new Process(actor, reading, "text"), { name, command });
   });
 }
 
-export function processManager(context: Context, sandbox: SandboxActor): ProcessManager {
+export function processManager(sandbox: SandboxActor): ProcessManager {
   return {
-    start: async (input, options) =>
-      (await beginProcess(context, sandbox, input, options)).completed() as never,
+    start: (input, options) => startProcess(sandbox, input, options) as never,
     async ensure(input, options) {
-      const wait = context.options(waitOptions, options);
-      const begun = await beginProcess(context, sandbox, input, wait, true);
-      return Object.assign(await begun.completed(), { name: input.name }) as never;
+      const process = await startProcess(sandbox, input, waitOf(sandbox.runtime, options), true);
+      return Object.assign(process, { name: input.name }) as never;
     },
-    list: (options) => list(context, sandbox, options),
-    reopen: (reference, options) =>
-      reopen(context, sandbox, "process", reference, options) as never,
+    list: (options) => list(sandbox, options),
+    reopen: (reference, options) => reopen(sandbox, "process", reference, options) as never,
   };
 }
 
-export function terminalManager(context: Context, sandbox: SandboxActor): TerminalManager {
+export function terminalManager(sandbox: SandboxActor): TerminalManager {
   return {
-    start: async (input, options) =>
-      (await beginTerminal(context, sandbox, input, options)).completed() as never,
-    reopen: (reference, options) =>
-      reopen(context, sandbox, "terminal", reference, options) as never,
+    start: (input, options) => startTerminal(sandbox, input, options),
+    reopen: (reference, options) => reopen(sandbox, "terminal", reference, options) as never,
   };
 }

@@ -1,7 +1,8 @@
 // Checks the input of a process or terminal and starts it.
 import * as z from "zod";
-import { Operation as OperationActor } from "../../actors/operation.js";
-import { tokenFor } from "../../actors/operations/launch.js";
+import { identify } from "../../actors/identity.js";
+import { Operation } from "../../actors/operation.js";
+import { ticketFor } from "../../actors/operations/claim.js";
 import { planStart } from "../../actors/operations/start-process.js";
 import type { Token } from "../../actors/plan.js";
 import type { ProcessActor } from "../../actors/process.js";
@@ -9,9 +10,8 @@ import type { SandboxActor } from "../../actors/sandbox.js";
 import type { ProcessRequest } from "../../contract/guest.js";
 import { parse } from "../../contract/parse.js";
 import type { TerminalSize } from "../../contract/values.js";
-import { identify, type LaunchInput } from "../command/launch.js";
-import type { Context } from "../context.js";
-import { type Begun, begun, type Presenter } from "../operation/begun.js";
+import type { LaunchInput } from "../command/exec.js";
+import { keyedOptions, optionsOf } from "../options.js";
 import * as schema from "../schemas.js";
 import { Process, type ProcessHandle, Terminal, type TerminalHandle } from "./handle.js";
 
@@ -51,80 +51,53 @@ const processInput = z
 const namedInput = processInput.safeExtend({ name: schema.name });
 const terminalInput = z.strictObject({ ...schema.launch, ...schema.terminalSize });
 
-export type Started = ProcessHandle<"text" | "bytes"> | TerminalHandle;
+type Started = ProcessHandle<"text" | "bytes"> | TerminalHandle;
 
-export const presentProcess: Presenter<ProcessActor, Started> = (
-  context,
-  actor,
-  { format, limit },
-) => {
+export function presentProcess(actor: ProcessActor, { format, limit }: Token): Started {
   const reading = { cursor: 0, gap: false, limit: Number(limit ?? Infinity) };
-  if (format === "terminal") return new Terminal(context, actor, reading);
-  return new Process(context, actor, reading, format === "bytes" ? "bytes" : "text");
-};
-
-export async function beginStart<Handle>(
-  context: Context,
-  sandbox: SandboxActor,
-  parseInput: () => [Omit<ProcessRequest, "id">, Token],
-  options: unknown,
-  present: Presenter<ProcessActor, Handle>,
-): Promise<Begun<"process.start", Handle>> {
-  const { runtime } = context;
-  const { signal, pollMs, idempotencyKey } = context.options(schema.keyedOptions, options);
-  const [given, reading] = parseInput();
-  runtime.require(runtime.declares.processes, "processes and terminals");
-  const identity = identify(context, "process", idempotencyKey, () => given);
-  const formerFingerprints = identity.fingerprint ? [identity.fingerprint] : undefined;
-  await sandbox.running(signal);
-  const token = { ...tokenFor(sandbox, identity), ...reading, ...(given.name && { named: true }) };
-  const request = { ...given, ...identity, formerFingerprints };
-  const plan = planStart(runtime, sandbox, identity.id, token, request);
-  const operation = new OperationActor(runtime, plan).begin();
-  return begun(context, "process.start", operation, { signal, pollMs }, present);
+  if (format === "terminal") return new Terminal(actor, reading);
+  return new Process(actor, reading, format === "bytes" ? "bytes" : "text");
 }
 
-export function beginProcess(
-  context: Context,
+/** `reading` is what `presentProcess` needs, which a recovery reference must keep. */
+export async function start(
+  sandbox: SandboxActor,
+  given: Omit<ProcessRequest, "id">,
+  reading: Token,
+  options: unknown,
+): Promise<ProcessActor> {
+  const { runtime } = sandbox;
+  const { idempotencyKey, ...wait } = optionsOf(runtime, keyedOptions, options);
+  runtime.require(runtime.declares.processes, "processes and terminals");
+  const identity = identify(runtime.origin.scope, "process", idempotencyKey, () => given);
+  const formerFingerprints = identity.fingerprint ? [identity.fingerprint] : undefined;
+  await sandbox.running(wait.signal);
+  const ticket = ticketFor(sandbox, identity, { ...reading, ...(given.name && { named: true }) });
+  const request = { ...given, ...identity, formerFingerprints };
+  return Operation.begin(planStart(sandbox, ticket, request)).wait(wait);
+}
+
+export async function startProcess(
   sandbox: SandboxActor,
   input: unknown,
   options: unknown,
   isNamed = false,
-): Promise<Begun<"process.start", Started>> {
-  return beginStart(
-    context,
-    sandbox,
-    () => {
-      const {
-        output,
-        maxOutputBytes: limit = isNamed ? undefined : schema.MiB,
-        ...launch
-      } = parse(isNamed ? namedInput : processInput, input, "process input");
-      return [
-        launch,
-        // Named processes are long-running, so they have no output limit by default.
-        { format: output?.format ?? "text", ...(!output && limit !== undefined && { limit }) },
-      ];
-    },
-    options,
-    presentProcess,
-  );
+): Promise<Started> {
+  const given = parse(isNamed ? namedInput : processInput, input, "process input");
+  // Named processes are long-running, so they have no output limit by default.
+  const { output, maxOutputBytes: limit = isNamed ? undefined : schema.MiB, ...launch } = given;
+  const bound = !output && limit !== undefined && { limit };
+  const reading = { format: output?.format ?? "text", ...bound };
+  return presentProcess(await start(sandbox, launch, reading, options), reading);
 }
 
-export function beginTerminal(
-  context: Context,
+export async function startTerminal(
   sandbox: SandboxActor,
   input: unknown,
   options: unknown,
-): Promise<Begun<"process.start", Started>> {
-  return beginStart(
-    context,
-    sandbox,
-    () => {
-      const { columns, rows, ...launch } = parse(terminalInput, input, "terminal input");
-      return [{ ...launch, stdin: "pipe", terminal: { columns, rows } }, { format: "terminal" }];
-    },
-    options,
-    presentProcess,
-  );
+): Promise<TerminalHandle> {
+  const { columns, rows, ...given } = parse(terminalInput, input, "terminal input");
+  const launch = { ...given, stdin: "pipe", terminal: { columns, rows } } as const;
+  const reading = { format: "terminal" };
+  return presentProcess(await start(sandbox, launch, reading, options), reading) as Terminal;
 }

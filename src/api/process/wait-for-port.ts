@@ -4,8 +4,7 @@ import { failAtExit } from "../../actors/process-log.js";
 import type { SandboxActor } from "../../actors/sandbox.js";
 import { waitForPort as listening } from "../../actors/watch.js";
 import { parse } from "../../contract/parse.js";
-import type { Context } from "../context.js";
-import type { SignalOptions } from "../options.js";
+import { optionsOf, signalOptions, type SignalOptions } from "../options.js";
 import * as schema from "../schemas.js";
 import { actorOf, type ProcessHandle, type TerminalHandle } from "./handle.js";
 
@@ -17,7 +16,7 @@ export interface PortOptions extends SignalOptions {
   process?: ProcessHandle<"text" | "bytes"> | TerminalHandle | undefined;
 }
 
-const portOptions = schema.signalOptions.extend({
+const portOptions = signalOptions.extend({
   timeoutSeconds: schema.seconds.default(60),
   process: z
     .custom<object>((handle) => actorOf(handle as object), "expected the handle of a process")
@@ -26,18 +25,17 @@ const portOptions = schema.signalOptions.extend({
 });
 
 export async function waitForPort(
-  context: Context,
   sandbox: SandboxActor,
   given: unknown,
   options: unknown,
 ): Promise<void> {
-  const { runtime } = context;
-  const { signal, timeoutSeconds, process } = context.options(portOptions, options);
+  const { runtime } = sandbox;
+  const { signal, timeoutSeconds, process } = optionsOf(runtime, portOptions, options);
   const port = parse(schema.port, given, "port");
-  if (!process) return listening(runtime, sandbox, port, { signal, timeoutSeconds });
+  if (!process) return listening(sandbox, port, { signal, timeoutSeconds });
   const race = new AbortController();
   const waits = [
-    listening(runtime, sandbox, port, { signal: race.signal, timeoutSeconds }),
+    listening(sandbox, port, { signal: race.signal, timeoutSeconds }),
     failAtExit(process, port, race.signal),
   ];
   for (const wait of waits) wait.catch(ignore);

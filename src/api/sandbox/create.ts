@@ -3,7 +3,7 @@ import * as z from "zod";
 import { fingerprintOf, randomSubmission, submissionFor } from "../../actors/identity.js";
 import type { Created } from "../../actors/operations/create.js";
 import { type CreateOrder, submitCreate } from "../../actors/operations/submit-create.js";
-import type { Submission } from "../../actors/plan.js";
+import type { Sending } from "../../actors/plan.js";
 import type { Runtime } from "../../actors/runtime.js";
 import type { StoredActor } from "../../actors/stored.js";
 import { allowListSchema } from "../../contract/allow-list.js";
@@ -19,13 +19,13 @@ import {
 } from "../../contract/settings.js";
 import type { StoredKind } from "../../contract/states.js";
 import type { ImageSource, Labels, Preserve, Resources, Variables } from "../../contract/values.js";
-import type { Context } from "../context.js";
-import { type Begun, begun, type Presenter } from "../operation/begun.js";
-import type { KeyedOptions } from "../options.js";
+import { scrapCreation } from "../../fleets/scrap.js";
+import type { Begun } from "../operation/begun.js";
+import { keyedOptions, type KeyedOptions, optionsOf } from "../options.js";
+import { storedOf } from "../references.js";
 import * as schema from "../schemas.js";
 import { snapshotRequest } from "../snapshot/capture.js";
 import { mountPlace, type MountSpec } from "../volume/mount.js";
-import { scrapCreation } from "./scrap.js";
 
 /** The options of a create or a restore. */
 export interface CreateOptions extends KeyedOptions {
@@ -46,10 +46,7 @@ interface SandboxSettings {
   resources?: Resources | undefined;
   lifecycle?:
     | {
-        /**
-         * The sandbox expires after this long, used or not. By default it is suspended after 15
-         * idle minutes instead.
-         */
+        /** It expires after this long, used or not. By default 15 idle minutes suspend it. */
         lifetimeSeconds?: number | undefined;
         /** Without a lifetime, it is deleted after this long without use. Default 30 days. */
         keepSeconds?: number | undefined;
@@ -112,7 +109,7 @@ const createInput = shared.extend({
     .optional(),
 });
 const restoreInput = shared.extend({ requireIndependentLifecycle: z.boolean().optional() });
-const createOptions = schema.keyedOptions.extend({ onAbort: z.literal("destroy").optional() });
+const createOptions = keyedOptions.extend({ onAbort: z.literal("destroy").optional() });
 
 /** Keys for different purposes never name the same sandbox. */
 export interface Key {
@@ -124,10 +121,7 @@ const SHARED = "getOrCreate:";
 
 export const sharedKey = (key: string): Key => ({ purpose: "create", text: SHARED + key });
 
-/**
- * Stored sandboxes were named with the purpose `create`, so only a key that could clash with
- * `sharedKey` gets another.
- */
+/** Stored sandboxes have the purpose `create`, so only a key that could clash gets another. */
 const idempotencyKey = (text: string): Key => ({
   purpose: text.startsWith(SHARED) ? "keyed create" : "create",
   text,
@@ -146,30 +140,29 @@ function leaseFor(
 export const checkRestoreInput = (input: unknown): z.output<typeof restoreInput> =>
   parse(restoreInput, input ?? {}, "restore input");
 
-export interface CreateCall {
-  readonly input: unknown;
+export interface CreateCall<Input = unknown> {
+  readonly input: Input;
   /** Set for a restore. */
   readonly snapshot?: StoredActor<"snapshot"> | undefined;
   readonly key?: Key | undefined;
-  readonly prepared?: (Submission & { readonly identity: string }) | undefined;
+  readonly as?: Sending | undefined;
   readonly signal?: AbortSignal | undefined;
 }
 
 /** Checks the input and resolves its defaults. Reads what it names, and changes nothing. */
 export async function orderCreate(
-  context: Context,
-  { input, snapshot, key, prepared, signal }: CreateCall,
+  runtime: Runtime,
+  { input, snapshot, key, as, signal }: CreateCall,
 ): Promise<CreateOrder> {
-  const { runtime } = context;
   const { defaults } = runtime.session;
   const given: z.output<typeof createInput> = snapshot
     ? checkRestoreInput(input)
     : parse(createInput, input ?? {}, "create input");
   const image = snapshot ? undefined : (given.environment ?? defaults.image);
   const built = image?.kind === "prepared" && image.reference;
-  const used: StoredActor<StoredKind>[] = built ? [context.stored("image", built)] : [];
+  const used: StoredActor<StoredKind>[] = built ? [storedOf(runtime, "image", built)] : [];
   const mounts = given.mounts.map(({ volume, ...place }): Mount => {
-    const actor = context.stored("volume", volume);
+    const actor = storedOf(runtime, "volume", volume);
     used.push(actor);
     return { volumeId: actor.id, ...place };
   });
@@ -196,12 +189,12 @@ export async function orderCreate(
       required && (required.preserve ?? runtime.require(snapshots?.preserve[0], "snapshots")),
   };
   const origin = snapshot ? ["snapshot", snapshot.id] : [image?.kind, image?.value];
-  const secret = keepsLabels ? (key?.text ?? prepared?.identity) : undefined;
+  const secret = keepsLabels ? (key?.text ?? as?.identity) : undefined;
   const { keepSeconds } = given.lifecycle;
   const fingerprint = secret && fingerprintOf(secret, { ...wanted, origin, keepSeconds });
   const submission =
     key === undefined
-      ? (prepared?.submission ?? randomSubmission())
+      ? (as?.submission ?? randomSubmission())
       : submissionFor(runtime.origin.scope, key.purpose, key.text);
   const own = {
     [Label.managed]: "1",
@@ -212,37 +205,33 @@ export async function orderCreate(
   return {
     fingerprint,
     keepAlive: given.lifecycle.keepAlive,
-    beforeSubmit: prepared?.beforeSubmit,
-    rehearsal: prepared?.rehearsal,
+    signal,
     request: {
       ...wanted,
       lease,
       submission,
       keyed: key !== undefined,
       image,
-      snapshot: await snapshot?.ensure("use", signal, { fresh: true }),
+      snapshot: await snapshot?.ensure("use", signal, true),
       labels: keepsLabels ? { ...given.labels, ...own } : {},
     },
+    ...as,
   };
 }
 
-export async function beginCreate<Box, Kind extends "create" | "restore" = "create">(
-  context: Context,
+export async function beginCreate(
+  runtime: Runtime,
   call: Omit<CreateCall, "key" | "signal">,
   options: unknown,
-  present: Presenter<Created, Box>,
-): Promise<Begun<Kind, Box>> {
-  const { runtime } = context;
-  const { signal, pollMs, onAbort, ...given } = context.options(createOptions, options);
+): Promise<Begun<Created>> {
+  const { signal, pollMs, onAbort, ...given } = optionsOf(runtime, createOptions, options);
   const key = given.idempotencyKey === undefined ? undefined : idempotencyKey(given.idempotencyKey);
   const operation = await submitCreate(
     runtime,
-    await orderCreate(context, { ...call, key, signal }),
-    signal,
+    await orderCreate(runtime, { key, signal, ...call }),
   );
   // A keyed sandbox may already have been handed to someone else.
   const discards = onAbort === "destroy" && key === undefined;
-  const kind = (call.snapshot ? "restore" : "create") as Kind;
-  const cleanUp = discards ? () => scrapCreation(context, operation) : undefined;
-  return begun(context, kind, operation, { signal, pollMs, onAbort: cleanUp }, present);
+  const cleanUp = discards ? () => scrapCreation(operation) : undefined;
+  return { operation, signal, pollMs, onAbort: cleanUp };
 }

@@ -2,8 +2,7 @@ import * as z from "zod";
 import type { SandboxActor } from "../../actors/sandbox.js";
 import { parse } from "../../contract/parse.js";
 import { Transfer } from "../../transfers/transfer.js";
-import type { Context } from "../context.js";
-import type { SignalOptions } from "../options.js";
+import { optionsOf, signalOptions, type SignalOptions } from "../options.js";
 import * as schema from "../schemas.js";
 
 /** The options of `box.forwardPort()`. Its `signal` also closes the forward. */
@@ -22,22 +21,21 @@ export interface PortForward extends AsyncDisposable {
   close(this: void): Promise<void>;
 }
 
-const forwardOptions = schema.signalOptions.extend({
+const forwardOptions = signalOptions.extend({
   localPort: z.int().min(0).max(65_535).default(0),
 });
 
 export async function forwardPort(
-  context: Context,
   actor: SandboxActor,
   port: number,
   options: unknown,
 ): Promise<PortForward> {
-  const { runtime } = context;
-  const { signal, localPort } = context.options(forwardOptions, options);
+  const { runtime } = actor;
+  const { signal, localPort } = optionsOf(runtime, forwardOptions, options);
   parse(schema.port, port, "port");
   runtime.require(runtime.declares.forwards, "forwarding ports");
   const { forward } = await import("../../transfers/forward.js");
-  const transfer = new Transfer(runtime, actor, { signal });
+  const transfer = new Transfer(actor, { signal });
   const listening = await transfer.opening(forward(transfer, port, localPort));
   const close = async (): Promise<void> => {
     transfer.end();

@@ -20,12 +20,17 @@ import type { Preview } from "../../contract/values.js";
 import type { SandboxMetrics } from "../../contract/workspace.js";
 import { capabilitiesOf, type SandboxCapabilities } from "../capabilities.js";
 import { check } from "../check.js";
-import { beginExec, type ExecInput, type ExecOptions } from "../command/exec.js";
-import type { Context } from "../context.js";
+import { beginExec, type ExecInput, type ExecOptions, presentOutput } from "../command/exec.js";
 import { SandboxFiles } from "../files/handle.js";
-import type { Presenter } from "../operation/begun.js";
+import { completed, submitted } from "../operation/begun.js";
 import type { OperationHandle } from "../operation/handle.js";
-import type { SignalOptions, WaitOptions } from "../options.js";
+import {
+  optionsOf,
+  signalOptions,
+  type SignalOptions,
+  waitOf,
+  type WaitOptions,
+} from "../options.js";
 import {
   type ProcessManager,
   processManager,
@@ -45,7 +50,7 @@ import {
 import { Snapshot } from "../snapshot/handle.js";
 import type { View } from "../stateful.js";
 import { dispose } from "./dispose.js";
-import { fork, type ForkInput } from "./fork.js";
+import { beginFork, type ForkInput } from "./fan-out.js";
 import { type ForwardOptions, forwardPort, type PortForward } from "./forward.js";
 import { sandboxInfo } from "./info.js";
 import {
@@ -59,16 +64,14 @@ import {
 export class Sandbox extends SandboxFiles {
   readonly provider: string;
   readonly id: string;
-  readonly #context: Context;
   readonly #actor: SandboxActor;
   readonly #exclusive: boolean;
 
   /** @internal */
-  constructor(context: Context, actor: SandboxActor, exclusive: boolean) {
-    super(context, actor);
-    this.provider = context.runtime.origin.provider;
+  constructor(actor: SandboxActor, exclusive: boolean) {
+    super(actor);
+    this.provider = actor.runtime.origin.provider;
     this.id = actor.id;
-    this.#context = context;
     this.#actor = actor;
     this.#exclusive = exclusive;
   }
@@ -80,108 +83,88 @@ export class Sandbox extends SandboxFiles {
 
   /** Long-running commands, with streams, stdin and signals. */
   get processes(): ProcessManager {
-    return processManager(this.#context, this.#actor);
+    return processManager(this.#actor);
   }
 
   /** Commands on a real terminal. */
   get terminals(): TerminalManager {
-    return terminalManager(this.#context, this.#actor);
+    return terminalManager(this.#actor);
   }
 
   /** Shells that keep their directory, variables and functions. */
   get shells(): ShellManager {
-    return shellManager(this.#context, this.#actor);
+    return shellManager(this.#actor);
   }
 
   /** Python interpreters that keep their variables. */
   get interpreters(): InterpreterManager {
-    return interpreterManager(this.#context, this.#actor);
+    return interpreterManager(this.#actor);
   }
 
   /** Runs a command, once, and gives its exact output. A nonzero exit rejects unless `check` is false. */
-  async exec(
-    input: string | readonly string[] | ExecInput,
-    options?: ExecOptions,
-  ): Promise<ExecOutput> {
-    return (
-      await beginExec(this.#context, this.#actor, { input, waits: true }, options)
-    ).completed();
+  exec(input: string | readonly string[] | ExecInput, options?: ExecOptions): Promise<ExecOutput> {
+    return completed(beginExec(this.#actor, { input, waits: true }, options), presentOutput);
   }
 
   /** Starts a command without waiting for it to end. */
-  async submitExec(
+  submitExec(
     input: string | readonly string[] | ExecInput,
     options?: ExecOptions,
   ): Promise<OperationHandle<ExecOutput, "exec">> {
-    return (
-      await beginExec(this.#context, this.#actor, { input, waits: false }, options)
-    ).submitted();
+    return submitted(beginExec(this.#actor, { input, waits: false }, options), presentOutput);
   }
 
   /** Reads it from the provider, without resuming or renewing it. One that is gone is `deleted`. */
   async inspect(options?: WaitOptions): Promise<SandboxInfo> {
     const { record, state } = await this.#actor.refresh(this.#signal(options));
-    return { ...sandboxInfo(this.#context.runtime, this.id, record, this.#actor.secrets), state };
+    return { ...sandboxInfo(this.#actor.runtime, this.id, record, this.#actor.secrets), state };
   }
 
   /** Yields its state, and then each change, also those made outside. Ends at `deleted` or an abort. */
   async *watch(options?: WaitOptions): AsyncGenerator<SandboxState> {
-    yield* watch(
-      this.#context.runtime,
-      this.#actor,
-      this.#context.options(schema.waitOptions, options),
-    );
+    yield* watch(this.#actor, waitOf(this.#actor.runtime, options));
   }
 
   /**
    * Sets its deadline to exactly `forSeconds` from now. Without `forSeconds`, it extends the lease
    * or lifetime and never shortens it.
    */
-  async renew(
-    input?: { forSeconds?: number | undefined },
-    options?: WaitOptions,
-  ): Promise<RenewResult> {
-    return (await beginRenew(this.#context, this.#actor, input, options)).completed();
+  renew(input?: { forSeconds?: number | undefined }, options?: WaitOptions): Promise<RenewResult> {
+    return completed(beginRenew(this.#actor, input, options));
   }
 
   /** Sends the renewal without waiting for it. */
-  async submitRenew(
+  submitRenew(
     input?: { forSeconds?: number | undefined },
     options?: WaitOptions,
   ): Promise<OperationHandle<RenewResult, "renew">> {
-    return (await beginRenew(this.#context, this.#actor, input, options)).submitted();
+    return submitted(beginRenew(this.#actor, input, options));
   }
 
   /** Stops its compute and waits until it is `paused` (memory kept) or `archived` (disk only). */
-  async suspend(options?: WaitOptions): Promise<SuspendResult> {
-    return (await beginSuspend(this.#context, this.#actor, options)).completed();
+  suspend(options?: WaitOptions): Promise<SuspendResult> {
+    return completed(beginSuspend(this.#actor, options));
   }
 
   /** Sends the suspension without waiting for it. */
-  async submitSuspend(options?: WaitOptions): Promise<OperationHandle<SuspendResult, "suspend">> {
-    return (await beginSuspend(this.#context, this.#actor, options)).submitted();
+  submitSuspend(options?: WaitOptions): Promise<OperationHandle<SuspendResult, "suspend">> {
+    return submitted(beginSuspend(this.#actor, options));
   }
 
   /** Brings a suspended sandbox back and waits until it runs. */
-  async resume(options?: WaitOptions): Promise<ResumeResult> {
-    return (await beginResume(this.#context, this.#actor, options)).completed();
+  resume(options?: WaitOptions): Promise<ResumeResult> {
+    return completed(beginResume(this.#actor, options));
   }
 
   /** Sends the resume without waiting for it. */
-  async submitResume(options?: WaitOptions): Promise<OperationHandle<ResumeResult, "resume">> {
-    return (await beginResume(this.#context, this.#actor, options)).submitted();
+  submitResume(options?: WaitOptions): Promise<OperationHandle<ResumeResult, "resume">> {
+    return submitted(beginResume(this.#actor, options));
   }
 
   /** Captures a snapshot and waits for it. Some providers stop and restart the sandbox to do so. */
-  async snapshot(request?: SnapshotRequest, options?: WaitOptions): Promise<SnapshotResult> {
-    const capture = await beginCapture(
-      this.#context,
-      this.#actor,
-      request,
-      options,
-      presentCapture,
-    );
-    return this.#actor.lease.during(capture.completed());
+  snapshot(request?: SnapshotRequest, options?: WaitOptions): Promise<SnapshotResult> {
+    const capture = beginCapture(this.#actor, request, options);
+    return this.#actor.lease.during(completed(capture, presentCapture));
   }
 
   /** Begins the capture without waiting for it. */
@@ -189,9 +172,7 @@ export class Sandbox extends SandboxFiles {
     request?: SnapshotRequest,
     options?: WaitOptions,
   ): Promise<OperationHandle<SnapshotResult, "capture">> {
-    return (
-      await beginCapture(this.#context, this.#actor, request, options, presentCapture)
-    ).submitted();
+    return submitted(beginCapture(this.#actor, request, options), presentCapture);
   }
 
   /**
@@ -199,8 +180,8 @@ export class Sandbox extends SandboxFiles {
    * takes a snapshot, which it then deletes, so some providers stop and restart this sandbox.
    */
   async fork(input?: ForkInput, options?: SignalOptions): Promise<ForkResult> {
-    const { forks, ...report } = await fork(this.#context, this.#actor, input, options);
-    const boxes = forks.map(({ sandbox }) => new Sandbox(this.#context, sandbox, true));
+    const { forks, ...report } = await beginFork(this.#actor, input, options);
+    const boxes = forks.map((sandbox) => new Sandbox(sandbox, true));
     return Object.assign(boxes, report);
   }
 
@@ -209,62 +190,58 @@ export class Sandbox extends SandboxFiles {
     return check(async () => {
       const signal = this.#signal(options);
       const { preserve, labels } = parse(snapshotRequest, request ?? {}, "snapshot request");
-      checkLabels(this.#context.runtime, labels);
+      checkLabels(this.#actor.runtime, labels);
       await this.#actor.refresh(signal);
-      await checkCapture(this.#context.runtime, this.#actor, preserve, signal);
+      await checkCapture(this.#actor, preserve, signal);
     });
   }
 
   /** Ends it for good and waits for confirmation. Its volumes and snapshots stay. Safe to repeat. */
-  async destroy(options?: DestroyOptions): Promise<DestroyResult> {
-    return (await beginDestroy(this.#context, this.#actor, options)).completed();
+  destroy(options?: DestroyOptions): Promise<DestroyResult> {
+    return completed(beginDestroy(this.#actor, options));
   }
 
   /** Sends the destroy without waiting for confirmation. */
-  async submitDestroy(
-    options?: DestroyOptions,
-  ): Promise<OperationHandle<DestroyResult, "destroy">> {
-    return (await beginDestroy(this.#context, this.#actor, options)).submitted();
+  submitDestroy(options?: DestroyOptions): Promise<OperationHandle<DestroyResult, "destroy">> {
+    return submitted(beginDestroy(this.#actor, options));
   }
 
   /** How to reach a port over HTTP. It does not prove that anything listens: see `waitForPort`. */
   async preview(port: number, options?: SignalOptions): Promise<Preview> {
-    const { runtime } = this.#context;
+    const { runtime } = this.#actor;
     const signal = this.#signal(options);
     parse(schema.port, port, "port");
     const { sandboxes } = runtime.session;
-    const resolve = runtime.require(
-      Boolean(runtime.declares.previews?.length) && sandboxes.preview?.bind(sandboxes),
-      "previews",
-    );
+    runtime.require(runtime.declares.previews?.length, "previews");
+    const resolve = runtime.require(sandboxes.preview?.bind(sandboxes), "previews");
     await this.#actor.queue.drain(signal);
-    const record = await this.#actor.ensure("use", signal, { fresh: true });
+    const record = await this.#actor.ensure("use", signal, true);
     this.#actor.lease.touch();
-    return runtime.caller.read((call) => resolve(record, port, call), { signal });
+    return this.#actor.read((call) => resolve(record, port, call), signal);
   }
 
   /** Opens a port on this machine's loopback that carries any TCP to a port in the sandbox. */
   forwardPort(port: number, options?: ForwardOptions): Promise<PortForward> {
-    return forwardPort(this.#context, this.#actor, port, options);
+    return forwardPort(this.#actor, port, options);
   }
 
   /** The CPU, memory and disk in use. It takes a quarter of a second, to measure the CPU. */
   async metrics(options?: SignalOptions): Promise<SandboxMetrics> {
-    const { runtime } = this.#context;
+    const { runtime } = this.#actor;
     return this.#actor.readGuest(
       (guest, call) => runtime.require(guest.metrics?.bind(guest), "metrics")(call),
-      this.#context.options(schema.signalOptions, options),
+      optionsOf(this.#actor.runtime, signalOptions, options),
     );
   }
 
   /** Waits until something in the sandbox accepts connections on the port. Default 60 seconds. */
   waitForPort(port: number, options?: PortOptions): Promise<void> {
-    return waitForPort(this.#context, this.#actor, port, options);
+    return waitForPort(this.#actor, port, options);
   }
 
   /** What the provider offers, and which calls this sandbox would accept now. */
   async capabilities(options?: SignalOptions): Promise<SandboxCapabilities> {
-    const { runtime } = this.#context;
+    const { runtime } = this.#actor;
     const actor = this.#actor;
     const signal = this.#signal(options);
     await actor.refresh(signal);
@@ -273,9 +250,9 @@ export class Sandbox extends SandboxFiles {
     const eligibility = {
       exec: await check(() => actor.recordFor("use")),
       renew: await check(() => runtime.require(renew, "renewing") && actor.recordFor("renew")),
-      suspend: await check(() => checkSuspend(runtime, actor, signal)),
+      suspend: await check(() => checkSuspend(actor, signal)),
       resume: await check(() => runtime.require(suspend, "resuming") && actor.recordFor("resume")),
-      snapshot: await check(() => checkCapture(runtime, actor, undefined, signal)),
+      snapshot: await check(() => checkCapture(actor, undefined, signal)),
     };
     return { ...offered, state: actor.state, eligibility };
   }
@@ -285,12 +262,13 @@ export class Sandbox extends SandboxFiles {
    * shared, and is left.
    */
   async [Symbol.asyncDispose](): Promise<void> {
-    if (this.#exclusive && this.#actor.step !== "confirmed")
-      await dispose(this.#context, this.#actor);
+    if (!this.#exclusive || this.#actor.step === "confirmed") return;
+    this.#signal(undefined);
+    await dispose(this.#actor);
   }
 
   #signal(options: unknown): AbortSignal | undefined {
-    return this.#context.options(schema.waitOptions, options).signal;
+    return waitOf(this.#actor.runtime, options).signal;
   }
 }
 
@@ -308,12 +286,12 @@ export interface SnapshotResult extends CaptureReport {
 /** The forks. `capture.preserve` says whether they kept the source's memory. */
 export interface ForkResult extends Array<SandboxHandle>, CaptureReport {}
 
-export const presentSandbox: Presenter<Created, SandboxHandle> = (
-  context,
-  { sandbox, exclusive },
-) => new Sandbox(context, sandbox, exclusive);
+export const presentSandbox = ({ sandbox, exclusive }: Created): SandboxHandle =>
+  new Sandbox(sandbox, exclusive);
 
-export const presentCapture: Presenter<Captured, SnapshotResult> = (
-  context,
-  { snapshot, ...report },
-) => ({ snapshot: new Snapshot(context, snapshot, presentSandbox), ...report });
+export const presentSnapshot = (actor: Captured["snapshot"]): SnapshotHandle =>
+  new Snapshot(actor, presentSandbox);
+
+export function presentCapture({ snapshot, ...report }: Captured): SnapshotResult {
+  return { snapshot: presentSnapshot(snapshot), ...report };
+}

@@ -1,13 +1,19 @@
 import { checkCreate } from "../../actors/operations/submit-create.js";
-import { SandboxActor } from "../../actors/sandbox.js";
+import type { Runtime } from "../../actors/runtime.js";
 import type { SandboxReference } from "../../contract/references.js";
 import type { CheckResult, Listing, SandboxInfo } from "../../contract/reports.js";
 import type { Labels } from "../../contract/values.js";
 import { check } from "../check.js";
-import type { Context } from "../context.js";
+import { completed, submitted } from "../operation/begun.js";
 import type { OperationHandle } from "../operation/handle.js";
-import type { ListOptions, SignalOptions, WaitOptions } from "../options.js";
-import { signalOptions, waitOptions } from "../schemas.js";
+import {
+  type ListOptions,
+  signalOf,
+  type SignalOptions,
+  waitOf,
+  type WaitOptions,
+} from "../options.js";
+import { named, sandboxOf } from "../references.js";
 import { beginCreate, type CreateInput, type CreateOptions, orderCreate } from "./create.js";
 import { getOrCreate, type GetOrCreateOptions } from "./get-or-create.js";
 import { presentSandbox, Sandbox, type SandboxHandle } from "./handle.js";
@@ -56,28 +62,26 @@ export interface SandboxManager {
   reap(input: ReapInput): Promise<ReapResult[]>;
 }
 
-export function sandboxManager(context: Context): SandboxManager {
-  const { runtime } = context;
+export function sandboxManager(runtime: Runtime): SandboxManager {
   return {
-    create: async (input, options) =>
-      (await beginCreate(context, { input }, options, presentSandbox)).completed(),
-    submitCreate: async (input, options) =>
-      (await beginCreate(context, { input }, options, presentSandbox)).submitted(),
+    create: (input, options) => completed(beginCreate(runtime, { input }, options), presentSandbox),
+    submitCreate: (input, options) =>
+      submitted(beginCreate(runtime, { input }, options), presentSandbox),
     checkCreate: (input, options) =>
       check(async () => {
-        const { signal } = context.options(signalOptions, options);
-        await checkCreate(runtime, (await orderCreate(context, { input, signal })).request, signal);
+        const signal = signalOf(runtime, options);
+        await checkCreate(runtime, await orderCreate(runtime, { input, signal }));
       }),
     async get(reference, options) {
-      const { signal } = context.options(waitOptions, options);
-      const { id } = context.reference("sandbox", context.named("sandbox", reference));
-      return new Sandbox(context, await SandboxActor.for(runtime, id).open(signal), false);
+      const { signal } = waitOf(runtime, options);
+      const actor = sandboxOf(runtime, named(runtime, "sandbox", reference));
+      return new Sandbox(await actor.open(signal), false);
     },
-    getOrCreate: (key, input, options) => getOrCreate(context, key, input, options),
-    pool: (options) => new Pool(context, options),
-    map: (items, work, options) => map(context, items, work, options),
-    list: (options) => list(context, options),
-    iterate: (options) => iterate(context, options),
-    reap: (input) => reap(context, input),
+    getOrCreate: (key, input, options) => getOrCreate(runtime, key, input, options),
+    pool: (options) => new Pool(runtime, options),
+    map: (items, work, options) => map(runtime, items, work, options),
+    list: (options) => list(runtime, options),
+    iterate: (options) => iterate(runtime, options),
+    reap: (input) => reap(runtime, input),
   };
 }

@@ -1,10 +1,9 @@
 import * as z from "zod";
 import type { SandboxActor } from "../../actors/sandbox.js";
-import { BeachsideError } from "../../contract/errors.js";
 import { outputText, plainBytes } from "../../contract/decode.js";
+import { BeachsideError } from "../../contract/errors.js";
 import { parse } from "../../contract/parse.js";
 import { parseReply } from "../../contract/results.js";
-import type { Context } from "../context.js";
 import type { SignalOptions } from "../options.js";
 import * as schema from "../schemas.js";
 import type { View } from "../stateful.js";
@@ -58,8 +57,7 @@ const reportSchema = z.object({
 export class Interpreter extends Session {
   /** Runs a cell, once. Its deadline interrupts it, keeps the variables and rejects with `TIMEOUT`. */
   async run(code: string, options?: Omit<RunOptions, "check">): Promise<CellResult> {
-    // Python accepts a BOM and CRLF, but the code must pass the checks for shell scripts, which
-    // refuse them.
+    // Python accepts a BOM and CRLF, but the checks that it shares with shell scripts do not.
     const source = parse(z.string(), code, "code")
       .replace(/^\uFEFF/, "")
       .replaceAll("\r\n", "\n");
@@ -88,22 +86,17 @@ export interface InterpreterManager {
   open(input?: InterpreterInput, options?: SignalOptions): Promise<InterpreterHandle>;
 }
 
-export function interpreterManager(context: Context, sandbox: SandboxActor): InterpreterManager {
+export function interpreterManager(sandbox: SandboxActor): InterpreterManager {
   return {
     async open(input, options) {
-      const { python: program, ...given } = parse(
-        interpreterInput,
-        input ?? {},
-        "interpreter input",
-      );
-      return openSession(
-        context,
+      const { python, ...given } = parse(interpreterInput, input ?? {}, "interpreter input");
+      const actor = await openSession(
         sandbox,
         "interpreter",
-        { ...given, program },
+        { ...given, program: python },
         options,
-        (actor) => new Interpreter(context, actor, "interpreter", given.name),
       );
+      return new Interpreter(actor, "interpreter", given.name);
     },
   };
 }

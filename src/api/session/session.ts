@@ -9,10 +9,10 @@ import type { ExecOutput } from "../../contract/output.js";
 import { parse } from "../../contract/parse.js";
 import type { ProcessState } from "../../contract/states.js";
 import type { Variables } from "../../contract/values.js";
-import { beginExec, type ExecCall, type ExecOptions } from "../command/exec.js";
-import type { Context } from "../context.js";
-import type { SignalOptions } from "../options.js";
-import { beginStart } from "../process/start.js";
+import { beginExec, type ExecCall, type ExecOptions, presentOutput } from "../command/exec.js";
+import { completed } from "../operation/begun.js";
+import { signalOf, signalOptions, type SignalOptions } from "../options.js";
+import { start } from "../process/start.js";
 import * as schema from "../schemas.js";
 import { Stateful } from "../stateful.js";
 
@@ -34,47 +34,41 @@ export const sessionInput = z.strictObject({
   env: schema.launch.env,
 });
 
-export function openSession<Handle>(
-  context: Context,
+export function openSession(
   sandbox: SandboxActor,
-  kind: SessionKind,
+  session: SessionKind,
   { program, ...given }: z.output<typeof sessionInput> & { program: string },
   options: unknown,
-  present: (actor: ProcessActor) => Handle,
-): Promise<Handle> {
-  const { signal } = context.options(schema.signalOptions, options);
+): Promise<ProcessActor> {
+  const signal = signalOf(sandbox.runtime, options);
   const command = { kind: "argv", argv: [program] } as const;
-  const launch = { ...given, command, stdin: "pipe", session: kind } as const;
-  return beginStart(
-    context,
+  return start(
     sandbox,
-    () => [launch, { format: "text" }],
+    { ...given, command, stdin: "pipe", session },
+    { format: "text" },
     { signal },
-    (_, actor) => present(actor),
-  ).then((begun) => begun.completed());
+  );
 }
 
 export abstract class Session extends Stateful<ProcessState> {
   readonly id: string;
   readonly name: string | undefined;
-  readonly #context: Context;
   readonly #actor: ProcessActor;
   readonly #kind: SessionKind;
   #lastRun: Promise<unknown> = Promise.resolve();
 
   /** @internal */
-  constructor(context: Context, actor: ProcessActor, kind: SessionKind, name: string | undefined) {
-    super(context, actor);
+  constructor(actor: ProcessActor, kind: SessionKind, name: string | undefined) {
+    super(actor);
     this.id = actor.id;
     this.name = name;
-    this.#context = context;
     this.#actor = actor;
     this.#kind = kind;
   }
 
   /** Ends it and all that it started, for every client. */
   async close(options?: SignalOptions): Promise<void> {
-    await this.#actor.terminate(this.#context.options(schema.signalOptions, options).signal);
+    await this.#actor.terminate(signalOf(this.#actor.runtime, options));
   }
 
   /** Closes one that has no name. A named one may be shared, and is left. */
@@ -89,19 +83,12 @@ export abstract class Session extends Stateful<ProcessState> {
     onReport?: ExecCall["onReport"],
   ): Promise<ExecOutput> {
     const { signal } = parse(runOptions, options ?? {}, "options");
-    const [context, actor, ahead] = [this.#context, this.#actor, this.#lastRun];
+    const [actor, ahead] = [this.#actor, this.#lastRun];
     const session = { id: actor.id, kind: this.#kind };
-    const done = context.runtime.caller
+    const call = { input: { command }, waits: true, session, onReport };
+    const done = actor.runtime.caller
       .scoped(signal, () => ahead)
-      .then(() =>
-        beginExec(
-          context,
-          actor.sandbox,
-          { input: { command }, waits: true, session, onReport },
-          options,
-        ),
-      )
-      .then((begun) => begun.completed())
+      .then(() => completed(beginExec(actor.sandbox, call, options), presentOutput))
       .catch(async (error: unknown) => {
         if (hasCode(error, "NOT_FOUND")) await actor.status(0, signal).catch(ignore);
         throw error;
@@ -114,6 +101,6 @@ export abstract class Session extends Stateful<ProcessState> {
 const fixed = z
   .undefined({ error: "is not an option of a run; set it in the code, or when opening" })
   .optional();
-const runOptions = schema.signalOptions
+const runOptions = signalOptions
   .loose()
   .extend({ cwd: fixed, env: fixed, stdin: fixed, user: fixed });

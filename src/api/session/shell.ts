@@ -2,7 +2,6 @@ import * as z from "zod";
 import type { SandboxActor } from "../../actors/sandbox.js";
 import type { ExecOutput } from "../../contract/output.js";
 import { parse } from "../../contract/parse.js";
-import type { Context } from "../context.js";
 import type { SignalOptions } from "../options.js";
 import type { View } from "../stateful.js";
 import {
@@ -29,18 +28,11 @@ export interface ShellManager {
   open(input?: SessionInput, options?: SignalOptions): Promise<ShellHandle>;
 }
 
-export function shellManager(context: Context, sandbox: SandboxActor): ShellManager {
+export function shellManager(sandbox: SandboxActor): ShellManager {
   return {
     async open(input, options) {
       const given = { ...parse(sessionInput, input ?? {}, "shell input"), program: "bash" };
-      return openSession(
-        context,
-        sandbox,
-        "shell",
-        given,
-        options,
-        (actor) => new Shell(context, actor, "shell", given.name),
-      );
+      return new Shell(await openSession(sandbox, "shell", given, options), "shell", given.name);
     },
   };
 }

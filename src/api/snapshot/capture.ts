@@ -1,13 +1,14 @@
 import * as z from "zod";
 import { type Captured, submitCapture } from "../../actors/operations/capture.js";
+import type { Sending } from "../../actors/plan.js";
 import type { Runtime } from "../../actors/runtime.js";
 import type { SandboxActor } from "../../actors/sandbox.js";
 import { parse } from "../../contract/parse.js";
 import { preserveSchema } from "../../contract/settings.js";
 import type { Labels, Preserve } from "../../contract/values.js";
-import type { Context } from "../context.js";
-import { begun, type Begun, freshSubmission, type Presenter } from "../operation/begun.js";
-import { labels as labelsSchema, waitOptions } from "../schemas.js";
+import type { Begun } from "../operation/begun.js";
+import { waitOf } from "../options.js";
+import { labels as labelsSchema } from "../schemas.js";
 
 /** What a snapshot must keep. */
 export interface SnapshotRequest {
@@ -27,17 +28,14 @@ export function checkLabels(runtime: Runtime, labels: Labels = {}): void {
     runtime.require(runtime.declares.snapshots?.labels, "labels on snapshots");
 }
 
-export async function beginCapture<Result>(
-  context: Context,
+export async function beginCapture(
   sandbox: SandboxActor,
   input: unknown,
   options: unknown,
-  present: Presenter<Captured, Result>,
-  as = freshSubmission(),
-): Promise<Begun<"capture", Result>> {
-  const wait = context.options(waitOptions, options);
+  as?: Sending,
+): Promise<Begun<Captured>> {
+  const wait = waitOf(sandbox.runtime, options);
   const request = parse(snapshotRequest, input ?? {}, "snapshot request");
-  checkLabels(context.runtime, request.labels);
-  const operation = await submitCapture(context.runtime, sandbox, request, as, wait.signal);
-  return begun(context, "capture", operation, wait, present);
+  checkLabels(sandbox.runtime, request.labels);
+  return { operation: await submitCapture(sandbox, request, { ...wait, ...as }), ...wait };
 }

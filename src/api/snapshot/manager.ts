@@ -1,13 +1,8 @@
+import type { Runtime } from "../../actors/runtime.js";
 import type { SnapshotInfo } from "../../contract/reports.js";
-import type { Context } from "../context.js";
-import { presentSandbox, type SnapshotHandle } from "../sandbox/handle.js";
+import { presentSnapshot, type SnapshotHandle } from "../sandbox/handle.js";
 import { type StoredManager, storedManager } from "../stored/manager.js";
-import {
-  getOrCreateSnapshot,
-  type SnapshotBuild,
-  type SnapshotBuildOptions,
-} from "./get-or-create.js";
-import { Snapshot } from "./handle.js";
+import { getOrCreateSnapshot, type SnapshotBuild, type SnapshotBuildOptions } from "./keyed.js";
 
 /** `client.snapshots`. */
 export interface SnapshotManager extends StoredManager<"snapshot", SnapshotHandle, SnapshotInfo> {
@@ -22,9 +17,9 @@ export interface SnapshotManager extends StoredManager<"snapshot", SnapshotHandl
   ): Promise<SnapshotHandle>;
 }
 
-export function snapshotManager(context: Context): SnapshotManager {
+export function snapshotManager(runtime: Runtime): SnapshotManager {
   return {
-    ...storedManager(context, "snapshot", (actor) => new Snapshot(context, actor, presentSandbox)),
-    getOrCreate: (key, build, options) => getOrCreateSnapshot(context, key, build, options),
+    ...storedManager(runtime, "snapshot", presentSnapshot),
+    getOrCreate: (key, build, options) => getOrCreateSnapshot(runtime, key, build, options),
   };
 }

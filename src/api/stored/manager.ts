@@ -1,11 +1,12 @@
+import type { Runtime } from "../../actors/runtime.js";
 import { type StoredActor, storedPort } from "../../actors/stored.js";
 import type { StoredReference } from "../../contract/references.js";
 import type { Listing } from "../../contract/reports.js";
 import type { StoredKind } from "../../contract/states.js";
-import type { Context } from "../context.js";
+import { completed, submitted } from "../operation/begun.js";
 import type { OperationHandle } from "../operation/handle.js";
-import type { ListOptions, WaitOptions } from "../options.js";
-import { listOptions, waitOptions } from "../schemas.js";
+import { listOptions, type ListOptions, optionsOf, waitOf, type WaitOptions } from "../options.js";
+import { named, storedOf } from "../references.js";
 import { beginDelete } from "./handle.js";
 import { storedInfo } from "./info.js";
 
@@ -24,37 +25,30 @@ export interface StoredManager<Kind extends StoredKind, Handle, Info> {
 }
 
 export function storedManager<Kind extends StoredKind, Handle, Info>(
-  context: Context,
+  runtime: Runtime,
   kind: Kind,
   handle: (actor: StoredActor<Kind>) => Handle,
 ): StoredManager<Kind, Handle, Info> {
-  const { runtime } = context;
   return {
     async get(reference, options) {
-      const { signal } = context.options(waitOptions, options);
-      return handle(await context.stored(kind, context.named(kind, reference)).open(signal));
+      const { signal } = waitOf(runtime, options);
+      return handle(await storedOf(runtime, kind, named(runtime, kind, reference)).open(signal));
     },
     async list(options) {
-      const { signal, ...page } = context.options(listOptions, options);
+      const { signal, ...page } = optionsOf(runtime, listOptions, options);
       const port = storedPort(runtime, kind);
       const { items, nextCursor } = await runtime.caller.read((call) => port.list(page, call), {
         signal,
       });
       const infos = items.map((record) => {
-        const { id, facts = {} } = record;
-        return storedInfo(
-          runtime,
-          { ...runtime.origin, kind, id, ownership: "unknown", facts },
-          record,
-        ) as Info;
+        const target = { id: record.id, ownership: "unknown", facts: record.facts ?? {} } as const;
+        return storedInfo(runtime, { ...runtime.origin, kind, ...target }, record) as Info;
       });
       return { items: infos, coverage: "scope", ...(nextCursor && { nextCursor }) };
     },
-    async delete(reference, options) {
-      await (await beginDelete(context, context.stored(kind, reference), options)).completed();
-    },
-    async submitDelete(reference, options) {
-      return (await beginDelete(context, context.stored(kind, reference), options)).submitted();
-    },
+    delete: async (reference, options) =>
+      completed(beginDelete(storedOf(runtime, kind, reference), options)),
+    submitDelete: async (reference, options) =>
+      submitted(beginDelete(storedOf(runtime, kind, reference), options)),
   };
 }

@@ -1,14 +1,15 @@
 import * as z from "zod";
-import { Operation as OperationActor } from "../../actors/operation.js";
+import { randomSubmission } from "../../actors/identity.js";
+import { Operation } from "../../actors/operation.js";
 import { planMake } from "../../actors/operations/stored.js";
+import type { Sending } from "../../actors/plan.js";
+import type { Runtime } from "../../actors/runtime.js";
 import { type StoredActor, storedPort } from "../../actors/stored.js";
 import { parse } from "../../contract/parse.js";
 import type { VolumeInfo } from "../../contract/reports.js";
-import type { Context } from "../context.js";
-import { begun, type Begun, freshSubmission, type Presenter } from "../operation/begun.js";
+import { type Begun, completed, submitted } from "../operation/begun.js";
 import type { OperationHandle } from "../operation/handle.js";
-import type { WaitOptions } from "../options.js";
-import { waitOptions } from "../schemas.js";
+import { waitOf, type WaitOptions } from "../options.js";
 import { type StoredManager, storedManager } from "../stored/manager.js";
 import { Volume, type VolumeHandle } from "./handle.js";
 
@@ -36,31 +37,29 @@ const volumeInput = z.strictObject({
   sizeBytes: z.int().positive().optional(),
 });
 
-export const presentVolume: Presenter<StoredActor<"volume">, VolumeHandle> = (context, actor) =>
-  new Volume(context, actor);
+export const presentVolume = (actor: StoredActor<"volume">): VolumeHandle => new Volume(actor);
 
 export async function beginVolume(
-  context: Context,
+  runtime: Runtime,
   input: unknown,
   options: unknown,
-  { submission, ...as } = freshSubmission(),
-): Promise<Begun<"volume.create", VolumeHandle>> {
-  const { runtime } = context;
-  const wait = context.options(waitOptions, options);
+  as?: Sending,
+): Promise<Begun<StoredActor<"volume">>> {
+  const wait = waitOf(runtime, options);
+  const submission = as?.submission ?? randomSubmission();
   const request = { ...parse(volumeInput, input ?? {}, "volume input"), submission };
   storedPort(runtime, "volume");
-  const plan = planMake(runtime, "volume", submission, {}, async (call) =>
+  const plan = planMake(runtime, "volume", { submission, token: {} }, (call) =>
     runtime.session.volumes?.create(request, call),
   );
-  const operation = new OperationActor(runtime, plan, as).begin();
-  return begun(context, "volume.create", operation, wait, presentVolume);
+  return { operation: Operation.begin(plan, as), ...wait };
 }
 
-export function volumeManager(context: Context): VolumeManager {
+export function volumeManager(runtime: Runtime): VolumeManager {
   return {
-    ...storedManager(context, "volume", (actor) => new Volume(context, actor)),
-    create: async (input, options) => (await beginVolume(context, input, options)).completed(),
-    submitCreate: async (input, options) =>
-      (await beginVolume(context, input, options)).submitted(),
+    ...storedManager(runtime, "volume", presentVolume),
+    create: (input, options) => completed(beginVolume(runtime, input, options), presentVolume),
+    submitCreate: (input, options) =>
+      submitted(beginVolume(runtime, input, options), presentVolume),
   };
 }

@@ -1,6 +1,6 @@
 // `diagram` and `inspect`, which need no account.
 import { Argument, type Command, InvalidArgumentError, Option } from "commander";
-import type { ActorKind } from "../../machines.js";
+import { type ActorKind, FAN_OUT_KINDS } from "../../contract/states.js";
 import { openBrowser } from "../browser.js";
 import { Invocation } from "../invocation.js";
 import { providerOption } from "../options.js";
@@ -18,6 +18,7 @@ const KINDS: readonly ActorKind[] = [
   "image",
   "process",
   "operation",
+  ...FAN_OUT_KINDS,
 ];
 
 async function draw(kind: ActorKind, { format, provider }: DiagramFlags): Promise<void> {

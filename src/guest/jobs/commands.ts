@@ -134,7 +134,8 @@ export function createCommandPort(
         delivered: released,
       });
       const asked = link.ask({ ...start, holdSeconds, hasShellPath }, call);
-      const byShell = orByShell(() => shell.start(request, released, holdSeconds, call));
+      const byShell = (error: unknown): Promise<CommandStatus | null> =>
+        orByShell(() => shell.start(request, released, holdSeconds, call))(error);
       const status = await awaiting(
         request,
         asked

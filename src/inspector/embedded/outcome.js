@@ -1,13 +1,14 @@
 // What one transition says about how something ended.
 /** @import { TransitionEvent } from "../../contract/events.js" */
 
-const ENDS = new Set(["deleted", "exited", "succeeded"]);
+const ENDS = new Set(["deleted", "exited", "succeeded", "closed"]);
+const KEPT_BY_PROVIDER = new Set(["sandbox", "snapshot", "volume", "image"]);
 
 /** A failed resource is still there, unless the provider refused to make it. @param {TransitionEvent} transition */
 export function isEnd({ kind, to, error, from }) {
   if (to !== "failed") return ENDS.has(to);
   const wasNeverMade = error?.effect === "none" && (from === "creating" || from === "restoring");
-  return kind === "operation" || kind === "process" || wasNeverMade;
+  return !KEPT_BY_PROVIDER.has(kind) || wasNeverMade;
 }
 
 /** @param {TransitionEvent} transition */

@@ -9,6 +9,8 @@ import { ENV_VALUE, type Mark, type World } from "./world.js";
 /** Longer than any transition, and than any list lags. */
 const SETTLING_SECONDS = 5;
 
+const LOOKS_UNDELETED = "a failed sandbox that Daytona has deleted reads as a failed deletion";
+
 /** The phases in which recovery must say that an operation is done, and outside which it must not. */
 const DONE_IN: Partial<Record<RecoveryReference["operation"], string[]>> = {
   suspend: ["paused", "stopped"],
@@ -24,9 +26,17 @@ export async function aftermath(world: World) {
   for (const seat of world.seats) {
     for (const box of seat.boxes.values()) {
       // Daytona shows a failed deletion only to the client that asked for it. See its page.
-      if (world.outlivedDeletion(box.id) && !seat.undestroyed.has(box.id))
-        world.counts.add("not checked", "another client's failed deletion on Daytona");
-      else violations.push(...(await disagreement(world, box)));
+      const found = await disagreement(world, box);
+      if (found.length === 0) continue;
+      if (
+        world.outlivedDeletion(box.id) &&
+        !seat.undestroyed.has(box.id) &&
+        box.state === "deleted"
+      )
+        world.counts.add("excused", "another client's failed deletion on Daytona reads as deleted");
+      else if (world.looksUndeleted(box.id) && box.state === "failed")
+        world.counts.add("excused", LOOKS_UNDELETED);
+      else violations.push(...found);
     }
     await seat.client.close();
   }
@@ -88,7 +98,10 @@ async function recover(world: World, client: BeachsideClient, reference: Recover
   );
   const phase = world.phaseOf(token.sandbox);
   const isDone = DONE_IN[operation]?.includes(phase);
-  if (isDone !== undefined && isDone !== "value" in ending)
+  const isAtOdds = isDone !== undefined && isDone !== "value" in ending;
+  if (isAtOdds && operation === "destroy" && world.looksUndeleted(token.sandbox))
+    world.counts.add("excused", LOOKS_UNDELETED);
+  else if (isAtOdds)
     world.violations.push(`${name} gave ${inspect(ending)}, but ${token.sandbox} is ${phase}`);
   if (operation === "exec" && "value" in ending) {
     const line = (ending.value as { stdoutText(): string }).stdoutText();

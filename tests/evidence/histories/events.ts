@@ -43,6 +43,7 @@ export async function happen(world: World, { event, client, pick, strays }: Even
     }
     default:
       world.upsets.push(id!);
+      if (event === "fail") world.broken.add(id!);
       return simulator.outside[event](id!);
   }
 }

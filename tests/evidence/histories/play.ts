@@ -134,7 +134,10 @@ async function takeStock(world: World, underWay: Promise<unknown>[]) {
   );
   const owners = living.flatMap(({ labels }) => (labels.shares ? [] : labels.owner));
   const doubled = owners.filter((owner, index) => owners.indexOf(owner) < index);
-  violations.push(...doubled.map((owner) => `${owner} has two sandboxes`));
+  for (const owner of doubled) {
+    if (world.mayHaveTwins(owner)) world.counts.add("excused", "a key's twin on E2B");
+    else violations.push(`${owner} has two sandboxes`);
+  }
   forgetGone(world.sandboxes, sandboxes);
   forgetGone(world.snapshots, snapshots);
   forgetGone(world.volumes, volumes);

@@ -5,7 +5,7 @@ const GROUPS = [
   "calls",
   "outcomes",
   "outcome unknown",
-  "not checked",
+  "excused",
   "faults struck",
   "events",
   "effects",

@@ -5,7 +5,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
-import { SOAKED, type CloudName } from "../../support/providers.js";
+import { type CloudName, CLOUDS } from "../../support/providers.js";
 import { watchRejections } from "../invariants.js";
 import { Counts } from "./counts.js";
 import { tryHistory } from "./play.js";
@@ -21,7 +21,7 @@ const { values, positionals } = parseArgs({
     seconds: { type: "string", default: "86400" },
     shard: { type: "string", default: "0" },
     seed: { type: "string", default: "1" },
-    provider: { type: "string", multiple: true, default: SOAKED },
+    provider: { type: "string", multiple: true, default: CLOUDS },
     steps: { type: "string", default: "1500" },
     workers: { type: "string", default: String(availableParallelism()) },
     "side-by-side": { type: "string", default: "48" },
@@ -44,8 +44,8 @@ const [maxLength, sideBySide] = [count("steps", 1), count("side-by-side", 1)];
 const seconds = count("seconds", 1);
 const shrinkSeconds = count("shrink-seconds", 0);
 const clouds = values.provider as CloudName[];
-if (!clouds.every((cloud) => SOAKED.includes(cloud)))
-  throw new Error(`--provider takes ${SOAKED.join(", ")}.`);
+if (!clouds.every((cloud) => CLOUDS.includes(cloud)))
+  throw new Error(`--provider takes ${CLOUDS.join(", ")}.`);
 
 /** Plays seed after seed until this worker has made its share of the calls. */
 async function work(index: number) {

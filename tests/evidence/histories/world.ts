@@ -64,6 +64,8 @@ export class World {
   readonly doubts: RecoveryReference[] = [];
   /** The sandboxes that were stopped, failed or removed from outside, in order. */
   readonly upsets: string[] = [];
+  /** The sandboxes that were failed from outside. */
+  readonly broken = new Set<string>();
   /** The sandboxes that were there when the clock jumped. */
   readonly expired = new Set<string>();
   readonly seats: Seat[] = [];
@@ -135,6 +137,16 @@ export class World {
       this.simulator.effects.some((it) => it.action === "destroy" && it.id === id) ||
       this.expired.has(id);
     return this.counts.has("events: failed deletion") && wasDue && this.phaseOf(id) === "failed";
+  }
+
+  /** Daytona lists one that had failed and is deleted exactly as one whose deletion has failed. */
+  looksUndeleted(id: unknown) {
+    return this.cloud === "daytona" && this.broken.has(String(id)) && this.phaseOf(id) === "gone";
+  }
+
+  /** E2B refuses no duplicate, so creates that race under one key each make a sandbox. */
+  mayHaveTwins(owner = "") {
+    return this.cloud === "e2b" && !owner.startsWith("step-");
   }
 
   phaseOf(id: unknown) {

@@ -70,3 +70,16 @@ export function streamOf(...frames: Buffer[]): Response {
 export function streamed(reply: Promise<Response>): Promise<Response> {
   return reply.catch((error: unknown) => streamOf(lastFrame(error)));
 }
+
+/** Node 20's own `Readable.toWeb` ends the process if data arrives just as its reader cancels. */
+export function webStreamOf(source: Readable): ReadableStream<Uint8Array> {
+  const chunks = source[Symbol.asyncIterator]() as AsyncIterator<Buffer, undefined>;
+  return new ReadableStream({
+    async pull(controller) {
+      const { value } = await chunks.next();
+      if (value) controller.enqueue(value);
+      else controller.close();
+    },
+    cancel: () => void source.destroy(),
+  });
+}

@@ -1,6 +1,6 @@
-import { PassThrough, Readable } from "node:stream";
+import { PassThrough } from "node:stream";
 import type { HttpContext } from "../../kit/http.js";
-import { frame, lastFrame, STREAM_HEADERS } from "./connect.js";
+import { frame, lastFrame, STREAM_HEADERS, webStreamOf } from "./connect.js";
 import type { Program, Reader } from "./program.js";
 
 /** About 64 chunks. */
@@ -54,6 +54,6 @@ export function eventsOf(c: HttpContext, program: Program, legMs: number): Respo
   const { fault, action } = c.get("request");
   if (outgoing.destroyed || fault === "end-early" || (fault === "garble" && action !== "exec"))
     detach(lastFrame());
-  const stream = Readable.toWeb(body.on("error", () => {})) as ReadableStream<Uint8Array>;
+  const stream = webStreamOf(body.on("error", () => {}));
   return new Response(stream, { headers: STREAM_HEADERS });
 }

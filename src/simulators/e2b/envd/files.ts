@@ -7,6 +7,7 @@ import { pipeline } from "node:stream/promises";
 import { Busboy } from "@fastify/busboy";
 import type { Machine } from "../../../host/index.js";
 import { type HttpContext, Refusal } from "../../kit/http.js";
+import { webStreamOf } from "./connect.js";
 import type { EnvdRoute } from "./proxy.js";
 
 const RAW_UPLOADS_SINCE = "0.5.7";
@@ -79,7 +80,7 @@ async function fetchFile(c: HttpContext, machine: Machine): Promise<Response> {
   if (range) c.header("content-range", `bytes ${start}-${end - 1}/${size}`);
   c.header("content-type", "application/octet-stream");
   c.header("transfer-encoding", "chunked");
-  return c.body(Readable.toWeb(program.stdout) as ReadableStream, range ? 206 : 200);
+  return c.body(webStreamOf(program.stdout), range ? 206 : 200);
 }
 
 export function fileRoutes(route: EnvdRoute): void {

@@ -1,5 +1,6 @@
 // Commands and processes. Each run, and each line of input, appends a line to a file on this machine.
 import { existsSync, readFileSync } from "node:fs";
+import { userInfo } from "node:os";
 import { join } from "node:path";
 import type { SandboxHandle } from "beachside";
 import type { Move, Turn } from "../turn.js";
@@ -18,8 +19,9 @@ export function line(turn: Turn, name: string, mayBeMissing = false) {
 async function exec(turn: Turn, box: SandboxHandle, name: string, idempotencyKey?: string) {
   const { log, mark } = line(turn, name);
   const command = ["sh", "-c", 'echo "$0" >> "$1"; printf %s "$0"', name, log];
+  const user = turn.step.pick % 10 === 0 ? userInfo().username : undefined;
   const run = (options: object) =>
-    box.exec({ command, env, deadlineSeconds }, { ...options, idempotencyKey });
+    box.exec({ command, env, user, deadlineSeconds }, { ...options, idempotencyKey });
   const printed = (await turn.call(turn.step.call, box.id, run, { mark }))?.stdoutText() ?? name;
   turn.expect(printed === name, `it printed "${printed}"`);
 }

@@ -1,6 +1,7 @@
 // File calls. None may overwrite, so a second attempt would claim no effect beside the first one's work.
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { buffer } from "node:stream/consumers";
 import type { SandboxHandle } from "beachside";
 import type { Move, Turn } from "../turn.js";
 import { onWorker } from "./sandboxes.js";
@@ -91,22 +92,30 @@ export const FILE_MOVES: Record<string, Move> = {
     (box, { source, target, text }, options) => {
       mkdirSync(`${source}.d`);
       writeFileSync(join(`${source}.d`, "file"), text);
-      return box.uploadDirectory(`${source}.d`, target, options);
+      writeFileSync(join(`${source}.d`, ".gitignore"), "file\n");
+      return box.uploadDirectory(`${source}.d`, target, { ...options, gitignore: true });
     },
-    ({ target }) => existsSync(target),
+    ({ target }) => Number(existsSync(target)) + Number(existsSync(join(target, "file"))),
   ),
   "watch files": read(2, async (box, { target, text }, options) => {
     mkdirSync(target);
     const watch = await box.watchFiles(target, options);
     writeFileSync(join(target, "file"), text);
     for await (const _change of watch) return true;
-    return false;
+    // An abort ends a watch without an error.
+    return (options as { signal?: AbortSignal }).signal?.aborted === true;
   }),
   metrics: read(2, async (box, _paths, options) => Boolean(await box.metrics(options))),
   "read file": read(
     40,
     async (box, { source, text }, options) => (await box.readTextFile(source, options)) === text,
   ),
+  "read file stream": read(4, async (box, { source, text }, options) => {
+    let moved = 0;
+    const onProgress = ({ bytes }: { bytes: number }) => (moved = bytes);
+    const chunks = await buffer(box.readFileStream(source, { ...options, onProgress }));
+    return String(chunks) === text && moved === text.length;
+  }),
   "read a range": read(8, async (box, { source, text }, options) => {
     const bytes = await box.readFile(source, { ...options, offset: 2, length: 4 });
     return Buffer.from(bytes).toString() === text.slice(2, 6);

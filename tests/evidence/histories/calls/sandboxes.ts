@@ -24,6 +24,9 @@ export async function create(
       { action: "resume", owner, repeats: true },
       { action: "renew", owner, lingers: true },
     );
+  // The loser of a race destroys its own.
+  if (world.mayHaveTwins(owner))
+    permits.push({ action: "destroy", owner, repeats: true, isUndone: true });
   // It destroys a sandbox that it could not prepare.
   if (kind.endsWith("onCreate"))
     for (const action of ["create", "destroy", "resume"] as const)

@@ -1,13 +1,12 @@
 // Runs `onCreate` for one caller, of any process, while the others wait.
-import { backoffMs, Deadline } from "../../actors/backoff.js";
-import { restate } from "../../actors/failures.js";
-import { randomSubmission } from "../../actors/identity.js";
-import { ignore } from "../../actors/notify.js";
-import type { SandboxActor } from "../../actors/sandbox.js";
-import { BeachsideError } from "../../contract/errors.js";
-import type { GateRequest, GateState } from "../../contract/gate.js";
-import { Label } from "../../contract/labels.js";
-import type { Context } from "../context.js";
+import { backoffMs, Deadline } from "../actors/backoff.js";
+import { restate } from "../actors/failures.js";
+import { randomSubmission } from "../actors/identity.js";
+import { ignore } from "../actors/notify.js";
+import type { SandboxActor } from "../actors/sandbox.js";
+import { BeachsideError } from "../contract/errors.js";
+import type { GateRequest, GateState } from "../contract/gate.js";
+import { Label } from "../contract/labels.js";
 import { scrap } from "./scrap.js";
 
 /** The guest treats an owner as dead after a minute without a heartbeat. */
@@ -30,7 +29,6 @@ export interface Arrival {
 type Ask = (step: GateRequest["step"], signal?: AbortSignal) => Promise<GateState>;
 
 async function setUpAsOwner(
-  context: Context,
   { sandbox, setUp }: Arrival,
   ask: Ask,
   isRetryable: boolean,
@@ -43,8 +41,7 @@ async function setUpAsOwner(
       // If these fail too, the beats stop all the same, and the next caller cleans up.
       const state = await ask("abandon").catch(ignore);
       // Another caller has the gate if the record was deleted meanwhile.
-      if (!isRetryable && state !== "open" && state !== "taken")
-        await scrap(context, sandbox).catch(ignore);
+      if (!isRetryable && state !== "open" && state !== "taken") await scrap(sandbox).catch(ignore);
       throw error;
     }
     return await ask("open");
@@ -54,9 +51,9 @@ async function setUpAsOwner(
 }
 
 /** Resolves with whether the sandbox may be handed out. If not, it has been destroyed. */
-export async function passGate(context: Context, arrival: Arrival): Promise<boolean> {
-  const { runtime } = context;
+export async function passGate(arrival: Arrival): Promise<boolean> {
   const { sandbox, isMaker, setUp, signal } = arrival;
+  const { runtime } = sandbox;
   if (passed.has(sandbox) || sandbox.record?.labels[Label.gated] !== "1") return true;
   const createdAt = Date.parse(sandbox.record.createdAt ?? "");
   const isNew = (): boolean => runtime.settings.clock.now() - createdAt < NEW_SECONDS * 1000;
@@ -80,13 +77,13 @@ export async function passGate(context: Context, arrival: Arrival): Promise<bool
     });
     if (state === "mine")
       state = await runtime.caller.scoped(signal, () =>
-        setUpAsOwner(context, arrival, ask, caller.isRetryable),
+        setUpAsOwner(arrival, ask, caller.isRetryable),
       );
     if (state === "open") {
       passed.add(sandbox);
       return true;
     }
-    if (state === "abandoned") return scrap(context, sandbox).then(() => false);
+    if (state === "abandoned") return scrap(sandbox).then(() => false);
     if (state === "free" && !setUp && !isNew()) {
       throw new BeachsideError(
         "UNAVAILABLE",

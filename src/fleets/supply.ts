@@ -1,12 +1,12 @@
 // Makes the sandboxes of a pool or a map, and sees that none is left behind.
-import { backoffMs, Deadline } from "../../actors/backoff.js";
-import { hasCode } from "../../actors/failures.js";
-import { submitCreate } from "../../actors/operations/submit-create.js";
-import type { SandboxActor } from "../../actors/sandbox.js";
-import { BeachsideError } from "../../contract/errors.js";
-import { Context } from "../context.js";
-import { type CreateCall, orderCreate } from "./create.js";
-import { dispose } from "./dispose.js";
+import { backoffMs, Deadline } from "../actors/backoff.js";
+import { hasCode } from "../actors/failures.js";
+import { type CreateOrder, submitCreate, withLabels } from "../actors/operations/submit-create.js";
+import type { Runtime } from "../actors/runtime.js";
+import type { SandboxActor } from "../actors/sandbox.js";
+import { BeachsideError } from "../contract/errors.js";
+import type { Labels } from "../contract/values.js";
+import { beginGroup } from "./leftovers.js";
 import { scrap, scrapCreation, scrapOutcome, withoutOutcome } from "./scrap.js";
 
 /** How many sandboxes in a row may fail to start before the caller gets the error. */
@@ -19,21 +19,30 @@ export function isBadStart(error: unknown): error is BeachsideError {
   return error instanceof BeachsideError && error.effect === "partial";
 }
 
+export interface Source {
+  readonly order: (signal: AbortSignal) => Promise<CreateOrder>;
+  /** Destroys a sandbox that may have written to its volumes. */
+  readonly dispose: (sandbox: SandboxActor) => Promise<void>;
+  /** The caller named no lifecycle, so nothing is meant to outlive this client. */
+  readonly isThrowAway: boolean;
+}
+
 export class Supply {
-  readonly #context: Context;
-  readonly #call: Pick<CreateCall, "input" | "snapshot">;
+  readonly #labels: Labels;
   readonly #live = new Set<SandboxActor>();
   readonly #removals = new Set<Promise<void>>();
   #leftBehind: { count: number; first: unknown } | undefined;
 
-  constructor(context: Context, call: Pick<CreateCall, "input" | "snapshot">) {
-    this.#context = context;
-    this.#call = call;
+  constructor(
+    readonly runtime: Runtime,
+    private readonly source: Source,
+  ) {
+    this.#labels = source.isThrowAway ? beginGroup(runtime) : {};
   }
 
   /** A running sandbox. One that fails to start is removed and replaced. */
   async make(signal: AbortSignal): Promise<SandboxActor> {
-    const { caller } = this.#context.runtime;
+    const { caller } = this.runtime;
     const patience = new Deadline(caller.timeouts.waitSeconds);
     for (let attempt = 1, failures = 0; ; attempt += 1) {
       try {
@@ -60,14 +69,18 @@ export class Supply {
     // If it cannot be destroyed, it must at least expire.
     sandbox.keepAlive?.stop();
     const flushes = isUsed && sandbox.state !== "failed";
-    const { runtime, storage } = this.#context;
-    await this.#track((flushes ? dispose : scrap)(new Context(runtime, storage, true), sandbox));
+    await this.#track(flushes ? this.source.dispose(sandbox) : scrap(sandbox));
     this.#live.delete(sandbox);
   }
 
-  /** Someone else has destroyed it. */
-  forget(sandbox: SandboxActor): void {
-    this.#live.delete(sandbox);
+  /** Hands it to a caller, who may destroy it. Otherwise `end` does. */
+  lend(sandbox: SandboxActor): SandboxActor {
+    const unsubscribe = sandbox.subscribe((state) => {
+      if (state !== "deleted") return;
+      this.#live.delete(sandbox);
+      queueMicrotask(() => unsubscribe());
+    });
+    return sandbox;
   }
 
   /** Call it once every `make` has settled. */
@@ -86,9 +99,9 @@ export class Supply {
   }
 
   async #makeOne(signal: AbortSignal): Promise<SandboxActor> {
-    const context = this.#context;
-    const order = await orderCreate(context, { ...this.#call, signal });
-    const creation = await submitCreate(context.runtime, order, signal);
+    const { runtime } = this;
+    const order = withLabels(await this.source.order(signal), this.#labels);
+    const creation = await submitCreate(runtime, order);
     try {
       // Not abortable: a sandbox has to appear before it can be destroyed.
       const { sandbox } = await creation.wait();
@@ -96,9 +109,7 @@ export class Supply {
       return sandbox;
     } catch (error) {
       const mayYetAppear = hasCode(error, "OUTCOME_UNKNOWN") && !error.outcome?.sandbox;
-      void this.#track(
-        mayYetAppear ? scrapCreation(context, creation) : scrapOutcome(context, error),
-      );
+      void this.#track(mayYetAppear ? scrapCreation(creation) : scrapOutcome(runtime, error));
       throw withoutOutcome(error);
     }
   }
