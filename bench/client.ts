@@ -10,6 +10,7 @@ import {
 } from "./contenders/contender.js";
 import { heap } from "./heap.js";
 import { serve } from "./remote.js";
+import { timed } from "./timed.js";
 
 const FILE = "/tmp/bench.bin";
 const AT_ONCE = 500;
@@ -18,12 +19,6 @@ let contender: Contender;
 let connection: Connection;
 let box: Box;
 const held: Box[] = [];
-
-async function timed<T>(work: () => Promise<T>): Promise<[ms: number, result: T]> {
-  const began = performance.now();
-  const result = await work();
-  return [performance.now() - began, result];
-}
 
 async function echo(on: Box, how: "run" | "runLive" = "run"): Promise<void> {
   const word = randomBytes(8).toString("hex");
@@ -35,43 +30,37 @@ async function assertStored(bytes: Uint8Array): Promise<void> {
   assert.equal(await box.run(`sha256sum <${FILE}`), `${sum}  -\n`);
 }
 
+/** Not written in the `import()`, where the bundler would take it for a pattern. */
+const fileOf = (name: string): string => `./contenders/${name}.js`;
+
 const times = <T>(count: number, work: () => Promise<T>): Promise<T[]> =>
   Promise.all(Array.from({ length: count }, work));
 
 const functions = {
-  async load(name: string): Promise<number> {
-    const file = `./contenders/${name}.js`;
-    const [ms, loaded] = await timed(() => import(file) as Promise<Contender>);
-    contender = loaded;
-    return ms;
-  },
+  load: (name: string): Promise<number> =>
+    timed(async () => (contender = (await import(fileOf(name))) as Contender)),
 
   async connect(account: Account): Promise<void> {
     connection = await contender.connect(account);
   },
 
   /** From nothing to a first result. The sandbox stays, for the jobs below. */
-  async create(): Promise<number> {
-    const [ms] = await timed(async () => echo((box = await connection.create())));
-    return ms;
-  },
-
+  create: (): Promise<number> => timed(async () => echo((box = await connection.create()))),
   destroy: (): Promise<void> => box.destroy(),
-  exec: async (): Promise<number> => (await timed(() => echo(box)))[0],
-  liveExec: async (): Promise<number> => (await timed(() => echo(box, "runLive")))[0],
+  exec: (): Promise<number> => timed(() => echo(box)),
+  liveExec: (): Promise<number> => timed(() => echo(box, "runLive")),
 
-  async upload(): Promise<number> {
+  upload(): Promise<number> {
     const bytes = randomBytes(FILE_BYTES);
-    const [ms] = await timed(() => box.upload(FILE, bytes));
-    await assertStored(bytes);
-    return ms;
+    return timed(
+      () => box.upload(FILE, bytes),
+      () => assertStored(bytes),
+    );
   },
 
   async download(): Promise<number> {
     await box.run(`head -c ${FILE_BYTES} /dev/urandom >${FILE}`);
-    const [ms, bytes] = await timed(() => box.download(FILE));
-    await assertStored(bytes);
-    return ms;
+    return timed(() => box.download(FILE), assertStored);
   },
 
   /** Creates sandboxes, `atOnce` at a time, until it holds `count`. */

@@ -1,20 +1,18 @@
 // A warm `exec` beside `podman exec`, in turn, in one container of the tests' engine. Needs root.
 //
 //   npm run bench:docker
+import assert from "node:assert/strict";
 import { Beachside } from "beachside";
 import { docker } from "beachside/docker";
 import { startEngine } from "../tests/docker/engine.js";
 import { IMAGES } from "../tests/docker/registry.js";
 import { compared, HEAD, line } from "./table.js";
+import { timed } from "./timed.js";
 
 const WARM_UP = 3;
 const ROUNDS = 30;
 
-async function timed(echo: () => Promise<string>): Promise<number> {
-  const start = performance.now();
-  if ((await echo()) !== "hi\n") throw new Error("The command printed something else.");
-  return performance.now() - start;
-}
+const isHi = (printed: string): void => assert.equal(printed, "hi\n");
 
 const engine = await startEngine();
 try {
@@ -27,7 +25,7 @@ try {
     (await engine.podman("exec", box.id, "echo", "hi")).stdout;
   const samples = { beachside: [] as number[], sdk: [] as number[] };
   for (let round = -WARM_UP; round < ROUNDS; round += 1) {
-    const [beachside, sdk] = [await timed(ours), await timed(theirs)];
+    const [beachside, sdk] = [await timed(ours, isHi), await timed(theirs, isHi)];
     if (round < 0) continue;
     samples.beachside.push(beachside);
     samples.sdk.push(sdk);

@@ -29,10 +29,12 @@ const functions = {
     client = await Beachside.connect(daytona({ apiKey, endpoint, target: REGION, image: IMAGE }));
   },
 
-  map(count: number): Promise<number> {
+  map(count: number, runs: boolean): Promise<number> {
     const run = async (): Promise<number> => {
       let done = 0;
-      const results = client.sandboxes.map(upTo(count), echo, { concurrency: CONCURRENCY });
+      const results = client.sandboxes.map(upTo(count), runs ? echo : () => {}, {
+        concurrency: CONCURRENCY,
+      });
       for await (const { error } of results) {
         assert.ifError(error);
         done += 1;
@@ -42,9 +44,11 @@ const functions = {
     return timed(run, (done) => assert.equal(done, count));
   },
 
-  floor(count: number): Promise<number> {
-    const tasks = upTo(count).map((task) => () => bareTask(account, `echo ${task}`));
-    const expected = upTo(count).map((task) => `${task}\n`);
+  floor(count: number, runs: boolean): Promise<number> {
+    const tasks = upTo(count).map(
+      (task) => () => bareTask(account, runs ? `echo ${task}` : undefined),
+    );
+    const expected = upTo(count).map((task) => (runs ? `${task}\n` : ""));
     return timed(
       () => new PQueue({ concurrency: CONCURRENCY }).addAll(tasks),
       (printed) => assert.deepEqual(printed, expected),

@@ -9,8 +9,8 @@ import { type Account, IMAGE, PACE, REGION } from "./contenders/contender.js";
 const sandbox = z.object({ id: z.string(), state: z.string(), toolboxProxyUrl: z.string() });
 const execution = z.object({ result: z.string() });
 
-/** Creates a sandbox, runs a line of shell there, sees the sandbox gone, and gives what was printed. */
-export async function bareTask({ url, apiKey }: Account, command: string): Promise<string> {
+/** Creates a sandbox, runs any line of shell there, sees the sandbox gone, and gives what was printed. */
+export async function bareTask({ url, apiKey }: Account, command?: string): Promise<string> {
   const headers = { authorization: `Bearer ${apiKey}`, "content-type": "application/json" };
   async function send(method: string, to: string, json?: object): Promise<unknown> {
     const body = json ? JSON.stringify(json) : null;
@@ -32,8 +32,9 @@ export async function bareTask({ url, apiKey }: Account, command: string): Promi
   }
 
   await reach("started");
-  const ran = await send("POST", `${toolboxProxyUrl}/${id}/process/execute`, { command });
+  const ran =
+    command && (await send("POST", `${toolboxProxyUrl}/${id}/process/execute`, { command }));
   await send("DELETE", `${url}/sandbox/${id}`);
   await reach("destroyed");
-  return execution.parse(ran).result;
+  return command ? execution.parse(ran).result : "";
 }

@@ -10,6 +10,7 @@ import { Beachside, type SandboxHandle } from "beachside";
 import { local } from "beachside/local";
 import { startDaytonaSimulator } from "beachside/simulators";
 import { figure, HEAD, line, type Row, summary } from "./table.js";
+import { timed } from "./timed.js";
 
 const MiB = 1024 * 1024;
 const ROUNDS = 3;
@@ -17,12 +18,6 @@ const LATENCY_MS = 20;
 const FORWARD_MIB = 256;
 
 const root = mkdtempSync(join(tmpdir(), "beachside-bench-"));
-
-async function timed(work: () => unknown): Promise<number> {
-  const began = performance.now();
-  await work();
-  return performance.now() - began;
-}
 
 /** The first byte of a connection says whether the server sends or reads. */
 const SERVER = `

@@ -2,7 +2,7 @@
 import type { Measure } from "../table.js";
 import { guestMemory, pool, sessions, small } from "./calls.js";
 import { e2b } from "./e2b.js";
-import { map, mapHeap } from "./fan-out.js";
+import { emptyMap, map, mapHeap } from "./fan-out.js";
 import { fleet, handles, idle, leaks } from "./fleets.js";
 import { cold, create, importing, warmJob } from "./jobs.js";
 import { trees } from "./trees.js";
@@ -21,6 +21,7 @@ export const MEASURES: Record<string, Measure> = {
   memory: guestMemory,
   fleet,
   map,
+  "map-empty": emptyMap,
   "map-heap": mapHeap,
   import: importing,
   handles,

@@ -90,7 +90,7 @@ export interface Plan<Result> extends Ticket {
   readonly onIdle?: (() => void) | undefined;
 }
 
-/** How a call goes out. All but the signal come from `operations.prepare`. */
+/** How a call goes out. Most of it is set only by `operations.prepare`. */
 export interface Sending {
   readonly signal?: AbortSignal | undefined;
   /** The caller's name for this one attempt, and what is derived from it. Otherwise it is random. */

@@ -74,6 +74,8 @@ export interface SandboxRecord {
   readonly createdAt?: string | undefined;
   /** The deadline the provider holds, which may differ from the one asked for. */
   readonly expiresAt?: string | undefined;
+  /** When it was suspended. Without it, a killed pool's suspended sandboxes are never removed. */
+  readonly suspendedAt?: string | undefined;
   readonly idleStop?: IdleStop | undefined;
   /** Present, for every client, from a create with a lease until a `renew` names a deadline. */
   readonly lease?: Lease | undefined;

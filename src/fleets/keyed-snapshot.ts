@@ -44,8 +44,9 @@ export async function keyedSnapshot(
   async function find(): Promise<"found" | undefined> {
     const found = await StoredActor.find(runtime, "snapshot", submission, { signal });
     if (found?.state === "creating") await found.settle(signal);
-    if (found && ["failed", "deleting", "deleted"].includes(found.state)) await scrapStored(found);
-    else snapshot = found;
+    const isSpoilt = found && ["failed", "deleting", "deleted"].includes(found.state);
+    if (isSpoilt) await scrapStored(found);
+    snapshot = isSpoilt ? undefined : found;
     return snapshot && "found";
   }
 
@@ -53,6 +54,7 @@ export async function keyedSnapshot(
     keepAlive?.stop();
     // If this fails it expires, and the snapshot or the build's own error matters more.
     await scrap(builder).catch(ignore);
+    closers.delete(removeBuilder);
   }
 
   await new Workflow(runtime, "keyed-snapshot").run({
@@ -101,13 +103,11 @@ export async function keyedSnapshot(
     },
 
     async building() {
+      closers.add(removeBuilder);
       keepAlive = declares.expiry && new KeepAlive(builder, BUILDER_SECONDS);
       // An earlier builder may have finished since this caller looked.
       if (await find()) return "found";
-      closers.add(removeBuilder);
-      await caller
-        .scoped(signal, () => build(builder))
-        .finally(() => closers.delete(removeBuilder));
+      await caller.scoped(signal, () => build(builder));
       return "done";
     },
 

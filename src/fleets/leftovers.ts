@@ -59,14 +59,14 @@ export const sweepForkSnapshots = oncePerClient(async (runtime) => {
   }
 });
 
-/** A group's sandboxes go only if none of them runs, and none has started for a day. */
+/** A group's sandboxes go only once all of them have been suspended for a day. */
 const sweepGroups = oncePerClient(async (runtime) => {
   const before = runtime.settings.clock.now() - ABANDONED_MS;
   const records: SandboxRecord[] = [];
   for await (const record of everySandbox(runtime, { [Label.grouped]: "1" })) records.push(record);
   const isStale = (record: SandboxRecord): boolean =>
-    ["paused", "archived", "failed"].includes(sandboxStateOf(runtime, record)) &&
-    Date.parse(record.createdAt ?? "") < before;
+    ["paused", "archived"].includes(sandboxStateOf(runtime, record)) &&
+    Date.parse(record.suspendedAt ?? "") < before;
   const groupOf = ({ labels }: SandboxRecord): unknown => labels[Label.group];
   const living = new Set(records.filter((record) => !isStale(record)).map(groupOf));
   const remove = async ({ id }: SandboxRecord): Promise<void> => {

@@ -80,8 +80,8 @@ export async function* map<Item, Result>(
     [stop, cutShort] = [() => resolve("stop"), reject];
   });
   interruption.catch(ignore);
-  const unlessInterrupted = <T>(working: Promise<T>): Promise<T | "stop"> =>
-    caller.scoped(given, () => Promise.race([interruption, working]));
+  const unlessInterrupted = <T>(wait: () => Promise<T>): Promise<T | "stop"> =>
+    caller.scoped(given, () => Promise.race([interruption, wait()]));
   const workflow = new Workflow(supply.runtime, "map");
   const workers = Array.from({ length: concurrency }, worker);
   const settled = Promise.allSettled(workers);
@@ -92,8 +92,8 @@ export async function* map<Item, Result>(
   };
 
   const mapping = workflow.run({
-    running: () => unlessInterrupted(Promise.race(workers)),
-    draining: () => unlessInterrupted(Promise.all(workers).then(ignore)),
+    running: () => unlessInterrupted(() => Promise.race(workers)),
+    draining: () => unlessInterrupted(() => Promise.all(workers).then(ignore)),
     cleaning: () => (results.end(), destroyAll()),
     // The consumer may be busy with an earlier result, which must not hold this up.
     undoing: (error) => (results.destroy(asError(error)), destroyAll()),

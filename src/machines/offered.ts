@@ -13,6 +13,16 @@ export interface Offer {
 const isStored = (kind: ActorKind): kind is StoredKind =>
   kind === "snapshot" || kind === "volume" || kind === "image";
 
+/** Whether a `suspend()` can end in this state. */
+export function suspendsTo(
+  { suspension = [] }: Declaration,
+  state: "paused" | "archived",
+): boolean {
+  return suspension.includes(
+    state === "paused" ? Preserve.FILESYSTEM_AND_MEMORY : Preserve.FILESYSTEM,
+  );
+}
+
 /** States and requests that a provider may lack, and whether this one has each. */
 function optional(declares: Declaration, kind: ActorKind): Readonly<Record<string, boolean>> {
   if (isStored(kind)) {
@@ -25,8 +35,8 @@ function optional(declares: Declaration, kind: ActorKind): Readonly<Record<strin
   const suspends = suspension.length > 0;
   const captures = snapshots !== undefined;
   return {
-    paused: suspension.includes(Preserve.FILESYSTEM_AND_MEMORY) || reported.includes("paused"),
-    archived: suspension.includes(Preserve.FILESYSTEM) || reported.includes("archived"),
+    paused: suspendsTo(declares, "paused") || reported.includes("paused"),
+    archived: suspendsTo(declares, "archived") || reported.includes("archived"),
     suspend: suspends,
     suspending: suspends || reported.includes("suspending"),
     resume: suspends,

@@ -7,7 +7,7 @@ import type { TransitionEvent } from "../contract/events.js";
 import { parse } from "../contract/parse.js";
 import { refused } from "../contract/results.js";
 import { SANDBOX_STATES, type SandboxState } from "../contract/states.js";
-import { Preserve } from "../contract/values.js";
+import { suspendsTo } from "../machines/offered.js";
 import { pathsOf } from "../machines/paths.js";
 import { type Move, play, type ModelSimulator } from "./model/moves.js";
 
@@ -82,12 +82,8 @@ function movesFrom(from: string, adapter: ModelTestOptions<never>["adapter"]): M
 }
 
 /** The resting states that no path enters on this provider. */
-function statesLacked({ suspension = [] }: Declaration): SandboxState[] {
-  const isEntered = {
-    paused: suspension.includes(Preserve.FILESYSTEM_AND_MEMORY),
-    archived: suspension.includes(Preserve.FILESYSTEM),
-  };
-  return (["paused", "archived"] as const).filter((state) => !isEntered[state]);
+function statesLacked(declares: Declaration): SandboxState[] {
+  return (["paused", "archived"] as const).filter((state) => !suspendsTo(declares, state));
 }
 
 const invalid = (message: string): Error => refused("INVALID_ARGUMENT", message);

@@ -91,6 +91,17 @@ describe("map", () => {
     expect([provider.live("sandbox"), signals[0]!.aborted]).toEqual([[], true]);
   });
 
+  test("ends cleanly when its source aborts it at the first item", async () => {
+    const { client, provider } = await fake();
+    const abort = new AbortController();
+    function* items() {
+      abort.abort();
+      yield 1;
+    }
+    const ends = collect(client.sandboxes.map(items(), () => {}, { signal: abort.signal }));
+    expect([(await failureOf(ends)).code, provider.live("sandbox")]).toEqual(["WAIT_ABORTED", []]);
+  });
+
   test("reads an endless source no faster than its results are read", async () => {
     const { client, provider } = await fake();
     const ends = client.sandboxes.map(forever(), () => {}, { concurrency: 2 });
@@ -197,6 +208,23 @@ describe("closing the client", () => {
     await until(() => build.mock.calls.length === 1);
     await client.close();
     expect([provider.live("sandbox"), (await ended).code]).toEqual([[], "CLIENT_CLOSED"]);
+  });
+
+  test("lets a capture end, and then destroys its builder", async () => {
+    const { client, provider } = await fake();
+    const held: Mutation[] = [];
+    tamper(
+      provider,
+      "snapshot.create",
+      () => true,
+      (mutation) => held.push(mutation),
+    );
+    const built = client.snapshots.getOrCreate("key", () => {}).catch(() => {});
+    await until(() => held.length === 1);
+    const closed = client.close();
+    held[0]!.accept();
+    await Promise.all([closed, built]);
+    expect(provider.live("sandbox")).toEqual([]);
   });
 
   test("ends a map, and destroys its sandboxes", async () => {

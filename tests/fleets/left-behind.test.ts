@@ -1,5 +1,5 @@
 // What forks and pools leave when their client dies or closes.
-import { Beachside } from "beachside";
+import { Beachside, type SandboxHandle } from "beachside";
 import { expect, it, onTestFinished, vi } from "vitest";
 import { CLOUDS, ONCE_EXPIRED } from "../support/providers.js";
 import { cloud, idsOf, until } from "./support.js";
@@ -69,6 +69,28 @@ it.for(CLOUDS)("on %s, a killed pool's sandboxes go, and a living one's stay", a
   expect(held.filter((id) => left.includes(id))).toEqual([]);
   if (ONCE_EXPIRED[name]) expect(held).toContain(aside.id);
 });
+
+it.for(["boat", "e2b"] as const)(
+  "on %s, an old sandbox that a map has just suspended stays",
+  async (name) => {
+    await using rig = await cloud(name);
+    async function work(box: SandboxHandle) {
+      await box.suspend();
+      await rig.sim.clock.advance(23 * 3600);
+      await box.resume();
+      await box.suspend();
+      await rig.sim.clock.advance(23 * 3600);
+      const other = await rig.connect();
+      other.sandboxes.pool({ size: 1 });
+      await other.close();
+      return rig.phaseOf(box.id);
+    }
+    const ends = [];
+    for await (const { result, error } of rig.client.sandboxes.map([1], work))
+      ends.push(error ?? result);
+    expect(ends).toEqual([ONCE_EXPIRED[name]]);
+  },
+);
 
 it("a pool replaces a sandbox as soon as its channel closes", async () => {
   await using rig = await cloud("daytona");

@@ -29,6 +29,7 @@ export function sandboxRecord(wire: WireSandbox): BoatSandbox {
     labels: wire.labels ?? {},
     createdAt: wire.createdAt ?? undefined,
     expiresAt: wire.archiveAfter ?? undefined,
+    suspendedAt: wire.stoppedAt ?? undefined,
     lease: leaseOf(wire),
     windowSeconds: windowOf(wire),
     stalledSuspend: isStalled || undefined,

@@ -15,6 +15,7 @@ const sandbox = z.object({
   labels: z.record(z.string(), z.string()).nullish(),
   createdAt: text,
   archiveAfter: text,
+  stoppedAt: text,
   dataExpiredAt: text,
   createdById: text,
   access: text,

@@ -48,6 +48,7 @@ export function sandboxRecord(wire: WireSandbox): Sandbox {
     // E2B keeps no earlier time than the start of this run.
     createdAt: wire.startedAt,
     expiresAt: isPaused ? undefined : wire.endAt,
+    suspendedAt: isPaused ? wire.endAt : undefined,
     lease: leaseOf(wire),
     // A read shows a paused sandbox without its mounts, and any other's only by name.
     mounts: !isPaused && !volumeMounts?.length ? [] : undefined,

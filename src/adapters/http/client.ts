@@ -57,8 +57,9 @@ export async function openHttp({ idleSeconds = 4, socketPath }: HttpOptions = {}
     const bounds = { signal: call.signal, seconds, maxBytes, onData: request.onData };
     const [agent, sentAt] = [pool.agent, performance.now()];
     const sent = exchange(agent, what, { ...options, upgrade: protocol ?? null }, bounds);
-    // Timers are a little early by this clock.
-    sent.catch(() => performance.now() - sentAt > call.requestSeconds * 900 && pool.retire(agent));
+    // A failure after so long may have been a silent connection. Timers can fire a little early.
+    const wasSlow = (): boolean => (performance.now() - sentAt) / 1000 > 0.9 * call.requestSeconds;
+    sent.catch(() => wasSlow() && pool.retire(agent));
     return sent;
   }
 

@@ -21,7 +21,7 @@ export async function openPool(idleSeconds: number, socketPath: string | undefin
   // connection drops.
   const { default: Agent } = await import("undici/lib/dispatcher/agent.js");
   const dialling = new Set<AbortController>();
-  // A retired agent no longer knows its own.
+  // A retired agent no longer knows its own sockets.
   const sockets = new Set<Socket>();
   let isDestroyed = false;
   // No cap on connections: held requests would make short ones wait. `exchange` does the timing.

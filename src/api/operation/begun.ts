@@ -26,7 +26,7 @@ function unlessAborted<Raw, Value>(begun: Begun<Raw>, waiting: Promise<Value>): 
 
 /** The plain form: resolves with the result. */
 export async function completed<Raw, Result = Raw>(
-  beginning: Promise<Begun<Raw>>,
+  beginning: Promise<Begun<Raw>> | Begun<Raw>,
   present: Presenter<Raw, Result> = asItIs,
 ): Promise<Result> {
   const begun = await beginning;

@@ -11,7 +11,7 @@ import type { ProcessRequest } from "../../contract/guest.js";
 import { parse } from "../../contract/parse.js";
 import type { TerminalSize } from "../../contract/values.js";
 import type { LaunchInput } from "../command/exec.js";
-import { keyedOptions, optionsOf } from "../options.js";
+import { type KeyedOptions, keyedOptions, optionsOf } from "../options.js";
 import * as schema from "../schemas.js";
 import { Process, type ProcessHandle, Terminal, type TerminalHandle } from "./handle.js";
 
@@ -64,10 +64,9 @@ export async function start(
   sandbox: SandboxActor,
   given: Omit<ProcessRequest, "id">,
   reading: Token,
-  options: unknown,
+  { idempotencyKey, ...wait }: KeyedOptions,
 ): Promise<ProcessActor> {
   const { runtime } = sandbox;
-  const { idempotencyKey, ...wait } = optionsOf(runtime, keyedOptions, options);
   runtime.require(runtime.declares.processes, "processes and terminals");
   const identity = identify(runtime.origin.scope, "process", idempotencyKey, () => given);
   const formerFingerprints = identity.fingerprint ? [identity.fingerprint] : undefined;
@@ -83,12 +82,13 @@ export async function startProcess(
   options: unknown,
   isNamed = false,
 ): Promise<Started> {
+  const keyed = optionsOf(sandbox.runtime, keyedOptions, options);
   const given = parse(isNamed ? namedInput : processInput, input, "process input");
   // Named processes are long-running, so they have no output limit by default.
   const { output, maxOutputBytes: limit = isNamed ? undefined : schema.MiB, ...launch } = given;
   const bound = !output && limit !== undefined && { limit };
   const reading = { format: output?.format ?? "text", ...bound };
-  return presentProcess(await start(sandbox, launch, reading, options), reading);
+  return presentProcess(await start(sandbox, launch, reading, keyed), reading);
 }
 
 export async function startTerminal(
@@ -96,8 +96,9 @@ export async function startTerminal(
   input: unknown,
   options: unknown,
 ): Promise<TerminalHandle> {
+  const keyed = optionsOf(sandbox.runtime, keyedOptions, options);
   const { columns, rows, ...given } = parse(terminalInput, input, "terminal input");
   const launch = { ...given, stdin: "pipe", terminal: { columns, rows } } as const;
   const reading = { format: "terminal" };
-  return presentProcess(await start(sandbox, launch, reading, options), reading) as Terminal;
+  return presentProcess(await start(sandbox, launch, reading, keyed), reading) as Terminal;
 }

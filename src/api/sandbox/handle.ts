@@ -162,13 +162,13 @@ export class Sandbox extends SandboxFiles {
   }
 
   /** Captures a snapshot and waits for it. Some providers stop and restart the sandbox to do so. */
-  snapshot(request?: SnapshotRequest, options?: WaitOptions): Promise<SnapshotResult> {
-    const capture = beginCapture(this.#actor, request, options);
+  async snapshot(request?: SnapshotRequest, options?: WaitOptions): Promise<SnapshotResult> {
+    const capture = await beginCapture(this.#actor, request, options);
     return this.#actor.lease.during(completed(capture, presentCapture));
   }
 
   /** Begins the capture without waiting for it. */
-  async submitSnapshot(
+  submitSnapshot(
     request?: SnapshotRequest,
     options?: WaitOptions,
   ): Promise<OperationHandle<SnapshotResult, "capture">> {

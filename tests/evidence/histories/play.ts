@@ -135,8 +135,10 @@ async function takeStock(world: World, underWay: Promise<unknown>[]) {
   const owners = living.flatMap(({ labels }) => (labels.shares ? [] : labels.owner));
   const doubled = owners.filter((owner, index) => owners.indexOf(owner) < index);
   for (const owner of doubled) {
-    if (world.mayHaveTwins(owner)) world.counts.add("excused", "a key's twin on E2B");
-    else violations.push(`${owner} has two sandboxes`);
+    if (!world.mayHaveTwins(owner)) violations.push(`${owner} has two sandboxes`);
+    else if (!world.twinned.has(owner))
+      world.counts.add("excused", "a key has two sandboxes on E2B");
+    world.twinned.add(owner);
   }
   forgetGone(world.sandboxes, sandboxes);
   forgetGone(world.snapshots, snapshots);

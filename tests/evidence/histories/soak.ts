@@ -51,8 +51,6 @@ if (!clouds.every((cloud) => CLOUDS.includes(cloud)))
 async function work(index: number) {
   const { unhandled } = watchRejections();
   const playing = new Set<Promise<void>>();
-  // Mapping each error's stack would take longer than the call that threw it.
-  process.setSourceMapsEnabled(false);
   let made = 0;
   const isDone = () => made >= calls / workers || process.uptime() > seconds;
   const play = async (seed: number) => {

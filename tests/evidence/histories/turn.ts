@@ -129,7 +129,7 @@ export class Turn {
       secondsSinceStall: secondsSinceStall(),
       phase: id === undefined ? undefined : world.phaseOf(id),
       wasUpset: changes.length > ownChanges || world.upsets.includes(String(id), before.upsets),
-      wasRepeatRefused: /is in use|is mounted|is attached/.test(message),
+      wasRepeatRefused: /is in use|is mounted|is attached|sandboxes using it/.test(message),
       isMade: JSON.stringify(simulator.resources()).includes(reference?.submission ?? "?"),
     });
     world.counts.add("outcome unknown", cause ?? "NO EXCUSE");

@@ -68,6 +68,8 @@ export class World {
   readonly broken = new Set<string>();
   /** The sandboxes that were there when the clock jumped. */
   readonly expired = new Set<string>();
+  /** The keys that have had two sandboxes at once. */
+  readonly twinned = new Set<string | undefined>();
   readonly seats: Seat[] = [];
   /** The sandbox that most commands go to. */
   worker: SandboxReference | undefined;

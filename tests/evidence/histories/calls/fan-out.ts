@@ -45,7 +45,9 @@ export const FAN_OUT_MOVES: Record<string, Move> = {
     isSentOnce: true,
     take: onSandbox(async (turn, box) => {
       const { input, permits, capturing } = scaffolding(turn);
-      const forks = await turn.call(
+      const snapshots = () => turn.world.simulator.resources().snapshots.map(({ id }) => id);
+      const before = snapshots();
+      const forking = turn.call(
         "fork",
         box.id,
         (options) => box.fork({ ...input, count: 2 }, options),
@@ -53,6 +55,15 @@ export const FAN_OUT_MOVES: Record<string, Move> = {
           permits: [...permits, ...capturing({ id: box.id })],
         },
       );
+      const call = turn.world.transcript.calls.at(-1)!;
+      const forks = await forking;
+      // E2B deletes no snapshot while a copy lives, so a fork's goes with its last copy.
+      const pinned =
+        turn.world.cloud === "e2b" ? snapshots().filter((id) => !before.includes(id)) : [];
+      for (const id of pinned)
+        turn.world.permits.grant(call, [
+          { action: "snapshot.delete", id, lingers: true, isUndone: true },
+        ]);
       if (forks)
         turn.expect(
           new Set([box, ...forks].map(({ id }) => id)).size === 3,
