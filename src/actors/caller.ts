@@ -43,26 +43,60 @@ export interface ReadOptions extends CallOptions {
 
 interface TimeLimit {
   readonly seconds: number;
-  readonly error: () => BeachsideError;
+  readonly error: (seconds: number) => BeachsideError;
 }
 
-/** One wait that can be stopped. Its signal is made only if asked for: on Node 20 each takes 2 kB. */
+/**
+ * One wait that can be stopped. A fleet has thousands open, so it makes no closure, and its signal is
+ * made only if asked for: on Node 20 each takes 2 kB.
+ */
 export class Scope {
-  reject: ((reason: Error) => void) | undefined;
   /** Called synchronously at the stop, before any promise handler runs. */
   onStop: (() => void) | undefined;
   readonly #controller = new AbortController();
+  readonly #timer: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly active: Set<Scope>,
+    private readonly reject: (reason: unknown) => void,
+    private readonly given: AbortSignal | undefined,
+    limit: TimeLimit | undefined,
+  ) {
+    this.#timer =
+      limit && setTimeout(expire, Math.min(limit.seconds * 1000, LONGEST_TIMER_MS), this, limit);
+    given?.addEventListener("abort", this);
+    active.add(this);
+  }
 
   get signal(): AbortSignal {
     return this.#controller.signal;
   }
 
+  handleEvent(): void {
+    if (this.given) this.stop(interruptionBy(this.given));
+  }
+
   stop(reason: Error): void {
-    this.reject?.(reason);
+    this.fail(reason);
     this.onStop?.();
     this.#controller.abort(reason);
   }
+
+  fail(reason: unknown): void {
+    this.end();
+    this.reject(reason);
+  }
+
+  end(): void {
+    clearTimeout(this.#timer);
+    this.given?.removeEventListener("abort", this);
+    this.active.delete(this);
+  }
 }
+
+const expire = (scope: Scope, { seconds, error }: TimeLimit): void => scope.stop(error(seconds));
+const noAnswer = (seconds: number): BeachsideError =>
+  unconfirmed(`The provider did not answer within ${seconds} s.`);
 
 const SCOPE = Symbol("scope");
 /** An own, enumerable getter, so that an adapter's `{ ...call }` keeps the signal. */
@@ -105,29 +139,21 @@ export class Caller {
   }
 
   /** Runs `work` until the signal aborts, the client closes or the limit passes, even if it hangs. */
-  async race<T>(
+  race<T>(
     signal: AbortSignal | undefined,
     work: (scope: Scope) => Promise<T> | T,
     limit?: TimeLimit,
   ): Promise<T> {
-    this.throwIfInterrupted(signal);
-    const scope = new Scope();
-    const forward = (): void => signal && scope.stop(interruptionBy(signal));
-    const timer =
-      limit &&
-      setTimeout(() => scope.stop(limit.error()), Math.min(limit.seconds * 1000, LONGEST_TIMER_MS));
-    signal?.addEventListener("abort", forward);
-    this.#active.add(scope);
-    try {
-      return await new Promise<T>((resolve, reject) => {
-        scope.reject = reject;
-        Promise.resolve(work(scope)).then(resolve, reject);
-      });
-    } finally {
-      clearTimeout(timer);
-      signal?.removeEventListener("abort", forward);
-      this.#active.delete(scope);
-    }
+    return new Promise<T>((resolve, reject) => {
+      this.throwIfInterrupted(signal);
+      const scope = new Scope(this.#active, reject, signal, limit);
+      const fail = scope.fail.bind(scope);
+      try {
+        Promise.resolve(work(scope)).then((result) => (scope.end(), resolve(result)), fail);
+      } catch (error) {
+        fail(error);
+      }
+    });
   }
 
   /** The same, for work that needs a signal of its own. */
@@ -205,7 +231,7 @@ export class Caller {
     return this.race(
       options.signal,
       (scope) => work(callIn(scope, requestSeconds, reconcileSeconds)),
-      { seconds, error: () => unconfirmed(`The provider did not answer within ${seconds} s.`) },
+      { seconds, error: noAnswer },
     );
   }
 }

@@ -14,7 +14,7 @@ import type { Trace } from "./tracing.js";
 import { Waiters } from "./waiters.js";
 
 /** Checks a call once its turn has come, and plans it. */
-export type Planner<Result> = (signal: AbortSignal) => Promise<Plan<Result>>;
+export type Planner<Result> = (signal?: AbortSignal) => Promise<Plan<Result>>;
 
 /** Runs one mutation's chart: carries out each step, and sends its result as the next event. */
 export abstract class Driver<Result>
@@ -25,8 +25,6 @@ export abstract class Driver<Result>
   protected readonly waiters = new Waiters();
   /** Set once the operation has been planned. */
   protected progress!: Progress<Result>;
-  /** Stops the step in progress. */
-  protected interrupt = new AbortController();
   /** The read in progress may stay open until there is news. */
   protected holds = false;
   protected stepsTaken = 0;
@@ -34,6 +32,7 @@ export abstract class Driver<Result>
   readonly #lines: Line[] = [];
   #planner: Planner<Result> | undefined;
   #steps!: Steps;
+  #interrupt = new AbortController();
   #isRunning = false;
   #trace: Trace | undefined;
 
@@ -84,8 +83,7 @@ export abstract class Driver<Result>
     this.#isRunning = true;
     while (!this.isOver && !this.runtime.caller.closed) {
       if (!this.isWanted) this.send("leave");
-      if (this.interrupt.signal.aborted) this.interrupt = new AbortController();
-      const step = this.#carryOut(this.interrupt.signal);
+      const step = this.#carryOut(this.#interrupt);
       if (!step) break;
       const news = await step.catch((error: BeachsideError): News | undefined => {
         if (this.isNew) return { type: "withdraw", error };
@@ -100,6 +98,12 @@ export abstract class Driver<Result>
     }
     this.#isRunning = false;
     if (!this.#planner && this.step !== "ready") this.plan.onIdle?.();
+  }
+
+  /** Stops the step in progress. */
+  protected interrupt(reason?: BeachsideError): void {
+    this.#interrupt.abort(reason);
+    this.#interrupt = new AbortController();
   }
 
   /** Tells the chart, and then the resource that the operation moves. */
@@ -133,25 +137,27 @@ export abstract class Driver<Result>
   }
 
   /** Undefined where the chart is at rest. */
-  #carryOut(signal: AbortSignal): Promise<News | undefined> | undefined {
+  #carryOut(stop: AbortController): Promise<News | undefined> | undefined {
+    // A signal is costly, and a call that was given none cannot leave before its operation begins.
+    const leaving = this.isNew && this.as.signal ? stop.signal : undefined;
     switch (this.step) {
       case "queued":
-        return this.#lines[0]
-          ?.drain(signal, this)
-          .then(() => this.runtime.limits.spreadOut())
-          .then(() => ({ type: "turn" }));
+        return this.#lines[0]?.drain(leaving, this).then(() => ({ type: "turn" }));
       case "checking":
-        return this.#planner?.(signal).then((plan) => {
+        return this.#planner?.(leaving).then((plan) => {
           this.#usePlan(plan);
           return { type: this.as.rehearsal ? "withdraw" : "checked" };
         });
       case "saving":
         return this.progress.commit(this.as).then(() => ({ type: "submit" }));
       case "backingOff":
-        return this.#steps.backOff(signal);
+        return this.#steps.backOff(stop.signal);
       case "sending":
       case "resending":
-        return this.#steps.send(signal, this.step === "resending");
+        return this.#steps.send(
+          this.progress.stage.held ? stop.signal : undefined,
+          this.step === "resending",
+        );
       case "watching":
       case "polling":
       case "reconciling": {
@@ -159,10 +165,10 @@ export abstract class Driver<Result>
         const holds = this.step === "polling" && !this.waiters.has("observer");
         this.holds = holds && this.progress.stage.held === true;
         const repeats = this.snapshot.context.repeats === true;
-        return this.#steps.look(signal, this.state, { holds, repeats });
+        return this.#steps.look(stop.signal, this.state, { holds, repeats });
       }
       case "barring":
-        return this.#steps.bar(signal);
+        return this.#steps.bar(stop.signal);
       default:
         return undefined;
     }

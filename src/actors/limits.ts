@@ -5,7 +5,7 @@ import { ignore } from "./notify.js";
 
 /** Short enough that no waiter starves, long enough that a burst of a few sandboxes is not slowed. */
 const POLL_WINDOW_SECONDS = 5;
-const CALLS_PER_TURN = 25;
+const CALLS_PER_TURN = 10;
 
 export interface CreateLimits {
   /** The most creates and restores under way at once. Further ones wait their turn. */
@@ -38,8 +38,8 @@ export class Limits {
   }
 
   /**
-   * Lets a burst of calls go a few in each turn of the event loop. The first requests then leave
-   * sooner, and what a call needs only briefly is never kept as long-lived memory.
+   * Lets a burst of creates or destroys go a few in each turn of the event loop. The first requests then leave
+   * sooner, and what each needs only briefly is never kept as long-lived memory.
    */
   spreadOut(): Promise<unknown> {
     if (++this.#calls % CALLS_PER_TURN === 0)

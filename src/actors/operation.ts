@@ -1,6 +1,7 @@
 import type { BeachsideError } from "../contract/errors.js";
 import type { RecoveryReference } from "../contract/references.js";
 import type { OperationState } from "../contract/states.js";
+import type { Scope } from "./caller.js";
 import { Driver, type Planner } from "./driver.js";
 import { isInterruption, refusal } from "./failures.js";
 import { randomSubmission } from "./identity.js";
@@ -38,7 +39,7 @@ export class Operation<Result> extends Driver<Result> {
   static async inLine<Result>(
     { runtime, queue: line }: { runtime: Runtime; queue: Line },
     arrival: Arrival,
-    plan: (signal: AbortSignal, submission: string) => Promise<Plan<Result>>,
+    plan: (signal: AbortSignal | undefined, submission: string) => Promise<Plan<Result>>,
   ): Promise<Operation<Result>> {
     const { signal, submission } = arrival;
     const planner: Planner<Result> = (checking) => plan(checking, submission ?? randomSubmission());
@@ -94,9 +95,8 @@ export class Operation<Result> extends Driver<Result> {
     return this;
   }
 
-  async wait(options: WaitOptions = {}): Promise<Result> {
-    await this.#until("caller", () => false, options);
-    return this.#settled() as Result;
+  wait(options: WaitOptions = {}): Promise<Result> {
+    return this.#until("caller", () => false, options).then(() => this.#settled() as Result);
   }
 
   /** Reads once, and again for each stage that has ended. Null while the result is not known. */
@@ -139,7 +139,7 @@ export class Operation<Result> extends Driver<Result> {
 
   /** Its resource has ended, so read now to learn the operation's result. */
   protected override orphaned(): void {
-    if (this.holds) this.interrupt.abort();
+    if (this.holds) this.interrupt();
     void this.nudge();
   }
 
@@ -149,19 +149,18 @@ export class Operation<Result> extends Driver<Result> {
   }
 
   /** Keeps the operation going until the condition holds or it ends. */
-  async #until(role: Role, holds: () => boolean, { signal, pollMs }: WaitOptions): Promise<void> {
+  #until(role: Role, holds: () => boolean, { signal, pollMs }: WaitOptions): Promise<void> {
     const isSatisfied = (): boolean => this.isOver || holds();
-    if (isSatisfied()) return;
-    try {
-      await this.runtime.caller.race(signal, (scope) => {
-        const satisfied = this.waiters.add({ role, isSatisfied, pollMs }, scope);
-        this.take({ type: role === "caller" && this.step === "ready" ? "prepare" : "wait" });
-        void this.run();
-        return satisfied;
-      });
-    } catch (error) {
-      throw isInterruption(error) ? this.#left(role, error as BeachsideError) : error;
-    }
+    if (isSatisfied()) return Promise.resolve();
+    const join = (scope: Scope): Promise<void> => {
+      const satisfied = this.waiters.add({ role, isSatisfied, pollMs }, scope);
+      this.take({ type: role === "caller" && this.step === "ready" ? "prepare" : "wait" });
+      void this.run();
+      return satisfied;
+    };
+    return this.runtime.caller.race(signal, join).catch((error: BeachsideError) => {
+      throw isInterruption(error) ? this.#left(role, error) : error;
+    });
   }
 
   /** Someone has stopped waiting. If the last caller has, and nothing is sent yet, nothing will be. */
@@ -172,7 +171,7 @@ export class Operation<Result> extends Driver<Result> {
     const error = this.isNew ? interruption : this.progress.explain(interruption, effect);
     if (isAbandoned && !isUnsent) this.setAside(error);
     if (isAbandoned) this.take({ type: "abandon", error });
-    if (this.isOver || !this.isWanted) this.interrupt.abort(interruption);
+    if (this.isOver || !this.isWanted) this.interrupt(interruption);
     if (this.isOver) void this.run();
     return error;
   }

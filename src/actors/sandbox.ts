@@ -119,7 +119,7 @@ export class SandboxActor extends ResourceActor<SandboxState, SandboxRecord> {
    * Keeps delivered output out of a snapshot. It runs inside a queued operation, so it must not
    * wait for the queue. Failures are ignored.
    */
-  async flush(signal: AbortSignal): Promise<void> {
+  async flush(signal?: AbortSignal): Promise<void> {
     const { record, runtime } = this;
     if (this.state !== "running" || !record) return;
     const guest = (this.#guest ??= this.port.guest(record));

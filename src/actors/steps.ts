@@ -56,12 +56,12 @@ export class Steps {
     this.#owesRead = cause !== "lost";
   }
 
-  async send(signal: AbortSignal, isRepeat: boolean): Promise<News> {
+  async send(signal: AbortSignal | undefined, isRepeat: boolean): Promise<News> {
     const { stage } = this.progress;
     // A repeat can spend the rest of the budget on a dead connection, though the network is back.
     if (isRepeat) this.#owesRead = !this.#deadline.passed;
     try {
-      const evidence = await stage.send(stage.held ? signal : undefined);
+      const evidence = await stage.send(signal);
       return this.#weigh(evidence === "absent" ? "pending" : evidence);
     } catch (thrown) {
       const error = (this.#doubt = this.#typed(thrown));

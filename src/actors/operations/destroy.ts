@@ -72,9 +72,10 @@ export function submitDestroy(
   storage: StoragePolicy,
   as: Sending = {},
 ): Promise<Operation<DestroyResult>> {
-  const { declares, origin } = sandbox.runtime;
+  const { declares, origin, limits } = sandbox.runtime;
   const key = `destroy ${storage}`;
   return Operation.inLine(sandbox, { key, ...as }, async (signal, submission) => {
+    await limits.spreadOut();
     if (sandbox.isNew || sandbox.state === "deleting") await sandbox.refresh(signal);
     // An earlier destroy may have gone through. If that cannot be read, this one is still worth sending.
     else if (sandbox.state === "outcome-unknown") await sandbox.refresh(signal).catch(ignore);

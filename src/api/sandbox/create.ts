@@ -173,6 +173,7 @@ export async function orderCreate(
   if (given.lifecycle.keepAlive) runtime.require(expiry, "keepAlive");
   const lease = leaseFor(runtime, given.lifecycle);
 
+  await runtime.limits.spreadOut();
   await Promise.all(used.map((actor) => actor.ensure("use", signal)));
 
   const { network } = given;

@@ -22,12 +22,8 @@ class Frame:
         return [b"".join([number.to_bytes(4, "big") for number in numbers]) + head, self.body]
 
 
-def read(read_into: Callable[[memoryview], int], most: int = MOST_BYTES,
-         spares: list[bytes] | None = None) -> Frame:
-    """Raises EOFError at the end of the stream, and ValueError for what is not a frame.
-
-    `spares` are bodies that nothing uses any more. Filling one again saves its page faults.
-    """
+def read(read_into: Callable[[memoryview], int], most: int = MOST_BYTES) -> Frame:
+    """Raises EOFError at the end of the stream, and ValueError for what is not a frame."""
     header = exactly(read_into, 12)
     number, head_bytes, body_bytes = (int.from_bytes(header[at:at + 4], "big") for at in (0, 4, 8))
     if max(head_bytes, body_bytes) > most:
@@ -35,22 +31,15 @@ def read(read_into: Callable[[memoryview], int], most: int = MOST_BYTES,
     head = codec.decode(exactly(read_into, head_bytes).decode())
     if not isinstance(head, dict):
         raise ValueError("frame without a head")
-    spare = spares.pop() if spares and body_bytes else bytearray()
-    body = spare if len(spare) == body_bytes else bytearray(body_bytes)
-    _fill(read_into, body)
-    return Frame(number, head, body)
+    return Frame(number, head, exactly(read_into, body_bytes))
 
 
 def exactly(read_into: Callable[[memoryview], int], count: int) -> bytearray:
     data = bytearray(count)
-    _fill(read_into, data)
-    return data
-
-
-def _fill(read_into: Callable[[memoryview], int], data: bytes) -> None:
     rest = memoryview(data)
     while rest:
         rest = rest[read_into(rest) or _end():]
+    return data
 
 
 def write(write_some: Callable[[list[memoryview]], int], parts: list[bytes]) -> None:

@@ -48,13 +48,12 @@ class Connection:
         self._writing = allocate_lock()
         self._unanswered: dict[Frame, int] = {}
         self._answered = allocate_lock()
-        self._spare_bodies: list[bytes] = []
 
     def run(self) -> None:
         """Returns when the input has ended and every call has had its reply."""
         try:
             while True:
-                frame = frames.read(self._read_into, spares=self._spare_bodies)
+                frame = frames.read(self._read_into)
                 self._unanswered[frame] = len(frame.body)
                 if frame.head.get("name") == "ping" or not spawn(self._answer, frame):
                     self._answer(frame)
@@ -73,9 +72,6 @@ class Connection:
             parts = answer(frame.number, lambda: _dispatch(Request(frame))).parts()
             _open_calls.discard(frame)
             _last_call = time.monotonic()
-            # Other calls may keep their body after they have answered.
-            if frame.head.get("name") == "uploads.piece" and frame.body:
-                self._spare_bodies.append(frame.body)
             with self._writing:
                 self._write(parts)
         except OSError:
