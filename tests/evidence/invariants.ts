@@ -95,7 +95,7 @@ export function nothingLost(
   const stored = [...snapshots, ...volumes, ...images].filter(({ name }) => !known.has(name));
   return [...sandboxes, ...stored]
     .filter(({ id }) => !known.has(id))
-    .map(({ id, nativeState }) => `nothing leads to ${id}, which is ${nativeState}`);
+    .map((lost) => `nothing leads to ${JSON.stringify(lost)}`);
 }
 
 /** 4. Every promise settles, with a result or a typed error, and no rejection goes unhandled. */

@@ -42,6 +42,18 @@ describe.for(ISOLATIONS)("a machine with isolation %s", (isolation) => {
     expect(existsSync(machine.directory)).toBe(false);
   });
 
+  it("ends a program that is still on its way in when it is removed", async () => {
+    const machine = machineWith({ isolation });
+    await machine.start();
+    // Exporting this many variables leaves time to halt it before the program starts.
+    const env = Object.fromEntries(Array.from({ length: 2500 }, (_, index) => [`V${index}`, ""]));
+    const program = await machine.spawn(["sleep", "1"], { env, cwd: "/" });
+    program.kill("SIGSTOP");
+    await machine.remove();
+    program.kill("SIGCONT");
+    expect(await program.exited).not.toBe(0);
+  });
+
   it("reports a signal's exit code, and keeps output until it is read", async () => {
     const seconds = uniqueSeconds();
     const program = await machineWith({ isolation }).spawn([

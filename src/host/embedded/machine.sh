@@ -4,10 +4,10 @@
 # A machine's processes carry BEACHSIDE_MACHINE=MARK in their environment. Under bubblewrap only
 # its first process and its helpers do, since the rest end with the first.
 
-# marked MARK: prints the process ids.
+# marked MARK: prints the process ids. In enter.sh the mark is still another variable's value.
 marked() {
   if [ -r /proc/self/environ ]; then
-    grep -lszxF "BEACHSIDE_MACHINE=$1" /proc/[0-9]*/environ | cut -d / -f 3
+    grep -lszxE "(BEACHSIDE_[0-9]+=)?BEACHSIDE_MACHINE=$1" /proc/[0-9]*/environ | cut -d / -f 3
   else
     ps -axEww -o pid= -o command= | awk -v mark="$1" 'index($0, "BEACHSIDE_MACHINE=" mark) { print $1 }'
   fi
