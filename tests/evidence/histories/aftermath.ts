@@ -57,12 +57,18 @@ export async function aftermath(world: World) {
     if (isDoubted && !reference.sent) await carryOn(world, rescuer, reference);
   }
   await untilSettled(world);
+  // Keyed creates share a submission, and a read can time out. An error's reference says which.
+  if (lostIn(world).length > 0) {
+    for (const lost of lostIn(world)) world.counts.add("recovered twice", lost);
+    for (const reference of doubted)
+      if (reference && makesResource(reference)) await recover(world, rescuer, reference);
+  }
 
-  const { results, errors, references, events } = transcript;
+  const { errors, references, events } = transcript;
   violations.push(
     ...world.permits.judge(simulator.effects),
     ...[...world.marks].flatMap(([name, mark]) => judgeMark(world, name, mark)),
-    ...nothingLost(simulator.resources(), [...results, ...errors]),
+    ...lostIn(world),
     ...noSecrets(
       [simulator.apiKey, ENV_VALUE],
       // Plain JSON is far quicker to search as one text.
@@ -71,9 +77,17 @@ export async function aftermath(world: World) {
   );
 }
 
+function lostIn({ simulator, transcript }: World) {
+  return nothingLost(simulator.resources(), [...transcript.results, ...transcript.errors]);
+}
+
+function makesResource({ operation }: RecoveryReference) {
+  return /create|restore|capture|build/.test(operation);
+}
+
 /** It succeeded and makes no resource, so only a sample of such references is recovered. */
-function isSettledForGood({ succeeded }: World, { operation, submission }: RecoveryReference) {
-  return succeeded.has(submission) && !/create|restore|capture|build/.test(operation);
+function isSettledForGood({ succeeded }: World, reference: RecoveryReference) {
+  return succeeded.has(reference.submission) && !makesResource(reference);
 }
 
 /** These clients' budgets are short, so on a busy machine a read may need several tries. */
