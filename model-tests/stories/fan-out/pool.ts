@@ -41,10 +41,13 @@ export const poolStory = storyOf("pool", EVENTS, ["begin acquire stall filled"],
     vi.advanceTimersByTime(CHECK_MS);
   }
   const spares = () => provider.live("sandbox").filter(({ id }) => !lent.has(id)).length;
-  const close = cue(() => {
+  const close = cue(async () => {
     stage.passes = () => false;
     stage.follow(pool.close());
-    acquire();
+    let code: unknown;
+    pool.acquire().catch((error) => ({ code } = error));
+    await stage.settle();
+    stage.require(code === "CLIENT_CLOSED", "Once it is closing, it refuses callers at once.");
   }, "closing");
   const filled = () => (held.length > 0 ? (stage.accept(), ["full"]) : undefined);
   return {
