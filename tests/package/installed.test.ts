@@ -252,7 +252,14 @@ it("loads no provider, simulator or bridge for the main import", async () => {
   const packages = new Set(
     inputs.flatMap((path) => path.match(/(?<=node_modules\/)(@[^/]+\/)?[^/]+/)?.[0] ?? []),
   );
-  expect([...folders].sort()).toEqual(["actors", "api", "contract", "machines", "transfers"]);
+  expect([...folders].sort()).toEqual([
+    "actors",
+    "api",
+    "contract",
+    "fleets",
+    "machines",
+    "transfers",
+  ]);
   expect([...packages].sort()).toEqual([
     "beachside",
     "eventemitter3",
