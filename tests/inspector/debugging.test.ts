@@ -58,6 +58,21 @@ it("shows a shell and an interpreter by their programs", async () => {
   await rows(page).toEqual(["bash", "running", "python3", "running"]);
 });
 
+it("shows a pool and a keyed snapshot on their own charts", async () => {
+  const { client, inspector } = await inspected({}, { reconcileSeconds: 30 });
+  const page = await visit(inspector.url);
+  await using pool = client.sandboxes.pool({ size: 1 });
+  await pool.ready();
+  await failureOf(client.snapshots.getOrCreate("key", (box) => box.exec(["false"])));
+  const lit = "#resource-chart .state.lit text:not(.allows, .steps)";
+  for (const [kind, state] of Object.entries({ pool: "full", "keyed-snapshot": "failed" })) {
+    await search(page, kind);
+    await texts(page, "#resources .badge").toEqual([state]);
+    await page.locator("#resources .row").click();
+    await texts(page, lit).toEqual([state]);
+  }
+});
+
 it("matches a label whole, says when nothing matches, and keeps the selection", async () => {
   const page = await visitSaved([
     transition({ id: "first", labels: { job: "build" } }),

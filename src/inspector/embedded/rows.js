@@ -66,7 +66,7 @@ export function stepRow(step) {
     "div",
     operation ? "row operation" : "row",
     line(
-      element("span", "", actor, " ", verdictBadge(step.transition)),
+      element("span", "what", actor, " ", verdictBadge(step.transition)),
       element("span", "lasted", lasted(step)),
     ),
     line(
