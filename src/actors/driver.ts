@@ -120,7 +120,7 @@ export abstract class Driver<Result>
     const isNextState = this.state !== from && (type === "pending" || type === "lost");
     if (isNextState || type === "advanced")
       this.plan.subject?.hear(type === "lost" ? type : "accepted", cause);
-    if (isNextState || type === "advanced" || type === "prepare" || type === "wait")
+    if (isNextState || ["advanced", "prepare", "wait", "continue"].includes(type))
       this.#steps.restartClock(this.state, type);
     if (type === "prepare") this.#start();
   }

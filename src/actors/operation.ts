@@ -50,6 +50,9 @@ export class Operation<Result> extends Driver<Result> {
       ? (last as Operation<Result>)
       : new Operation(runtime, planner, arrival);
     if (operation.send("queue")) operation.enter(line);
+    // Its earlier callers have left, but this one wants a lost request sent again.
+    else if (!operation.isNew && !operation.snapshot.context.repeats)
+      operation.take({ type: "continue" });
     const isChecked = (): boolean => !operation.isNew || operation.step === "ready";
     await operation.#until("caller", isChecked, { signal });
     if (operation.isNew) operation.#settled();

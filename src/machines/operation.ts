@@ -4,7 +4,7 @@ import type { OperationEvent } from "./events.js";
 interface OperationContext {
   /** It may send the stages that it reaches. A recovered operation may not, until `continue`. */
   readonly sends: boolean;
-  /** It may send the present stage again. That ends when its caller leaves or its time is up. */
+  /** It may send the present stage again. Only while a caller wants it, and its time is not up. */
   readonly repeats: boolean;
   /** An earlier stage may have taken effect, so the operation can no longer be called off. */
   readonly partway: boolean;
@@ -93,6 +93,7 @@ export const operationMachine = setup({
         pending: "accepted",
         refused: "prepared.backingOff",
         lost: "outcome-unknown",
+        continue: { actions: "permit" },
         abandon: { guard: "isUntouched", actions: "stopRepeating" },
       },
     },

@@ -49,6 +49,16 @@ test("a repeat that hangs past reconcileSeconds is followed by one more try", as
   expect([result.code, provider.received.length]).toEqual(["OUTCOME_UNKNOWN", 6]);
 });
 
+test("a destroy that takes over from an aborted one sends its lost request again", async () => {
+  const { client, provider } = await fake();
+  const box = await client.sandboxes.create();
+  const abort = new AbortController();
+  answer(provider, (destroy) => (abort.abort(), destroy.lose()));
+  await failureOf(box.destroy({ signal: abort.signal }));
+  expect((await timed(() => box.destroy())).result.state).toBe("deleted");
+  expect(provider.live("sandbox")).toEqual([]);
+});
+
 test("a lost create or suspend is sent once where a repeat could take effect twice", async () => {
   const { client, provider } = await fake();
   const box = await client.sandboxes.create();

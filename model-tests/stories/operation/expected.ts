@@ -39,6 +39,8 @@ export interface Facts {
   hasGivenUp: boolean;
   /** Someone has waited again since it gave up. */
   wasRevisited: boolean;
+  /** An equal call has taken the place of a caller who left. */
+  wasRejoined: boolean;
 }
 
 /** What one event should bring about. */
@@ -67,6 +69,7 @@ export const EVENTS = [
   "abort",
   "abort-when-checked",
   "wait",
+  "call-again",
   "continue",
   "continue-overtaken",
   "timeout",
@@ -88,7 +91,7 @@ const SHOWN: Partial<Record<Phase, string>> = {
 
 export function begin({ queues }: Traits): Outcome {
   const flags = { waits: true, maySend: true, mayRepeat: true };
-  const past = { isRecovered: false, hasGivenUp: false, wasRevisited: false };
+  const past = { isRecovered: false, hasGivenUp: false, wasRevisited: false, wasRejoined: false };
   const facts: Facts = {
     phase: queues ? "queued" : "saving",
     stage: 0,
@@ -185,6 +188,12 @@ export function after(before: Facts, traits: Traits, event: string): Outcome | u
     barred: () => isAt("barring") && go("failed"),
     abort: () => facts.waits && abort(),
     wait: () => isUnderWay && !facts.waits && (facts.waits = facts.wasRevisited = true),
+    "call-again": () =>
+      traits.repeatable &&
+      !traits.inGuest &&
+      isAt("sending", "lost", "resending") &&
+      !(facts.waits || facts.isRecovered || facts.hasGivenUp) &&
+      (facts.waits = facts.mayRepeat = facts.wasRejoined = true),
     continue: () =>
       facts.waits &&
       isRead(facts, traits) &&

@@ -47,6 +47,7 @@ class Telling extends Record {
   readonly #saved: RecoveryReference[] = [];
   client!: BeachsideClient;
   #facts!: Facts;
+  #call!: (signal: AbortSignal) => Promise<unknown>;
   /** The operation under test, which is the newest. Holding it also keeps it for `recover()`. */
   #actor: ReadonlyActor | undefined;
   /** Set once another process has taken over. */
@@ -73,9 +74,9 @@ class Telling extends Record {
   async open() {
     await this.#connect();
     const box = await this.client.sandboxes.get(this.#provider.reference(this.#far.box));
-    const call = await promptly(this.subject.open(box));
+    this.#call = await promptly(this.subject.open(box));
     if (this.subject.queues) await this.#standInLine(box);
-    this.#await(call(this.#caller.signal));
+    this.#await(this.#call(this.#caller.signal));
     await this.#judge(begin(this.subject), 0);
   }
 
@@ -150,9 +151,9 @@ class Telling extends Record {
     else if (event === "timeout") await quiesce(BUDGET_SECONDS * 1000);
     else if (event === "abort") this.#caller.abort();
     else if (event === "crash") await this.#crash(facts.phase === "unsent");
-    else if (event === "wait") {
-      this.#caller = new AbortController();
-      this.#await((await recovered()).wait({ signal: this.#caller.signal }));
+    else if (event === "wait" || event === "call-again") {
+      const { signal } = (this.#caller = new AbortController());
+      this.#await(event === "wait" ? (await recovered()).wait({ signal }) : this.#call(signal));
     } else (await recovered()).continue({ signal: this.#caller.signal }).catch(() => {});
     if (facts.phase === "lost") far.answer();
   }
