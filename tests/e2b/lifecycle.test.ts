@@ -104,3 +104,24 @@ test("a command's wait ends when its sandbox expires, and a resume recovers its 
   await box.writeTextFile("go", "");
   expect(await (await client.recover(reference!)).wait()).toMatchObject({ exitCode: 0 });
 });
+
+test.for([
+  ["the reply to its create", { kind: "drop-after", action: "create" }],
+  ["its request to kill its own", { kind: "drop-before", action: "destroy" }],
+] as const)("the loser of a keyed race leaves no sandbox when %s is lost", async ([, fault]) => {
+  const { sim, client: rival, held } = await connected();
+  let winner = "";
+  // The rival's create goes between this client's look for the key and its own create.
+  await using loser = await Beachside.connect(sim.adapter(), {
+    async onReference() {
+      if (winner) return;
+      winner = (await rival.sandboxes.getOrCreate("key")).id;
+      await sim.clock.advance(1);
+      sim.inject({ ...fault, times: 1 });
+    },
+  });
+  expect((await loser.sandboxes.getOrCreate("key")).id).toBe(winner);
+  expect(sim.requests.filter((request) => request.fault)).toHaveLength(1);
+  expect(sim.effects.filter(({ action }) => action === "create")).toHaveLength(2);
+  expect(await held()).toEqual([winner]);
+});

@@ -1,7 +1,6 @@
 import {
   type Call,
   type CreateRequest,
-  Label,
   type Labels,
   path,
   Preserve,
@@ -11,7 +10,7 @@ import {
 } from "../../adapter.js";
 import type { Api } from "./api.js";
 import { egressFor } from "./network.js";
-import { OwnLabel, type Sandbox, sandboxRecord } from "./records.js";
+import { OwnLabel, type Sandbox } from "./records.js";
 import type { Config } from "./settings.js";
 import { replies } from "./wire.js";
 
@@ -72,36 +71,4 @@ export async function create(
   const reply = await api.send({ method: "POST", path: "/v2/sandboxes", json, blocks: true }, call);
   const started = readJson(reply, replies.started);
   return { id: started.sandboxID, nativeState: "running", labels, lease, mounts, started };
-}
-
-/** The submission's oldest live sandbox, so that all clients pick the same. */
-export async function find(api: Api, submission: string, call: Call): Promise<Sandbox | null> {
-  const { items } = await api.sandboxes({ [Label.submission]: submission }, {}, call);
-  const made = items.toSorted(
-    (a, b) =>
-      Date.parse(a.startedAt) - Date.parse(b.startedAt) || (a.sandboxID < b.sandboxID ? -1 : 1),
-  );
-  // A list has no tokens, and shows a sandbox that is being captured as paused.
-  for (const { sandboxID } of made) {
-    const live = await api.sandbox(sandboxID, call);
-    if (live) return sandboxRecord(live);
-  }
-  return null;
-}
-
-/**
- * E2B makes a sandbox for each racing create. Every creator but the first kills its own and uses
- * the first.
- */
-export async function yieldToFirst(
-  api: Api,
-  ours: Sandbox,
-  submission: string,
-  call: Call,
-): Promise<Sandbox> {
-  const first = await find(api, submission, call).catch(() => null);
-  if (!first || first.id === ours.id) return ours;
-  // If this fails, the duplicate pauses at its deadline, and the first is still the right answer.
-  await api.kill(ours.id, call).catch(() => {});
-  return first;
 }

@@ -13,6 +13,8 @@ export const OwnLabel = {
   leased: `${RESERVED_PREFIX}leased`,
   /** Its sealed variables. Metadata is in no snapshot, and the key is in no metadata. */
   env: `${RESERVED_PREFIX}env`,
+  /** Tells apart the creates that share a key. */
+  attempt: `${RESERVED_PREFIX}attempt`,
   /** The snapshot that a fork was restored from, which is deleted with the last of its forks. */
   forkedBy: `${RESERVED_PREFIX}forked-by`,
 } as const;

@@ -1,6 +1,7 @@
 import {
   type Call,
   createGuest,
+  type Labels,
   type Mount,
   Preserve,
   readJson,
@@ -8,11 +9,12 @@ import {
 } from "../../adapter.js";
 import type { Api } from "./api.js";
 import type { Connection } from "./connection.js";
-import { checkCreate, create, find, yieldToFirst } from "./create.js";
+import { checkCreate, create } from "./create.js";
 import { Envd } from "./envd.js";
 import { Lifetimes } from "./lifetimes.js";
 import { Previews } from "./previews.js";
 import { OwnLabel, requireAutoPause, type Sandbox, sandboxRecord, windowOf } from "./records.js";
+import { Rivals } from "./rivals.js";
 import { transportFor } from "./transport.js";
 import { replies } from "./wire.js";
 
@@ -35,16 +37,21 @@ export function sandboxPort(connection: Connection): SandboxPort<Sandbox> {
   const { api, config } = connection;
   const lifetimes = new Lifetimes(api);
   const previews = new Previews(api, config);
+  const rivals = new Rivals(api);
 
   return {
     check: (request) => checkCreate(request, config),
-    find: (submission, call) => find(api, submission, call),
+    find: (submission, call) => rivals.find(submission, call),
     mounts: (sandbox, call) => mountsOf(api, sandbox, call),
 
-    async create(request, call) {
-      const made = await create(api, config, request, call);
-      previews.remember(made.started);
-      return request.keyed ? yieldToFirst(api, made, request.submission, call) : made;
+    create(request, call) {
+      const make = async (more: Labels): Promise<Sandbox> => {
+        const labels = { ...request.labels, ...more };
+        const made = await create(api, config, { ...request, labels }, call);
+        previews.remember(made.started);
+        return made;
+      };
+      return request.keyed ? rivals.enter(request.submission, make, call) : make({});
     },
 
     async get(id, call) {

@@ -59,16 +59,20 @@ export async function aftermath(world: World) {
   await untilSettled(world);
   // Keyed creates share a submission, and a read can time out. An error's reference says which.
   if (lostIn(world).length > 0) {
-    for (const lost of lostIn(world)) world.counts.add("recovered twice", lost);
+    for (const each of lostIn(world)) world.counts.add("recovered twice", each);
     for (const reference of doubted)
       if (reference && makesResource(reference)) await recover(world, rescuer, reference);
   }
+
+  const lost = lostIn(world, unwatchedTwins(world));
+  if (lost.length < lostIn(world).length)
+    world.counts.add("excused", "only a list leads to a key's second sandbox on E2B");
 
   const { errors, references, events } = transcript;
   violations.push(
     ...world.permits.judge(simulator.effects),
     ...[...world.marks].flatMap(([name, mark]) => judgeMark(world, name, mark)),
-    ...lostIn(world),
+    ...lost,
     ...noSecrets(
       [simulator.apiKey, ENV_VALUE],
       // Plain JSON is far quicker to search as one text.
@@ -77,8 +81,22 @@ export async function aftermath(world: World) {
   );
 }
 
-function lostIn({ simulator, transcript }: World) {
-  return nothingLost(simulator.resources(), [...transcript.results, ...transcript.errors]);
+function lostIn({ simulator, transcript }: World, others: string[] = []) {
+  return nothingLost(simulator.resources(), [...transcript.results, ...transcript.errors], others);
+}
+
+/** On E2B, the keyed creates that nobody saw through: their caller left, or they arrived late. */
+function unwatchedTwins(world: World) {
+  const { simulator, transcript } = world;
+  const left = transcript.calls.filter(isInDoubt).map((call) => errorOf(call)?.reference);
+  const wasLate = simulator.requests.some((r) => r.fault === "delay" && r.action === "create");
+  const isUnwatched = (submission?: string) =>
+    wasLate || left.some((reference) => reference?.submission === submission);
+  return simulator
+    .resources()
+    .sandboxes.filter(({ labels }) => world.twinned.has(labels.owner))
+    .filter(({ labels }) => isUnwatched(labels["beachside.submission"]))
+    .map(({ id }) => id);
 }
 
 function makesResource({ operation }: RecoveryReference) {

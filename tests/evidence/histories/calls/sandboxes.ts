@@ -26,7 +26,7 @@ export async function create(
     );
   // The loser of a race destroys its own.
   if (world.mayHaveTwins(owner))
-    permits.push({ action: "destroy", owner, repeats: true, isUndone: true });
+    permits.push({ action: "destroy", owner, lingers: true, isUndone: true });
   // It destroys a sandbox that it could not prepare.
   if (kind.endsWith("onCreate"))
     for (const action of ["create", "destroy", "resume"] as const)

@@ -1,0 +1,56 @@
+// E2B makes a sandbox for each create that races under one key. Every creator but the first kills its
+// own and uses the first. Nobody kills another's, which may be in use.
+import { randomUUID } from "node:crypto";
+import { type Call, Label, type Labels, unconfirmed } from "../../adapter.js";
+import type { Api } from "./api.js";
+import { OwnLabel, type Sandbox, sandboxRecord } from "./records.js";
+
+export class Rivals {
+  readonly #api: Api;
+  /** This client's keyed creates whose sandboxes nobody has been handed. */
+  readonly #attempts = new Set<string | undefined>();
+
+  constructor(api: Api) {
+    this.#api = api;
+  }
+
+  /** Gives the key's first sandbox. If a reply is lost, `find` settles the race. */
+  async enter(
+    submission: string,
+    create: (labels: Labels) => Promise<Sandbox>,
+    call: Call,
+  ): Promise<Sandbox> {
+    const attempt = randomUUID();
+    this.#attempts.add(attempt);
+    const ours = await create({ [OwnLabel.attempt]: attempt }).finally(() => {
+      // Later it may be in use, since a resume changes which sandbox counts as the first.
+      const seconds = call.requestSeconds + call.reconcileSeconds;
+      setTimeout(() => this.#attempts.delete(attempt), seconds * 1000).unref();
+    });
+    const first = await this.find(submission, call).catch(({ message }: Error) => {
+      throw unconfirmed(`A sandbox was made, but another may have its key. ${message}`);
+    });
+    this.#attempts.delete(attempt);
+    return first && first.id !== ours.id ? first : ours;
+  }
+
+  /** The submission's oldest live sandbox, so that all clients pick the same. */
+  async find(submission: string, call: Call): Promise<Sandbox | null> {
+    const { items } = await this.#api.sandboxes({ [Label.submission]: submission }, {}, call);
+    const made = items.toSorted(
+      (a, b) =>
+        Date.parse(a.startedAt) - Date.parse(b.startedAt) || (a.sandboxID < b.sandboxID ? -1 : 1),
+    );
+    let first: Sandbox | null = null;
+    for (const { sandboxID, metadata } of made) {
+      const attempt = metadata?.[OwnLabel.attempt];
+      if (first && !this.#attempts.has(attempt)) continue;
+      // A list has no tokens, and shows a sandbox that is being captured as paused.
+      const live = await this.#api.sandbox(sandboxID, call);
+      if (live && first) await this.#api.kill(sandboxID, call);
+      else if (live) first = sandboxRecord(live);
+      this.#attempts.delete(attempt);
+    }
+    return first;
+  }
+}
