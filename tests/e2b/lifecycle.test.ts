@@ -125,3 +125,25 @@ test.for([
   expect(sim.effects.filter(({ action }) => action === "create")).toHaveLength(2);
   expect(await held()).toEqual([winner]);
 });
+
+test("a capture that is answered 404 but left its snapshot gives that snapshot", async () => {
+  const { sim, rest } = await connected();
+  let isStaged = false;
+  // What E2B shows when the source is killed during the capture.
+  await using client = await Beachside.connect(sim.adapter(), {
+    async onReference({ operation, submission }) {
+      if (operation !== "capture" || isStaged) return;
+      isStaged = true;
+      const name = `beachside-snapshot-${submission}`;
+      await rest(`POST /sandboxes/${box.id}/snapshots`, { name });
+      await sim.outside.remove(box.id);
+    },
+  });
+  const box = await client.sandboxes.create();
+  const id = await box.snapshot().then(
+    ({ snapshot }) => snapshot.id,
+    ({ outcome }) => outcome?.snapshot?.id,
+  );
+  expect(sim.requests.findLast(({ action }) => action === "capture")?.status).toBe(404);
+  expect(sim.resources().snapshots.map((snapshot) => snapshot.id)).toEqual([id]);
+});

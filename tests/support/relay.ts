@@ -3,6 +3,8 @@ import { type AddressInfo, connect, createServer, type Socket } from "node:net";
 
 export type Direction = "request" | "reply";
 
+const PROBER = "127.0.0.2";
+
 /** A network in front of a simulator, whose faults also strike channels. */
 export async function startRelay(simulatorUrl: string) {
   const target = new URL(simulatorUrl);
@@ -32,6 +34,7 @@ export async function startRelay(simulatorUrl: string) {
     to.on("drain", () => from.resume());
   };
   const server = createServer({ noDelay: true, allowHalfOpen: true }, (client) => {
+    if (client.remoteAddress === PROBER) return void client.destroy();
     if (outages > 0) return void client.on("error", () => {}).resetAndDestroy();
     const address = { host: "127.0.0.1", port: Number(target.port) };
     const provider = connect({ ...address, noDelay: true, allowHalfOpen: true });
@@ -58,6 +61,16 @@ export async function startRelay(simulatorUrl: string) {
       return () => void losses.delete(loss);
     },
     cut,
+    /** Resolves once the relay has accepted every connection that is now waiting. */
+    probe: () =>
+      new Promise((resolve) => {
+        const { port } = server.address() as AddressInfo;
+        const socket = connect({ host: "127.0.0.1", port, localAddress: PROBER });
+        socket
+          .on("error", () => {})
+          .on("close", resolve)
+          .resume();
+      }),
     [Symbol.dispose]() {
       server.close();
       cut();

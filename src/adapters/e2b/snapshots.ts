@@ -6,6 +6,7 @@ import {
   refused,
   type SnapshotPort,
   type SnapshotRecord,
+  unconfirmed,
 } from "../../adapter.js";
 import type { Api } from "./api.js";
 import { hasCode } from "./errors.js";
@@ -32,7 +33,14 @@ export function snapshotPort(api: Api): SnapshotPort<Sandbox> {
     return (await api.page(request, {}, replies.snapshots, call)).items.map(snapshotRecord);
   }
 
+  async function find(submission: string, call: Call): Promise<SnapshotRecord | null> {
+    const name = PREFIX + submission;
+    return (await named(name, call)).find((found) => found.name === name) ?? null;
+  }
+
   return {
+    find,
+
     plan(source) {
       requireAutoPause(source, "snapshot");
       return { preserve };
@@ -41,20 +49,24 @@ export function snapshotPort(api: Api): SnapshotPort<Sandbox> {
     async capture({ id }, { submission }, call) {
       const json = { name: PREFIX + submission };
       const request = { path: path`/sandboxes/${id}/snapshots`, json, blocks: true };
-      const reply = await api.send({ method: "POST", ...request }, call).catch((error: unknown) => {
-        if (!hasCode(error, "CONFLICT")) throw error;
+      try {
+        const reply = await api.send({ method: "POST", ...request }, call);
+        return snapshotRecord(readJson(reply, replies.snapshot));
+      } catch (error) {
         // Another client is capturing it, which a read does not show.
-        throw refused("CONFLICT", error.message, { retryable: true });
-      });
-      return snapshotRecord(readJson(reply, replies.snapshot));
+        if (hasCode(error, "CONFLICT"))
+          throw refused("CONFLICT", error.message, { retryable: true });
+        if (!hasCode(error, "NOT_FOUND")) throw error;
+        // A source that is killed during the capture can still leave the snapshot.
+        const made = await find(submission, call).catch(() => {
+          throw unconfirmed(error.message);
+        });
+        if (made) return made;
+        throw error;
+      }
     },
 
     get: async ({ id }, call) => (await named(id, call)).find((found) => found.id === id) ?? null,
-
-    async find(submission, call) {
-      const name = PREFIX + submission;
-      return (await named(name, call)).find((found) => found.name === name) ?? null;
-    },
 
     async list(page, call) {
       const listed = await api.page({ path: "/snapshots" }, page, replies.snapshots, call);

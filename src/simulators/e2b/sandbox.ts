@@ -115,7 +115,9 @@ export class Sandbox {
     });
   }
 
+  /** Nothing takes back a kill that has begun. */
   async pause(mode: PauseMode): Promise<void> {
+    if (this.phase === "killing") return;
     this.#leave();
     await (mode === "full" ? this.machine.freeze() : this.#halt());
     await this.#saveImage(mode);
@@ -131,7 +133,7 @@ export class Sandbox {
   /** Its machine ends without a kill. If it was ever saved, that older state is what remains. */
   async lose(): Promise<void> {
     const { image } = this;
-    if (!image) return this.remove();
+    if (!image || this.phase === "killing") return this.remove();
     this.#leave();
     await this.machine.stop();
     if (image.disk) await this.machine.loadDisk(image.disk);

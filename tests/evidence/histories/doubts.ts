@@ -31,6 +31,7 @@ const REFUSES_DUPLICATES: Record<CloudName, string[]> = {
   boxd: ["create", "restore"],
   e2b: ["volume.create"],
 };
+const REPEAT_REFUSED = "its repeat was refused, and the first cannot be barred";
 const HARMLESS_TWICE = /^(renew|destroy|\w+\.delete)$/;
 const MAKES = /^(create|restore|capture|volume\.create|image\.build)$/;
 const SHOWN_BY: Record<string, string[]> = {
@@ -56,12 +57,13 @@ export function causeOf(was: Circumstances): string | undefined {
   if (MAKES.test(operation)) {
     if (was.isMade && stage !== "set-up") return undefined;
     if (was.isRecovery) return "recover() found no trace, and never sends";
+    if (was.wasRepeatRefused) return REPEAT_REFUSED;
     const isChecked = REFUSES_DUPLICATES[cloud].includes(operation);
     return isChecked ? undefined : `no duplicate check, and no trace of a ${operation}`;
   }
   if (HARMLESS_TWICE.test(operation)) {
     if (was.isRecovery) return "recover() found no trace, and never sends";
-    if (was.wasRepeatRefused) return "its repeat was refused, and the first cannot be barred";
+    if (was.wasRepeatRefused) return REPEAT_REFUSED;
     if (operation !== "renew") return undefined;
   }
   // What is left keeps its evidence in the sandbox, or on its record.

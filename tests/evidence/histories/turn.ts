@@ -28,6 +28,10 @@ export interface Intent {
   readonly isAside?: boolean;
 }
 
+/** A volume or snapshot that is in use, or the snapshot of a restore that has since been deleted. */
+const REFUSED_FOR_GOOD =
+  /is in use|is mounted|is attached|sandboxes using it|snapshot.*not.found|No such snapshot/i;
+
 type Make<Result> = (options: { signal: AbortSignal | undefined }) => Promise<Result>;
 
 export function errorOf({ ending }: Call) {
@@ -129,7 +133,7 @@ export class Turn {
       secondsSinceStall: secondsSinceStall(),
       phase: id === undefined ? undefined : world.phaseOf(id),
       wasUpset: changes.length > ownChanges || world.upsets.includes(String(id), before.upsets),
-      wasRepeatRefused: /is in use|is mounted|is attached|sandboxes using it/.test(message),
+      wasRepeatRefused: REFUSED_FOR_GOOD.test(message),
       isMade: JSON.stringify(simulator.resources()).includes(reference?.submission ?? "?"),
     });
     world.counts.add("outcome unknown", cause ?? "NO EXCUSE");

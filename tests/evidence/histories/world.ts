@@ -24,6 +24,7 @@ import { BUDGETS, type History, ORDERLY_BUDGETS } from "./steps.js";
 import { Weather } from "./weather.js";
 
 export const ENV_VALUE = "pw-3d9f61b8c07a4e52";
+const PROBE_MS = 700;
 export const LIFETIME_SECONDS = 3600;
 
 export interface Seat {
@@ -74,6 +75,7 @@ export class World {
   /** The sandbox that most commands go to. */
   worker: SandboxReference | undefined;
   readonly #clients: BeachsideClient[] = [];
+  readonly #prober: NodeJS.Timeout;
 
   constructor(
     readonly cloud: CloudName,
@@ -81,7 +83,22 @@ export class World {
     readonly relay: Relay,
     readonly history: History,
     readonly counts: Counts,
-  ) {}
+  ) {
+    this.#prober = setInterval(() => void this.#probe(), PROBE_MS).unref();
+  }
+
+  /**
+   * Node accepts one connection in each turn of its loop. In a busy process, callers that all redial
+   * can so keep each other timing out, and the network has then not healed.
+   */
+  async #probe() {
+    const timer = setTimeout(() => {
+      this.weather.badFor(0);
+      this.counts.add("events", "the relay was slow to accept");
+    }, PROBE_MS);
+    await this.relay.probe();
+    clearTimeout(timer);
+  }
 
   async connect(options: ConnectOptions) {
     const isVm = this.cloud === "daytona" && this.history.vm;
@@ -156,6 +173,7 @@ export class World {
   }
 
   async [Symbol.asyncDispose]() {
+    clearInterval(this.#prober);
     await Promise.all(this.#clients.map((client) => client.close()));
     this.relay[Symbol.dispose]();
     await this.simulator.close();

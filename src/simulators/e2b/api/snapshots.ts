@@ -47,8 +47,10 @@ export function snapshotRoutes(route: TeamRoute): void {
     const id = (alias && team.snapshot(alias)?.id) ?? hex(20);
     const snapshotID = `${alias ? `${team.slug}/${alias}` : id}:default`;
     const snapshot = { id, alias, snapshotID, sourceId: source.id, envVars: source.envVars };
-    team.cloud.kit.effect("capture", snapshotID);
-    await saveDisk(team, source, (disk) => team.snapshots.set(id, { ...snapshot, disk }));
+    await saveDisk(team, source, (disk) => {
+      team.snapshots.set(id, { ...snapshot, disk });
+      team.cloud.kit.effect("capture", snapshotID);
+    });
     return c.json(view(snapshot), 201);
   });
 
