@@ -28,9 +28,9 @@ export interface Intent {
   readonly isAside?: boolean;
 }
 
-/** A volume or snapshot that is in use, or the snapshot of a restore that has since been deleted. */
+/** A volume or snapshot is in use, or one that a create needs has been deleted since it was sent. */
 const REFUSED_FOR_GOOD =
-  /is in use|is mounted|is attached|sandboxes using it|snapshot.*not.found|No such snapshot/i;
+  /is (in use|mounted|attached)|sandboxes using it|No such snapshot|(snapshot|volume|disk).*(not found|state: delet)/i;
 
 type Make<Result> = (options: { signal: AbortSignal | undefined }) => Promise<Result>;
 
