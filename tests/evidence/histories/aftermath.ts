@@ -135,7 +135,10 @@ async function recover(world: World, client: BeachsideClient, reference: Recover
     world.counts.add("excused", LOOKS_UNDELETED);
   else if (isAtOdds)
     world.violations.push(`${name} gave ${inspect(ending)}, but ${token.sandbox} is ${phase}`);
-  if (operation === "exec" && "value" in ending) {
+  // The command that claims a keyed snapshot's builder leaves no mark.
+  const { sandboxes } = world.simulator.resources();
+  const isBuilder = sandboxes.some(({ id, labels }) => id === token.sandbox && labels.shares);
+  if (operation === "exec" && "value" in ending && !isBuilder) {
     const line = (ending.value as { stdoutText(): string }).stdoutText();
     if (!world.marks.get(line)?.count()) world.violations.push(`${name} made up "${line}"`);
   }
