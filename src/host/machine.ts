@@ -62,7 +62,11 @@ export class Machine {
   ): Promise<GuestProcess> {
     await this.#untilRunning();
     const variables = { ...this.#isolator.env, ...this.#options.env, ...env };
-    return enter(this.#isolator.entrance(), argv, posix.resolve(this.home, cwd), variables);
+    const directory = posix.resolve(this.home, cwd);
+    const program = await enter(this.#isolator.entrance(), argv, directory, variables);
+    // A stop that began meanwhile may have finished looking for processes.
+    if (!existsSync(this.#path("booted"))) program.kill();
+    return program;
   }
 
   /** Runs a shell script, which no command line shows, and joins its input and output. */

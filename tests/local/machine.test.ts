@@ -1,6 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { existsSync } from "node:fs";
+import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
@@ -51,6 +51,19 @@ describe.for(ISOLATIONS)("a machine with isolation %s", (isolation) => {
     program.kill("SIGSTOP");
     await machine.remove();
     program.kill("SIGCONT");
+    expect(await program.exited).not.toBe(0);
+  });
+
+  it("ends a program that starts just after a stop has looked for it", async () => {
+    const machine = machineWith({ isolation });
+    // Read between the check that it runs and the start. A stop removes this file first.
+    const env = {
+      get LATE() {
+        rmSync(join(machine.directory, "booted"));
+        return "1";
+      },
+    };
+    const program = await machine.spawn(["sleep", "1"], { env });
     expect(await program.exited).not.toBe(0);
   });
 
