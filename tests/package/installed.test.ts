@@ -268,7 +268,6 @@ it("loads no provider, simulator or bridge for the main import", async () => {
     "p-queue",
     "p-timeout",
     "xstate",
-    "zod",
   ]);
 });
 
