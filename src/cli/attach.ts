@@ -14,6 +14,8 @@ const RESET_MODES = "\x1b[0m\x1b[?25h\x1b[?2004l\x1b[?1000l\x1b[?1002l\x1b[?1006
 
 async function sendInput(remote: Remote, signal: AbortSignal): Promise<void> {
   const sink = new Writable({
+    // Not given to `finished`, which would stop listening for errors while a write may yet fail.
+    signal,
     highWaterMark: BATCH_BYTES,
     writev(pieces, done) {
       const bytes = Buffer.concat(pieces.map(({ chunk }) => chunk as Buffer));
@@ -22,9 +24,7 @@ async function sendInput(remote: Remote, signal: AbortSignal): Promise<void> {
   });
   try {
     // Not `pipeline`: it would destroy stdin, and a terminal's mode could then not be restored.
-    await finished(process.stdin.on("error", (error) => sink.destroy(error)).pipe(sink), {
-      signal,
-    });
+    await finished(process.stdin.on("error", (error) => sink.destroy(error)).pipe(sink));
     if ("closeStdin" in remote) await remote.closeStdin({ signal });
   } catch (error) {
     // A command may exit, or close its input, without reading all of it.
