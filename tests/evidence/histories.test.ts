@@ -1,9 +1,11 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { BeachsideError } from "beachside";
 import { describe, expect, test } from "vitest";
 import { CLOUDS } from "../support/providers.js";
 import { causeOf } from "./histories/doubts.js";
 import { Permits } from "./histories/permits.js";
 import { tryHistory } from "./histories/play.js";
+import { secondsSinceStall } from "./histories/weather.js";
 import { watchRejections } from "./invariants.js";
 
 const SEED = Number(process.env.SEED ?? 1);
@@ -83,3 +85,13 @@ test.each([
     expect(cause !== undefined).toBe(isExcused);
   },
 );
+
+test("many slow turns of the event loop count as a stall, though none is long", async () => {
+  const lock = new Int32Array(new SharedArrayBuffer(4));
+  // Enough for a stall from before this test to be too old to count.
+  for (let turn = 0; turn < 16; turn++) {
+    await nextTurn();
+    Atomics.wait(lock, 0, 0, 250);
+  }
+  expect(secondsSinceStall()).toBeLessThan(2.5);
+});

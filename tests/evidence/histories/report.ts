@@ -10,6 +10,7 @@ const GROUPS = [
   "events",
   "effects",
   "final recoveries",
+  "recovered twice",
   "requests",
   "seconds",
   "failed histories",

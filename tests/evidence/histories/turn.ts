@@ -1,6 +1,6 @@
 // One step of a history: its calls, the trouble that one of them meets, and what each must then say.
 import type { BeachsideError, SandboxHandle, SandboxReference } from "beachside";
-import type { SimulatorAction } from "beachside/simulators";
+import type { SimulatorAction, SimulatorRequest } from "beachside/simulators";
 import type { Call } from "../invariants.js";
 import { causeOf } from "./doubts.js";
 import type { Permit } from "./permits.js";
@@ -32,6 +32,12 @@ export interface Intent {
 const REFUSED_FOR_GOOD =
   /is (in use|mounted|attached)|sandboxes using it|No such snapshot|(snapshot|volume|disk).*(not found|state: delet)/i;
 
+/** The provider itself turned it down, with an HTTP or a gRPC status. */
+function isRefusedChange({ action, status = 0, fault }: SimulatorRequest) {
+  const isSuccess = status === 0 || (status >= 200 && status < 300);
+  return !isSuccess && fault !== "refuse" && action !== "read" && action !== "list";
+}
+
 type Make<Result> = (options: { signal: AbortSignal | undefined }) => Promise<Result>;
 
 export function errorOf({ ending }: Call) {
@@ -62,7 +68,11 @@ export class Turn {
     const heal = isStruck ? this.#injectTrouble() : undefined;
     const abortMs = isStruck ? step.abortAfterMs : undefined;
     const signal = abortMs === undefined ? undefined : AbortSignal.timeout(abortMs);
-    const before = { effects: simulator.effects.length, upsets: world.upsets.length };
+    const before = {
+      effects: simulator.effects.length,
+      upsets: world.upsets.length,
+      request: simulator.requests.at(-1)?.sequence ?? -1,
+    };
 
     const name = `${kind} ${about} (${this.name}, client ${step.client})`;
     const ended = transcript.record(name, () => make({ signal }));
@@ -113,7 +123,7 @@ export class Turn {
   #explain(
     name: string,
     { reference, message }: BeachsideError,
-    before: { effects: number; upsets: number },
+    before: { effects: number; upsets: number; request: number },
   ) {
     const { world } = this;
     const { simulator } = world;
@@ -124,6 +134,9 @@ export class Turn {
     const ownChanges = Number(
       ["suspend", "resume", "capture"].includes(reference?.operation ?? ""),
     );
+    const wasAnyRefused = simulator.requests.some(
+      (request) => request.sequence > before.request && isRefusedChange(request),
+    );
     const cause = causeOf({
       cloud: world.cloud,
       reference,
@@ -133,11 +146,12 @@ export class Turn {
       secondsSinceStall: secondsSinceStall(),
       phase: id === undefined ? undefined : world.phaseOf(id),
       wasUpset: changes.length > ownChanges || world.upsets.includes(String(id), before.upsets),
-      wasRepeatRefused: REFUSED_FOR_GOOD.test(message),
+      wasRepeatRefused: wasAnyRefused && REFUSED_FOR_GOOD.test(message),
       isMade: JSON.stringify(simulator.resources()).includes(reference?.submission ?? "?"),
     });
     world.counts.add("outcome unknown", cause ?? "NO EXCUSE");
-    if (!cause) world.violations.push(`${name} was left unknown on a network that had healed`);
+    const calm = `${world.weather.calmSeconds.toFixed(1)} s`;
+    if (!cause) world.violations.push(`${name} was left unknown, ${calm} after the network healed`);
   }
 
   /** Gives what removes it, so that no fault lingers for a later call. */

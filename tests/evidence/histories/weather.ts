@@ -1,19 +1,28 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+
 const TICK_MS = 250;
-/** A pause this long makes healthy requests time out. */
+/** The clients, the relay and the simulator share one event loop, and each hop takes a turn of it. */
+const TURNS_PER_REQUEST = 6;
+/** If that many turns take this long, healthy requests time out. */
 const STALL_MS = 750;
 
-let tickedAt = performance.now();
+let dueAt = performance.now() + TICK_MS;
 let stalledAt = -Infinity;
-const tick = () => {
-  const now = performance.now();
-  if (now - tickedAt > TICK_MS + STALL_MS) stalledAt = now;
-  tickedAt = now;
-};
-setInterval(tick, TICK_MS).unref();
 
-/** How long ago this process last went without a turn, as on an overloaded machine. */
+function noteStall() {
+  if (performance.now() - dueAt > STALL_MS) stalledAt = performance.now();
+}
+
+const ticker = setTimeout(async () => {
+  for (let turn = 0; turn < TURNS_PER_REQUEST; turn++) await nextTurn();
+  noteStall();
+  dueAt = performance.now() + TICK_MS;
+  ticker.refresh();
+}, TICK_MS).unref();
+
+/** How long ago this process was last too slow to carry a request, as on an overloaded machine. */
 export function secondsSinceStall() {
-  tick();
+  noteStall();
   return (performance.now() - stalledAt) / 1000;
 }
 
