@@ -112,7 +112,7 @@ export class Steps {
   }
 
   async bar(signal: AbortSignal): Promise<News> {
-    const { stage, plan } = this.progress;
+    const { stage } = this.progress;
     this.runtime.caller.shareBudget(signal, this.#deadline);
     try {
       const evidence = (await stage.bar?.(signal)) ?? "absent";
@@ -121,7 +121,7 @@ export class Steps {
     } catch (thrown) {
       return { type: "lost", error: (this.#doubt = this.#typed(thrown)) };
     }
-    const message = `The ${plan.kind} never arrived, and now cannot take effect. Make the call again.`;
+    const message = "The request never arrived, and now cannot take effect. Make the call again.";
     const doubt = this.#doubt;
     // A refused repeat gives the best reason, unless it only says that recovery has no input.
     const wasRefused =

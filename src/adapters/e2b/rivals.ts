@@ -14,7 +14,7 @@ export class Rivals {
     this.#api = api;
   }
 
-  /** Gives the key's first sandbox. If a reply is lost, `find` settles the race. */
+  /** Gives the key's first sandbox. If a reply is lost, the lookup that follows calls `settle`. */
   async enter(
     submission: string,
     create: (labels: Labels) => Promise<Sandbox>,
@@ -27,15 +27,15 @@ export class Rivals {
       const seconds = call.requestSeconds + call.reconcileSeconds;
       setTimeout(() => this.#attempts.delete(attempt), seconds * 1000).unref();
     });
-    const first = await this.find(submission, call).catch(({ message }: Error) => {
+    const first = await this.settle(submission, call).catch(({ message }: Error) => {
       throw unconfirmed(`A sandbox was made, but another may have its key. ${message}`);
     });
     this.#attempts.delete(attempt);
     return first && first.id !== ours.id ? first : ours;
   }
 
-  /** The submission's oldest live sandbox, so that all clients pick the same. */
-  async find(submission: string, call: Call): Promise<Sandbox | null> {
+  /** Gives the oldest live sandbox, so that all clients pick the same, and kills our later ones. */
+  async settle(submission: string, call: Call): Promise<Sandbox | null> {
     const { items } = await this.#api.sandboxes({ [Label.submission]: submission }, {}, call);
     const made = items.toSorted(
       (a, b) =>

@@ -41,7 +41,7 @@ export function sandboxPort(connection: Connection): SandboxPort<Sandbox> {
 
   return {
     check: (request) => checkCreate(request, config),
-    find: (submission, call) => rivals.find(submission, call),
+    find: (submission, call) => rivals.settle(submission, call),
     mounts: (sandbox, call) => mountsOf(api, sandbox, call),
 
     create(request, call) {
