@@ -57,6 +57,11 @@ export abstract class Driver<Result>
     return this.#planner ? undefined : this.plan.submission;
   }
 
+  /** Accepted a while ago with nobody waiting, so it may have ended and been undone since. */
+  get isStale(): boolean {
+    return this.state === "accepted" && this.step === "idle" && this.#steps.isPastLag;
+  }
+
   summary(): ActorSummary {
     if (this.#planner) return { kind: "operation", id: "" };
     const { submission: id, kind: operation, resource, details } = this.plan;

@@ -80,14 +80,19 @@ function hide(text: string, secret: string): string {
   });
 }
 
-export function redact(text: string, secrets: readonly string[]): string {
+/** Each line of a secret is hidden too, since a text may hold only some of them. */
+export function hideAll(text: string, secrets: readonly string[]): string {
   return secrets
+    .flatMap((secret) => [...new Set([secret, ...secret.split("\n")])])
     .map((secret) => secret.trim())
     .filter((secret) => secret.length >= SHORTEST_SECRET && !/^(true|false)$/i.test(secret))
     .flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1)])
     .sort((a, b) => b.length - a.length)
-    .reduce(hide, text)
-    .slice(0, LONGEST_MESSAGE);
+    .reduce(hide, text);
+}
+
+export function redact(text: string, secrets: readonly string[]): string {
+  return hideAll(text, secrets).slice(0, LONGEST_MESSAGE);
 }
 
 /** Whatever an adapter threw, as an error that is safe to log. A stray exception proves nothing. */

@@ -4,6 +4,8 @@ export interface Queued {
   readonly key: string | undefined;
   /** It has not begun: it waits for its turn, or is being checked. */
   readonly isNew: boolean;
+  /** A new call cannot take its result for its own. */
+  readonly isStale: boolean;
   readonly submission: string | undefined;
   /** Takes the last place in a line, until it ends or gives up. */
   enter(line: Line): void;

@@ -45,7 +45,8 @@ export class Operation<Result> extends Driver<Result> {
     const planner: Planner<Result> = (checking) => plan(checking, submission ?? randomSubmission());
     runtime.caller.throwIfInterrupted(signal);
     const [last, key] = [line.members.at(-1), keyOf(arrival)];
-    const shares = key !== undefined && last?.key === key && (last.isNew || !arrival.momentary);
+    const isEqual = key !== undefined && last?.key === key;
+    const shares = isEqual && (arrival.momentary ? last.isNew : !last.isStale);
     const operation = shares
       ? (last as Operation<Result>)
       : new Operation(runtime, planner, arrival);

@@ -1,7 +1,7 @@
 // Reads the end of a process's log without attaching as a reader, which could slow the process.
 import { BeachsideError } from "../contract/errors.js";
 import { execOutput, outputText } from "../contract/decode.js";
-import { redact } from "./failures.js";
+import { hideAll } from "./failures.js";
 import type { ProcessActor } from "./process.js";
 
 const FIRST_WINDOW_BYTES = 64 * 1024;
@@ -43,11 +43,12 @@ export async function failAtExit(
   const tail = await tailOf(process, LINES_IN_ERROR, signal).catch(() => "");
   const [stdout, stderr] = [Buffer.from(tail), Buffer.alloc(0)];
   const output = execOutput({ stdout, stderr, exitCode, signal: killedBy, truncated: false });
-  // The log may show the process's variables, which only the client that started it can redact.
+  // The log may show the process's or the sandbox's variables, which only their giver can redact.
   const { secrets, sandbox } = process;
-  const ending = secrets
-    ? `Its log ends:\n${redact(tail.slice(-LONGEST_TAIL_IN_ERROR), [...secrets, ...sandbox.secrets])}`
-    : "error.output has the end of its log.";
+  const ending =
+    secrets && sandbox.isEnvKnown
+      ? `Its log ends:\n${hideAll(tail, [...secrets, ...sandbox.secrets]).slice(-LONGEST_TAIL_IN_ERROR)}`
+      : "error.output has the end of its log.";
   const how = exitCode === null ? "vanished" : `exited with code ${exitCode}`;
   const message = `Process ${process.id} ${how} before anything listened on port ${port}. ${ending}`;
   throw new BeachsideError("UNAVAILABLE", message, { effect: "none", output });

@@ -103,7 +103,7 @@ export class ProcessActor extends Chart<ProcessState, ResourceEvent> {
   /** Notes what a start by this client gave it. */
   describe({ command, env }: ProcessRequest): void {
     this.program = programOf(command);
-    this.secrets = Object.values(env);
+    this.secrets = [...new Set([...(this.secrets ?? []), ...Object.values(env)])];
   }
 
   /** Null when the guest has no such process. It changes no state. */

@@ -41,6 +41,8 @@ export class SandboxActor extends ResourceActor<SandboxState, SandboxRecord> {
   keepAlive: KeepAlive | undefined;
   /** The labels that its create asked for, which events show until the provider's record comes. */
   askedLabels: Labels | undefined;
+  /** `secrets` holds every value of its `env`. */
+  isEnvKnown = false;
   /** Why it is coming up, since providers rarely say. */
   #startingAs: "creating" | "restoring" | "resuming" = "creating";
   #wasSuspendedHere = false;

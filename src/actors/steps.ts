@@ -45,6 +45,11 @@ export class Steps {
     private readonly waiters: Waiters,
   ) {}
 
+  /** The present state has lasted longer than a provider's reads may lag. */
+  get isPastLag(): boolean {
+    return this.#seconds > LAG_SECONDS;
+  }
+
   /** Gives the state its whole budget. */
   restartClock(state: OperationState, cause: OperationEvent): void {
     const { waitSeconds, reconcileSeconds } = this.runtime.caller.timeouts;

@@ -91,7 +91,7 @@ export const operationMachine = setup({
         ...ending,
         advanced: nextStage,
         pending: "accepted",
-        refused: "prepared.backingOff",
+        refused: [{ guard: "repeats", target: "prepared.backingOff" }, { target: "failed" }],
         lost: "outcome-unknown",
         continue: { actions: "permit" },
         abandon: { guard: "isUntouched", actions: "stopRepeating" },

@@ -1,5 +1,5 @@
 // What is sent again, and what one wrong answer from a provider cannot do.
-import type { ErrorCode } from "beachside";
+import type { BeachsideError, ErrorCode } from "beachside";
 import { refused, unconfirmed } from "beachside/adapter";
 import { expect, onTestFinished, test, vi } from "vitest";
 import type { FakeProvider, Mutation } from "../../model-tests/fake/provider.js";
@@ -15,6 +15,8 @@ const refuse =
   (code: ErrorCode, retryable = false) =>
   (mutation: Mutation) =>
     mutation.refuse(retryable, code);
+
+const pause = (seconds: number) => new Promise((resolve) => setTimeout(resolve, seconds * 1000));
 
 /** Runs the call to its end on a virtual clock, and gives how many seconds that took. */
 async function timed<Result>(call: () => Promise<Result>) {
@@ -48,6 +50,67 @@ test("a repeat that hangs past reconcileSeconds is followed by one more try", as
   const { result } = await timed(() => failureOf(client.sandboxes.create()));
   expect([result.code, provider.received.length]).toEqual(["OUTCOME_UNKNOWN", 6]);
 });
+
+test("a create whose caller has left is not sent again after a refusal", async () => {
+  const { client, provider } = await fake();
+  const abort = new AbortController();
+  answer(provider, (create) => {
+    abort.abort();
+    setTimeout(() => create.refuse(true, "UNAVAILABLE"), 100);
+  });
+  await timed(() => failureOf(client.sandboxes.create({}, { signal: abort.signal })));
+  expect(provider.received).toEqual(["sandbox.create"]);
+});
+
+test("a renewal is sent, though an equal one that nobody waited for is still in line", async () => {
+  const { client, provider } = await fake();
+  const box = await client.sandboxes.create();
+  await box.submitRenew({ forSeconds: 600 });
+  await box.renew({ forSeconds: 600 });
+  expect(provider.received).toEqual(["sandbox.create", "sandbox.renew", "sandbox.renew"]);
+});
+
+test.for([
+  ["archived", 2],
+  ["running", 1],
+] as const)(
+  "a minute after a resume that nobody waited for, another that finds it %s makes %i requests in all",
+  async ([nativeState, requests]) => {
+    const { client, provider } = await fake();
+    const entry = provider.add("sandbox", "archived");
+    const box = await client.sandboxes.get(provider.reference(entry));
+    const { result } = await timed(async () => {
+      await box.submitResume();
+      await pause(60);
+      entry.nativeState = nativeState;
+      return box.resume();
+    });
+    expect([result.state, provider.received.length]).toEqual(["running", requests]);
+  },
+);
+
+test.for([
+  [2, "running"],
+  [60, "UNAVAILABLE"],
+] as const)(
+  "a create whose sandbox no read finds for %i s ends as %s, and leads to it",
+  async ([seconds, ending]) => {
+    const { client, provider } = await fake();
+    answer(provider, (create) => {
+      const entry = Object.assign(create.apply(), { nativeState: "creating" });
+      create.accept();
+      entry.nativeState = "deleted";
+      void pause(seconds).then(() => (entry.nativeState = "running"));
+    });
+    const { result } = await timed(() =>
+      client.sandboxes.create().then(
+        ({ state, id }) => [state, id],
+        ({ code, outcome }: BeachsideError) => [code, outcome?.sandbox?.id],
+      ),
+    );
+    expect(result).toEqual([ending, "sandbox-1"]);
+  },
+);
 
 test("a destroy that takes over from an aborted one sends its lost request again", async () => {
   const { client, provider } = await fake();

@@ -49,6 +49,22 @@ describe.concurrent.each(PROVIDERS)("on %s", (name) => {
   });
 });
 
+it("a keyed start gives a live handle, though an equal one was called off beside it", async () => {
+  await using rig = await account("local");
+  const box = await rig.client.sandboxes.create();
+  const abort = new AbortController();
+  let saves = 0;
+  const onReference = () => (++saves === 2 ? abort.abort() : undefined);
+  const held = await (await rig.connect({ onReference })).sandboxes.get(box.reference);
+  const start = (signal?: AbortSignal) =>
+    held.processes.start({ command: ["sleep", "600"] }, { idempotencyKey: "one", signal });
+  const [error, process] = await Promise.all([failure(start(abort.signal)), start()]);
+  expect([error.effect, process.state]).toEqual(["none", "running"]);
+  await process.terminate();
+  expect((await box.processes.list()).map(({ state }) => state)).toEqual(["exited"]);
+  await box.destroy();
+});
+
 describe.concurrent.each(CLOUDS)("on a bad network to %s", (name) => {
   it("a read, a stream, a write, a command and a destroy all outlast an outage", async () => {
     await using rig = await cloud(name);

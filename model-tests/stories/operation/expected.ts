@@ -175,7 +175,10 @@ export function after(before: Facts, traits: Traits, event: string): Outcome | u
     "abort-when-checked": () => isAt("checking") && go("withdrawn"),
     saved: () => isAt("saving") && go("sending"),
     unsaved: () => isAt("saving") && canFail && go("failed"),
-    refused: () => (isAt("sending") && go("backingOff")) || (isAt("resending") && go("lost")),
+    // Nothing has arrived, so a call whose caller has left ends there.
+    refused: () =>
+      (isAt("sending") && go(facts.mayRepeat ? "backingOff" : "failed")) ||
+      (isAt("resending") && go("lost")),
     retry: () => isAt("backingOff") && go("saving"),
     // Refusing a repeat proves nothing about the first request, but barring it does.
     rejected: () =>

@@ -4,6 +4,7 @@ import { Label } from "../../contract/labels.js";
 import type { CreateRequest, SandboxRecord } from "../../contract/session.js";
 import type { SandboxState } from "../../contract/states.js";
 import { Image } from "../../contract/values.js";
+import { Deadline } from "../backoff.js";
 import { maybeSent, neverSent, refusal, restate } from "../failures.js";
 import { KeepAlive } from "../keep-alive.js";
 import type { Evidence, Plan, Stage, Subject, Ticket } from "../plan.js";
@@ -21,12 +22,20 @@ export interface Created {
 
 export const SET_UP = "set-up";
 
+/** How long a provider's reads may miss a sandbox that it has just made. */
+const UNLISTED_SECONDS = 5;
 const COMING_UP: readonly SandboxState[] = ["creating", "restoring", "outcome-unknown"];
 
 /** A prepared create of release 0.1 kept no fingerprint, and has `-` in its place. */
 export function hasOtherInput({ labels }: SandboxRecord, fingerprint: unknown): boolean {
   const kept = labels[Label.input];
   return fingerprint !== undefined && kept !== fingerprint && kept !== "-";
+}
+
+/** A key can lead to a sandbox that another call made, from other input. */
+function wasMadeFrom(record: SandboxRecord, { keyed, labels }: CreateRequest): boolean {
+  const input = labels[Label.input];
+  return !keyed || (input !== "-" && record.labels[Label.input] === input);
 }
 
 export function keyConflict(id: string): BeachsideError {
@@ -51,14 +60,19 @@ export function planCreate(
     ? SandboxActor.for(runtime, String(token.sandbox))
     : SandboxActor.unborn(runtime, submission);
   const image = token.build ? StoredActor.saved(runtime, "image", ticket) : undefined;
-  if (request)
-    [sandbox.secrets, sandbox.askedLabels] = [Object.values(request.env), request.labels];
+  if (request) {
+    sandbox.secrets = [...new Set([...sandbox.secrets, ...Object.values(request.env)])];
+    sandbox.askedLabels = request.labels;
+  }
+  let unlisted = new Deadline(0);
 
   const judge = (sighting: Sighting<SandboxState, SandboxRecord>): Evidence => {
     const { state, record } = sighting;
     if (!sandbox.identified) return "absent";
+    if (!record && !unlisted.passed) return "pending";
     if (record && hasOtherInput(record, token.input)) return { failed: keyConflict(record.id) };
     token.sandbox = sandbox.id;
+    if (request && record) sandbox.isEnvKnown ||= wasMadeFrom(record, request);
     const unfinished = state === "running" && record?.needsSetUp && sandbox.queue.current;
     const booting = kind === "create" ? "creating" : "restoring";
     sandbox.report(unfinished ? { ...sighting, state: booting } : sighting, submission);
@@ -83,7 +97,9 @@ export function planCreate(
       sandbox.lease.restarting();
       const labels = image && { ...given.labels, [Label.image]: image.id };
       const sent = image && labels ? { ...given, image: Image.prepared(image.id), labels } : given;
-      return judge(sandbox.sight(await sandbox.mutate((call) => sandbox.port.create(sent, call))));
+      const record = await sandbox.mutate((call) => sandbox.port.create(sent, call));
+      unlisted = new Deadline(UNLISTED_SECONDS);
+      return judge(sandbox.sight(record));
     },
     rescue(error) {
       if (!image || error.effect !== "none") return { failed: error };
@@ -149,7 +165,9 @@ export function planCreate(
     subject,
     outcome: () => ({
       ...image?.outcome,
-      ...(token.sandbox !== undefined && !sandbox.isOver && { sandbox: sandbox.reference }),
+      // One that is only presumed deleted may still run.
+      ...(token.sandbox !== undefined &&
+        sandbox.step !== "confirmed" && { sandbox: sandbox.reference }),
     }),
     result() {
       // Someone may have opened it by reference meanwhile, and there is one actor for a sandbox.

@@ -60,8 +60,8 @@ export function submitRenew(
   runtime.require(runtime.declares.expiry && sandbox.port.renew !== undefined, "renewing");
   const queue = queues.get(sandbox) ?? new Line();
   queues.set(sandbox, queue);
-  const key = String(named);
-  return Operation.inLine({ runtime, queue }, { key, ...as }, async (signal, submission) => {
+  const arrival = { key: String(named), momentary: true, ...as };
+  return Operation.inLine({ runtime, queue }, arrival, async (signal, submission) => {
     await sandbox.queue.drain(signal);
     const record = await sandbox.ensure("renew", signal, true);
     const seconds = named ?? runtime.session.defaults.lifetimeSeconds;

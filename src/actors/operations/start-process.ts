@@ -30,7 +30,8 @@ export function planStart(
   /** A named start may turn out to be about a process that was already running. */
   const judge = (status: ProcessStatus | null): Evidence => {
     if (!status) return "absent";
-    if (status.id) process = ProcessActor.for(sandbox, status.id);
+    // Asked for again, since an equal start that was called off has ended the actor that they shared.
+    process = ProcessActor.for(sandbox, status.id ?? ticket.submission);
     if (request) process.describe(request);
     process.report(status);
     return "done";

@@ -147,25 +147,35 @@ export async function checkSuspend(sandbox: SandboxActor, signal?: AbortSignal):
   return sandbox.read((call) => port.planSuspend?.(record, call) ?? usual, signal);
 }
 
+/** Whether a call made in state `before` met this transition under way, and has now seen it end. */
+async function joins(
+  sandbox: SandboxActor,
+  { via, to }: Course,
+  before: SandboxState,
+  signal: AbortSignal | undefined,
+): Promise<boolean> {
+  const found = await sandbox.settle(signal);
+  return (via.includes(found) || before === via[0]) && to.includes(sandbox.state);
+}
+
 export function submitSuspend(
   sandbox: SandboxActor,
   as: Sending,
 ): Promise<Operation<SuspendResult>> {
-  const { runtime, port } = sandbox;
+  const { runtime, port, state } = sandbox;
   runtime.require(runtime.declares.suspension?.length && port.suspend !== undefined, "suspending");
   return Operation.inLine(sandbox, { key: "suspend", ...as }, async (signal, submission) => {
-    const found = await sandbox.settle(signal);
-    const joined = found === "suspending" && SUSPEND.to.includes(sandbox.state);
+    const joined = await joins(sandbox, SUSPEND, state, signal);
     const preserve = joined ? Preserve.FILESYSTEM : await checkSuspend(sandbox, signal);
     return planSuspend(sandbox, { submission, token: { sandbox: sandbox.id, preserve, joined } });
   });
 }
 
 export function submitResume(sandbox: SandboxActor, as: Sending): Promise<Operation<ResumeResult>> {
-  const { runtime, port } = sandbox;
+  const { runtime, port, state } = sandbox;
   runtime.require(port.resume !== undefined, "resuming");
   return Operation.inLine(sandbox, { key: "resume", ...as }, async (signal, submission) => {
-    const joined = RESUME.via.includes(await sandbox.settle(signal)) && sandbox.state === "running";
+    const joined = await joins(sandbox, RESUME, state, signal);
     const repairs = runtime.declares.resumesFailed === true && sandbox.allows("repair");
     const cancels = sandbox.state === "running" && sandbox.record?.stalledSuspend === true;
     if (!joined && !repairs && !cancels) sandbox.recordFor("resume");

@@ -13,12 +13,13 @@ function noteStall() {
   if (performance.now() - dueAt > STALL_MS) stalledAt = performance.now();
 }
 
-const ticker = setTimeout(async () => {
+async function timeTurns() {
   for (let turn = 0; turn < TURNS_PER_REQUEST; turn++) await nextTurn();
   noteStall();
   dueAt = performance.now() + TICK_MS;
   ticker.refresh();
-}, TICK_MS).unref();
+}
+const ticker = setTimeout(() => void timeTurns(), TICK_MS).unref();
 
 /** How long ago this process was last too slow to carry a request, as on an overloaded machine. */
 export function secondsSinceStall() {
