@@ -1,7 +1,7 @@
 import { execFile } from "node:child_process";
 import { once } from "node:events";
 import { createServer } from "node:http";
-import type { AddressInfo } from "node:net";
+import type { AddressInfo, Socket } from "node:net";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
@@ -44,6 +44,29 @@ test("requests and WebSockets take the tunnel, or go round it, under a private a
   );
   expect(stdout).toBe("socket request\nsocket request\n");
   expect(tunnels).toEqual(["provider.invalid:443", "provider.invalid:443"]);
+});
+
+test("a proxy that resets its tunnels at once fails each request, and crashes nothing", async () => {
+  const proxy = createServer().on("connect", (_, socket: Socket) => {
+    socket.on("error", () => {});
+    socket.write("HTTP/1.1 200 OK\r\n\r\n", () => setTimeout(() => socket.resetAndDestroy()));
+  });
+  await once(proxy.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void proxy.close());
+  const HTTPS_PROXY = `http://127.0.0.1:${(proxy.address() as AddressInfo).port}`;
+  // Under a loader, each import takes turns of the event loop.
+  const program = `
+    import { dial } from ${JSON.stringify(new URL("../../src/adapters/http/dial.ts", import.meta.url))};
+    let failures = 0;
+    for (let n = 0; n < 200; n++)
+      await dial(new URL("https://provider.invalid"), { signal: new AbortController().signal }).catch(() => failures++);
+    console.log(failures);`;
+  const { stdout } = await promisify(execFile)(
+    process.execPath,
+    ["--import", "tsx", "--input-type=module", "--eval", program],
+    { env: { HTTPS_PROXY, PATH: process.env.PATH } },
+  );
+  expect(stdout).toBe("200\n");
 });
 
 test("a certificate that nobody vouches for is refused through the tunnel too", async () => {

@@ -1,11 +1,12 @@
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type Server } from "node:http";
-import type { AddressInfo, Socket } from "node:net";
+import { type AddressInfo, Socket } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { type WebSocket, WebSocketServer } from "ws";
 import { type HttpReply, openHttp, refused, type WebSocketRequest } from "../../src/adapter.js";
+import { handshake } from "../../src/adapters/http/websocket.js";
 
 const call = { signal: new AbortController().signal, requestSeconds: 100, reconcileSeconds: 0 };
 const eventually = (check: () => void) => vi.waitFor(check, { timeout: 60_000, interval: 5 });
@@ -123,4 +124,13 @@ test("a connection that drops closes the stream, after what had come", async () 
   stream.on("data", (chunk) => heard.push(String(chunk)));
   await closed;
   expect(heard).toEqual(["last"]);
+});
+
+test("a connection that closed before the handshake is not waited on", async () => {
+  const socket = new Socket().destroy();
+  await once(socket, "close");
+  const request = { what: "the socket", url: "http://127.0.0.1" };
+  await expect(handshake(socket, request, AbortSignal.timeout(10_000))).rejects.toThrow(
+    "the connection closed",
+  );
 });

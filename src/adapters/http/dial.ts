@@ -21,14 +21,13 @@ export interface DialOptions {
  * names, unless `NO_PROXY` lists the host. A rejection proves that nothing reached the host.
  */
 export async function dial(url: URL, options: DialOptions): Promise<Socket> {
-  const proxy = proxyFor(url);
-  return connect(url, options, proxy && (await tunnel(proxy, url, options.signal)));
+  return connect(url, options, proxyFor(url));
 }
 
 async function connect(
   url: URL,
   { signal, alpn, socketPath }: DialOptions,
-  over?: Socket,
+  proxy?: URL,
 ): Promise<Socket> {
   const host = url.hostname.replace(/^\[|\]$/g, "");
   const isSecure = url.protocol === "https:";
@@ -38,8 +37,11 @@ async function connect(
     port: Number(url.port) || (isSecure ? 443 : 80),
   };
   const servername = isIP(host) ? undefined : host;
-  const socket = isSecure
-    ? (await import("node:tls")).connect({
+  // Loaded first, because nothing hears a tunnel's errors until TLS has taken it over.
+  const tls = isSecure && (await import("node:tls"));
+  const over = proxy && (await tunnel(proxy, url, signal));
+  const socket = tls
+    ? tls.connect({
         ...target,
         servername,
         socket: over,

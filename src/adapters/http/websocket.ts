@@ -26,6 +26,8 @@ export async function handshake(
   signal: AbortSignal,
 ): Promise<ChannelStream> {
   const { WebSocket, createWebSocketStream } = await import("ws");
+  // It may have closed while `ws` loaded, and would then never answer.
+  if (socket.destroyed) throw socket.errored ?? new Error("the connection closed");
   const { origin, path } = encode({ ...request, method: "GET" }).options;
   const peer = new WebSocket(origin + path, {
     headers: { ...request.headers },
