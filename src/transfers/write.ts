@@ -53,8 +53,6 @@ export async function writeStream(
 ): Promise<number> {
   const { runtime, sandbox, signal } = transfer;
   const uploader = new Uploader(transfer, change, onConfirmed);
-  // Until it is read, nothing listens to a stream, and an error such as a missing file would crash.
-  const stream = source instanceof Readable ? source.on("error", ignore) : undefined;
   try {
     // A source that has stalled never sees the abort, and must not hold up its caller.
     const contents = await runtime.caller.scoped(signal, () =>
@@ -67,7 +65,7 @@ export async function writeStream(
     onConfirmed(contents.length);
     return contents.length;
   } catch (error) {
-    stream?.destroy();
+    if (source instanceof Readable) source.destroy();
     throw error;
   } finally {
     uploader.stop();

@@ -119,4 +119,8 @@ test("a stream that is never read is closed, and its own failure crashes nothing
   expect(() => failing.emit("error", new Error("ENOENT"))).not.toThrow();
   expect(await Promise.all(writes)).toMatchObject([{ effect: "none" }, { effect: "none" }]);
   expect(sound.destroyed).toBe(true);
+
+  const misdirected = Readable.from([]);
+  expect((await failureOf(box.writeFileStream("", misdirected))).code).toBe("INVALID_ARGUMENT");
+  expect(() => misdirected.emit("error", new Error("ENOENT"))).not.toThrow();
 });

@@ -1,5 +1,7 @@
+import { Readable } from "node:stream";
 import * as z from "zod";
 import { refusal } from "../../actors/failures.js";
+import { ignore } from "../../actors/notify.js";
 import { changeFile } from "../../actors/operations/change-file.js";
 import type { SandboxActor } from "../../actors/sandbox.js";
 import { BeachsideError } from "../../contract/errors.js";
@@ -117,6 +119,8 @@ export abstract class SandboxFiles extends Stateful<SandboxState> {
     chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
     options?: WriteStreamOptions,
   ): Promise<number> {
+    // Until it is read, nothing listens to a stream, and an error such as a missing file would crash.
+    if (chunks instanceof Readable) chunks.on("error", ignore);
     const { overwrite, parents, mode, ...limits } = this.#options(rules.writeStream, options);
     const file = { path: pathOf(path), overwrite, parents, mode };
     const change = { kind: "write", isStream: true, ...file } as const;
