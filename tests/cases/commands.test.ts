@@ -206,10 +206,17 @@ describe.each(CLOUDS)("a 90 s command in a sandbox with 60 s to live on %s", (na
 describe.concurrent("a command on the local machine", () => {
   it("says that its sandbox expired under it", async () => {
     await using rig = await account("local");
-    const box = await rig.client.sandboxes.create();
-    const { ending } = await startCommand(box);
-    await box.renew({ forSeconds: 2 });
-    expect((await failure(ending)).message).toContain("expired");
+    // On a slow machine the sandbox can expire before its renewal returns.
+    for (let forSeconds = 2; ; forSeconds *= 3) {
+      const box = await rig.client.sandboxes.create();
+      const { ending } = await startCommand(box);
+      const lapse = await box.renew({ forSeconds }).then(
+        () => undefined,
+        (error) => error,
+      );
+      if (!lapse) return expect((await failure(ending)).message).toContain("expired");
+      expect(lapse.code).toBe("NOT_FOUND");
+    }
   });
 
   it("says that nothing ran in a sandbox that another client suspended", async () => {

@@ -105,7 +105,10 @@ describe("an owner that kept its sandboxes alive", () => {
     const { items } = await rig.client.sandboxes.list();
     expect(items.map(({ expiresAt }) => typeof expiresAt)).toEqual(Array(5).fill("string"));
     await many(5, async (n) =>
-      (await rig.client.sandboxes.get(items[n]!.reference)).renew({ forSeconds: 2 }),
+      (await rig.client.sandboxes.get(items[n]!.reference))
+        .renew({ forSeconds: 2 })
+        // It may expire before the call returns.
+        .catch((error) => expect(error.code).toBe("NOT_FOUND")),
     );
     await until(async () => (await rig.held()).length === 0);
   });
