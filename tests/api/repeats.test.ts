@@ -62,6 +62,20 @@ test("a create whose caller has left is not sent again after a refusal", async (
   expect(provider.received).toEqual(["sandbox.create"]);
 });
 
+test("a lost renewal is sent again once a lost suspend beside it has given up", async () => {
+  const { client, provider } = await fake();
+  const box = await client.sandboxes.create();
+  let suspension: Promise<BeachsideError> | undefined;
+  const suspendThenLose = (renewal: Mutation) => {
+    suspension = failureOf(box.suspend());
+    void pause(1).then(() => renewal.lose());
+  };
+  answer(provider, suspendThenLose, lose);
+  await timed(() => box.renew({ forSeconds: 600 }));
+  expect((await suspension)?.code).toBe("OUTCOME_UNKNOWN");
+  expect(provider.received.slice(1)).toEqual(["sandbox.renew", "sandbox.suspend", "sandbox.renew"]);
+});
+
 test("a renewal is sent, though an equal one that nobody waited for is still in line", async () => {
   const { client, provider } = await fake();
   const box = await client.sandboxes.create();

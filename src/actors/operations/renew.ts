@@ -24,7 +24,9 @@ export function planRenew(sandbox: SandboxActor, ticket: Ticket): Plan<RenewResu
   const { token } = ticket;
   let expiresAt: string | null = null;
   const send = async (): Promise<Evidence> => {
-    const record = sandbox.recordFor("renew");
+    // A call that began since may be in doubt, and the chart allows no renewal until it is settled.
+    await sandbox.queue.drain();
+    const record = await sandbox.ensure("renew");
     expiresAt = record.expiresAt ?? null;
     if (token.outlasts) return "done";
     const renew = (call: Call): Promise<SandboxRecord | void> | undefined =>
