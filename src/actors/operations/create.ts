@@ -10,7 +10,7 @@ import { KeepAlive } from "../keep-alive.js";
 import type { Evidence, Plan, Stage, Subject, Ticket } from "../plan.js";
 import type { Sighting } from "../resource.js";
 import type { Runtime } from "../runtime.js";
-import { SandboxActor } from "../sandbox.js";
+import { SandboxActor, sandboxStateOf } from "../sandbox.js";
 import { StoredActor } from "../stored.js";
 import { makingStage } from "./stored.js";
 
@@ -36,6 +36,11 @@ export function hasOtherInput({ labels }: SandboxRecord, fingerprint: unknown): 
 function wasMadeFrom(record: SandboxRecord, { keyed, labels }: CreateRequest): boolean {
   const input = labels[Label.input];
   return !keyed || (input !== "-" && record.labels[Label.input] === input);
+}
+
+/** One that reads only fail to find may still run. */
+function mayRemain({ runtime, record, step }: SandboxActor): boolean {
+  return step !== "confirmed" && !(record && sandboxStateOf(runtime, record) === "deleted");
 }
 
 export function keyConflict(id: string): BeachsideError {
@@ -165,9 +170,7 @@ export function planCreate(
     subject,
     outcome: () => ({
       ...image?.outcome,
-      // One that is only presumed deleted may still run.
-      ...(token.sandbox !== undefined &&
-        sandbox.step !== "confirmed" && { sandbox: sandbox.reference }),
+      ...(token.sandbox !== undefined && mayRemain(sandbox) && { sandbox: sandbox.reference }),
     }),
     result() {
       // Someone may have opened it by reference meanwhile, and there is one actor for a sandbox.
