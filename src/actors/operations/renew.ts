@@ -19,14 +19,22 @@ import type { SandboxActor } from "../sandbox.js";
 /** Renewals have a line of their own, so that they never hold up a command. */
 const queues = new WeakMap<SandboxActor, Line>();
 
+/** Waits out the sandbox's own line, since the chart allows no renewal beside a call in doubt. */
+async function renewable(
+  sandbox: SandboxActor,
+  signal?: AbortSignal,
+  fresh = false,
+): Promise<SandboxRecord> {
+  await sandbox.queue.drain(signal);
+  return sandbox.ensure("renew", signal, fresh);
+}
+
 export function planRenew(sandbox: SandboxActor, ticket: Ticket): Plan<RenewResult> {
   const { seconds, before } = readToken(ticket, { seconds: z.number(), before: z.string() });
   const { token } = ticket;
   let expiresAt: string | null = null;
   const send = async (): Promise<Evidence> => {
-    // A call that began since may be in doubt, and the chart allows no renewal until it is settled.
-    await sandbox.queue.drain();
-    const record = await sandbox.ensure("renew");
+    const record = await renewable(sandbox);
     expiresAt = record.expiresAt ?? null;
     if (token.outlasts) return "done";
     const renew = (call: Call): Promise<SandboxRecord | void> | undefined =>
@@ -64,8 +72,7 @@ export function submitRenew(
   queues.set(sandbox, queue);
   const arrival = { key: String(named), momentary: true, ...as };
   return Operation.inLine({ runtime, queue }, arrival, async (signal, submission) => {
-    await sandbox.queue.drain(signal);
-    const record = await sandbox.ensure("renew", signal, true);
+    const record = await renewable(sandbox, signal, true);
     const seconds = named ?? runtime.session.defaults.lifetimeSeconds;
     const token: Token = { sandbox: sandbox.id, seconds, before: record.expiresAt ?? "" };
     // An adapter without leases may leave `expiresAt` out although there is a deadline.
