@@ -135,13 +135,12 @@ async function recover(world: World, client: BeachsideClient, reference: Recover
     world.counts.add("excused", LOOKS_UNDELETED);
   else if (isAtOdds)
     world.violations.push(`${name} gave ${inspect(ending)}, but ${token.sandbox} is ${phase}`);
+  if (operation !== "exec" || !("value" in ending)) return;
   // The command that claims a keyed snapshot's builder leaves no mark.
   const { sandboxes } = world.simulator.resources();
-  const isBuilder = sandboxes.some(({ id, labels }) => id === token.sandbox && labels.shares);
-  if (operation === "exec" && "value" in ending && !isBuilder) {
-    const line = (ending.value as { stdoutText(): string }).stdoutText();
-    if (!world.marks.get(line)?.count()) world.violations.push(`${name} made up "${line}"`);
-  }
+  if (sandboxes.some(({ id, labels }) => id === token.sandbox && labels.shares)) return;
+  const line = (ending.value as { stdoutText(): string }).stdoutText();
+  if (!world.marks.get(line)?.count()) world.violations.push(`${name} made up "${line}"`);
 }
 
 /** Sends the stages that a closed client left unsent. The original call's permits must cover them. */
