@@ -58,7 +58,7 @@ export class Scope {
 
   constructor(
     private readonly active: Set<Scope>,
-    private readonly reject: (reason: unknown) => void,
+    private reject: ((reason: unknown) => void) | undefined,
     private readonly given: AbortSignal | undefined,
     limit: TimeLimit | undefined,
   ) {
@@ -83,14 +83,16 @@ export class Scope {
   }
 
   fail(reason: unknown): void {
+    this.reject?.(reason);
     this.end();
-    this.reject(reason);
   }
 
   end(): void {
     clearTimeout(this.#timer);
     this.given?.removeEventListener("abort", this);
     this.active.delete(this);
+    // V8 keeps what a set once held until a full collection, and `reject` leads to the result.
+    this.reject = undefined;
   }
 }
 

@@ -28,6 +28,8 @@ interface Waiter {
   reject(error: unknown): void;
 }
 
+const NOBODY: Waiter = { resolve() {}, reject() {} };
+
 export class Channel {
   isOpen = true;
   readonly #stream: ChannelStream;
@@ -74,7 +76,8 @@ export class Channel {
     signal.throwIfAborted();
     if (!this.isOpen) throw unconfirmed("The connection to the sandbox was lost.");
     const id = (this.#lastId = (this.#lastId % 0xffff_ffff) + 1);
-    const abort = (): void => this.#waiters.get(id)?.reject(signal.reason);
+    const waiter = { ...NOBODY };
+    const abort = (): void => waiter.reject(signal.reason);
     if (this.#waiters.size === 0) {
       this.#silentSeconds = 0;
       this.#stream.ref?.();
@@ -83,12 +86,14 @@ export class Channel {
     signal.addEventListener("abort", abort);
     try {
       return await new Promise<Frame>((resolve, reject) => {
-        this.#waiters.set(id, { resolve, reject });
+        this.#waiters.set(id, Object.assign(waiter, { resolve, reject }));
         this.#send(message, id);
       });
     } finally {
       signal.removeEventListener("abort", abort);
       this.#waiters.delete(id);
+      // V8 keeps what a map once held until a full collection, and a waiter leads to its reply.
+      Object.assign(waiter, NOBODY);
       this.#idleSeconds = 0;
       if (this.#waiters.size === 0) this.#rest();
     }

@@ -36,11 +36,17 @@ export interface Request {
   readonly explain?: Explain | undefined;
 }
 
-export interface Reply {
-  readonly value: unknown;
-  readonly body: Buffer;
-  /** The body as it arrived, with nothing copied. */
-  readonly pieces: readonly Buffer[];
+/** A class, because V8 keeps what an object literal's getter holds until a full collection. */
+export class Reply {
+  constructor(
+    readonly value: unknown,
+    /** The body as it arrived, with nothing copied. */
+    readonly pieces: readonly Buffer[],
+  ) {}
+
+  get body(): Buffer {
+    return joined(this.pieces);
+  }
 }
 
 const replyHead = z.object({ value: z.unknown().optional(), error: failureSchema.optional() });
@@ -95,13 +101,7 @@ export class Link {
     this.#lacksPython = false;
     const { value, error } = parseReply(replyHead, head, request.name);
     if (error) throw errorFor(error, request.explain);
-    return {
-      value,
-      pieces,
-      get body() {
-        return joined(pieces);
-      },
-    };
+    return new Reply(value, pieces);
   }
 
   /** Starts the helper and opens the channel, so that the next call waits for neither. */

@@ -17,8 +17,6 @@ const EVENT = "42";
 
 /** The end of one sandbox's transition, as the socket tells it. */
 export interface Expectation {
-  /** Undefined until it has been heard. */
-  readonly change: WireChange | undefined;
   /** Resolves when it is heard or can no longer be, and after `ms` at the latest. */
   within(ms: number): Promise<WireChange | undefined>;
   cancel(): void;
@@ -64,9 +62,6 @@ export class Events {
     if (this.#socket) this.#listeners.set(idOrName, listener);
     else end();
     return {
-      get change() {
-        return change;
-      },
       async within(ms) {
         let timer: NodeJS.Timeout | undefined;
         await Promise.race([ended, new Promise((resolve) => (timer = setTimeout(resolve, ms)))]);

@@ -18,6 +18,18 @@ export interface Exchanged extends HttpReply {
   readonly socket?: Socket;
 }
 
+/**
+ * An own getter, so that `{ ...reply }` keeps the body. It is shared, because V8 keeps what an
+ * object literal's getter holds until a full collection.
+ */
+const lazyBody: PropertyDescriptor & ThisType<{ chunks: Buffer[] }> = {
+  enumerable: true,
+  get() {
+    if (this.chunks.length !== 1) this.chunks = [Buffer.concat(this.chunks)];
+    return this.chunks[0];
+  },
+};
+
 /** A longer delay overflows `setTimeout`, which then fires at once. */
 export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
@@ -82,15 +94,7 @@ export function exchange(
       },
       onResponseEnd() {
         settle();
-        let body: Buffer | undefined;
-        resolve({
-          what,
-          ...head,
-          chunks,
-          get body() {
-            return (body ??= Buffer.concat(chunks, size));
-          },
-        });
+        resolve(Object.defineProperty({ what, ...head, chunks }, "body", lazyBody) as never);
       },
       onResponseError: (_controller, error) => fail(describe(error)),
     });
