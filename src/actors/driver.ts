@@ -59,7 +59,7 @@ export abstract class Driver<Result>
 
   /** Accepted a while ago with nobody waiting, so it may have ended and been undone since. */
   get isStale(): boolean {
-    return this.state === "accepted" && this.step === "idle" && this.#steps.isPastLag;
+    return this.state === "accepted" && !this.waiters.has("caller") && this.#steps.isPastLag;
   }
 
   summary(): ActorSummary {

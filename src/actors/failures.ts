@@ -86,7 +86,7 @@ export function hideAll(text: string, secrets: readonly string[]): string {
     .flatMap((secret) => [...new Set([secret, ...secret.split("\n")])])
     .map((secret) => secret.trim())
     .filter((secret) => secret.length >= SHORTEST_SECRET && !/^(true|false)$/i.test(secret))
-    .flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1)])
+    .flatMap((secret) => [...new Set([secret, JSON.stringify(secret).slice(1, -1)])])
     .sort((a, b) => b.length - a.length)
     .reduce(hide, text);
 }

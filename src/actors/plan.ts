@@ -53,9 +53,9 @@ export interface Stage {
   bar?(signal: AbortSignal): Promise<Evidence | "barred">;
   /** How long it may take once accepted. Defaults to the client's `waitSeconds`. */
   readonly budgetSeconds?: number;
-  /** Resend after a temporary refusal, whatever `retryRefusals` says. */
+  /** Resend after a temporary refusal, whatever `retryRefusals` says and though nobody waits. */
   readonly insists?: boolean;
-  /** The request stays open while the work runs, so it is dropped when nobody waits. */
+  /** `send` can last as long as some other work does, so it is stopped when nobody waits. */
   readonly held?: boolean;
   /** Another client can undo it, after which no read shows that it ever happened. */
   readonly undoable?: boolean;

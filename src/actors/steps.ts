@@ -72,7 +72,8 @@ export class Steps {
       const error = (this.#doubt = this.#typed(thrown));
       if (error.effect !== "none") return { type: "lost", error };
       this.#attempts += 1;
-      if (!isRepeat) return this.#waitsOut(error) ? { type: "refused", error } : this.fail(error);
+      if (!isRepeat && !this.#waitsOut(error)) return this.fail(error);
+      if (!isRepeat) return { type: stage.insists ? "refused.insisted" : "refused", error };
       const mayPass = isRetryable(error) || isInterruption(error);
       return { type: stage.bar && !mayPass ? "refused.barrable" : "refused", error };
     }

@@ -47,6 +47,7 @@ export function operationSteps(): Outline {
     "If its last caller leaves before anything is sent, nothing is. After that, it is only not sent again.",
     "absent: a read found no trace. repeatable: a duplicate is refused, or harmless.",
     "barrable: its identity can be taken, so that it never takes effect.",
+    "insisted: a refusal that is waited out even if the caller has left, as a destroy's is.",
   ];
   return { boxes: nodes.map(boxOf), arrows: [...arrows.values()], notes };
 }

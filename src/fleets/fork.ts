@@ -1,6 +1,7 @@
 // A fork goes through a snapshot, since the providers' own forks can miss writes or copy secrets.
 import { clientClosed, restate } from "../actors/failures.js";
 import { ignore } from "../actors/notify.js";
+import type { Operation } from "../actors/operation.js";
 import { type Captured, submitCapture } from "../actors/operations/capture.js";
 import { type CreateOrder, submitCreate } from "../actors/operations/submit-create.js";
 import type { SandboxActor } from "../actors/sandbox.js";
@@ -20,6 +21,14 @@ export interface Forking {
   readonly orderFrom: (snapshot: StoredActor<"snapshot">) => Promise<CreateOrder>;
 }
 
+/** If the operation fails, what it made is removed first. */
+function resultOrNothing<Result>(operation: Operation<Result>): Promise<Result> {
+  return operation.wait().catch(async (error: unknown) => {
+    await scrapOutcome(operation, error);
+    throw withoutOutcome(error);
+  });
+}
+
 export async function fork(
   source: SandboxActor,
   { count, preserve, signal, orderFrom }: Forking,
@@ -32,10 +41,6 @@ export async function fork(
     if (runtime.closing) throw clientClosed();
     runtime.caller.throwIfInterrupted(signal);
   };
-  const scrapLeftovers = async (error: unknown): Promise<never> => {
-    await scrapOutcome(runtime, error);
-    throw withoutOutcome(error);
-  };
   const restore = async (): Promise<void> => {
     checkWanted();
     const { request, ...order } = await orderFrom((captured as Captured).snapshot);
@@ -43,14 +48,14 @@ export async function fork(
       ...order,
       request: { ...request, isFork: true },
     });
-    forks.push((await creation.wait().catch(scrapLeftovers)).sandbox);
+    forks.push((await resultOrNothing(creation)).sandbox);
   };
 
   const forking = new Workflow(runtime, "fork", source.id).run({
     async capturing() {
       const as = { submission: forkSubmission(), signal };
       const capture = await submitCapture(source, { preserve }, as);
-      captured = await source.lease.during(capture.wait()).catch(scrapLeftovers);
+      captured = await source.lease.during(resultOrNothing(capture));
     },
     async restoring() {
       const ends = await Promise.allSettled(Array.from({ length: count }, restore));

@@ -4,7 +4,9 @@ import { backoffMs } from "../actors/backoff.js";
 import { hasCode } from "../actors/failures.js";
 import { KeepAlive } from "../actors/keep-alive.js";
 import { ignore } from "../actors/notify.js";
+import type { Operation } from "../actors/operation.js";
 import { submitCapture } from "../actors/operations/capture.js";
+import type { Created } from "../actors/operations/create.js";
 import { submitRenew } from "../actors/operations/renew.js";
 import { type CreateOrder, submitCreate, withLabels } from "../actors/operations/submit-create.js";
 import type { Runtime } from "../actors/runtime.js";
@@ -61,17 +63,18 @@ export async function keyedSnapshot(
     finding: find,
 
     async starting() {
+      let creation: Operation<Created> | undefined;
       try {
         const order = withLabels(await orderBuilder(), beginGroup(runtime, submission));
         // Any caller's builder will do, whatever its input.
-        const creation = await submitCreate(runtime, { ...order, fingerprint: undefined });
+        creation = await submitCreate(runtime, { ...order, fingerprint: undefined });
         // It comes up even after an abort, since others may have joined it.
         builder = (await creation.wait()).sandbox;
         return "done";
       } catch (error) {
         // With any other effect, it may be running another caller's build.
-        if (error instanceof BeachsideError && error.effect === "partial")
-          await scrapOutcome(runtime, error).catch(ignore);
+        if (creation && error instanceof BeachsideError && error.effect === "partial")
+          await scrapOutcome(creation, error).catch(ignore);
         if (!isBadStart(error) || ++badStarts === STARTS) throw error;
         return "retry";
       }
@@ -121,7 +124,7 @@ export async function keyedSnapshot(
       } catch (error) {
         // The builder is not needed again, so its restart does not matter.
         if (hasCode(error, "SOURCE_RESTART_FAILED") && (await find())) return;
-        await scrapOutcome(runtime, error).catch(ignore);
+        await scrapOutcome(capture, error).catch(ignore);
         throw error;
       }
     },

@@ -1,8 +1,9 @@
 // Removing what Beachside made for its own purposes. It works while the client is closing.
 import { restate } from "../actors/failures.js";
+import type { Operation } from "../actors/operation.js";
+import type { Created } from "../actors/operations/create.js";
 import { submitDestroy } from "../actors/operations/destroy.js";
 import { submitDelete } from "../actors/operations/stored.js";
-import type { Runtime } from "../actors/runtime.js";
 import { SandboxActor } from "../actors/sandbox.js";
 import { StoredActor } from "../actors/stored.js";
 import { BeachsideError } from "../contract/errors.js";
@@ -24,21 +25,22 @@ export async function scrap(
 }
 
 /** Removes what a failed create or capture says that it left behind. */
-export async function scrapOutcome(runtime: Runtime, error: unknown): Promise<void> {
+export async function scrapOutcome(
+  { runtime, plan: { resource } }: Operation<unknown>,
+  error: unknown,
+): Promise<void> {
   const { sandbox, snapshot, image } = (error instanceof BeachsideError && error.outcome) || {};
-  if (sandbox) await scrap(SandboxActor.for(runtime, sandbox.id));
+  // The create's own actor has the record that a destroy needs, even while reads miss the sandbox.
+  if (sandbox && resource instanceof SandboxActor) await scrap(resource);
   for (const stored of [snapshot, image])
     if (stored) await scrapStored(StoredActor.for(runtime, stored.kind, stored));
 }
 
 /** Waits for a create that nobody wants any more to show what it made, and removes that. */
-export function scrapCreation(creation: {
-  readonly runtime: Runtime;
-  wait(): Promise<{ sandbox: SandboxActor }>;
-}): Promise<void> {
+export function scrapCreation(creation: Operation<Created>): Promise<void> {
   return creation.wait().then(
     ({ sandbox }) => scrap(sandbox),
-    (error: unknown) => scrapOutcome(creation.runtime, error),
+    (error: unknown) => scrapOutcome(creation, error),
   );
 }
 

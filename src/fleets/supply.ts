@@ -109,7 +109,7 @@ export class Supply {
       return sandbox;
     } catch (error) {
       const mayYetAppear = hasCode(error, "OUTCOME_UNKNOWN") && !error.outcome?.sandbox;
-      void this.#track(mayYetAppear ? scrapCreation(creation) : scrapOutcome(runtime, error));
+      void this.#track(mayYetAppear ? scrapCreation(creation) : scrapOutcome(creation, error));
       throw withoutOutcome(error);
     }
   }

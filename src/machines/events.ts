@@ -39,13 +39,14 @@ export type OperationEvent =
   | "submit"
   | "retry"
   | "timeout"
-  // What a reply or a read showed. A suffix says whether the stage can be repeated or barred.
+  // What a reply or a read showed. A suffix says what the stage allows or demands.
   | "pending"
   | "advanced"
   | "succeeded"
   | "failed"
   | "lost"
   | "refused"
+  | "refused.insisted"
   | "refused.barrable"
   | "absent"
   | "absent.repeatable"

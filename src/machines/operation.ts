@@ -92,6 +92,7 @@ export const operationMachine = setup({
         advanced: nextStage,
         pending: "accepted",
         refused: [{ guard: "repeats", target: "prepared.backingOff" }, { target: "failed" }],
+        "refused.insisted": "prepared.backingOff",
         lost: "outcome-unknown",
         continue: { actions: "permit" },
         abandon: { guard: "isUntouched", actions: "stopRepeating" },

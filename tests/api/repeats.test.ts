@@ -16,6 +16,8 @@ const refuse =
   (mutation: Mutation) =>
     mutation.refuse(retryable, code);
 
+type Client = Awaited<ReturnType<typeof fake>>["client"];
+
 const pause = (seconds: number) => new Promise((resolve) => setTimeout(resolve, seconds * 1000));
 
 /** Runs the call to its end on a virtual clock, and gives how many seconds that took. */
@@ -62,6 +64,35 @@ test("a create whose caller has left is not sent again after a refusal", async (
   expect(provider.received).toEqual(["sandbox.create"]);
 });
 
+test("a destroy whose caller has left still waits out a rate limit", async () => {
+  const { client, provider } = await fake();
+  const box = await client.sandboxes.create();
+  const abort = new AbortController();
+  answer(provider, (destroy) => {
+    abort.abort();
+    setTimeout(() => destroy.refuse(true, "RATE_LIMIT"), 100);
+  });
+  const { result } = await timed(() => failureOf(box.destroy({ signal: abort.signal })));
+  expect([result.code, provider.live("sandbox")]).toEqual(["WAIT_ABORTED", []]);
+});
+
+test("a lost renewal that waits behind a lost suspend is dropped when its caller leaves", async () => {
+  const { client, provider } = await fake();
+  const box = await client.sandboxes.create();
+  const abort = new AbortController();
+  const suspendThenLose = (renewal: Mutation) => {
+    void failureOf(box.suspend());
+    void pause(1).then(() => renewal.lose());
+    void pause(4).then(() => abort.abort());
+  };
+  answer(provider, suspendThenLose, lose);
+  const { result } = await timed(() =>
+    failureOf(box.renew({ forSeconds: 5 }, { signal: abort.signal })),
+  );
+  expect(result.code).toBe("WAIT_ABORTED");
+  expect(provider.received.slice(1)).toEqual(["sandbox.renew", "sandbox.suspend"]);
+});
+
 test("a lost renewal is sent again once a lost suspend beside it has given up", async () => {
   const { client, provider } = await fake();
   const box = await client.sandboxes.create();
@@ -103,6 +134,57 @@ test.for([
   },
 );
 
+test("a resume that nobody waited for is not shared a minute later, though a read is checking on it", async () => {
+  const { client, provider } = await fake();
+  const entry = provider.add("sandbox", "archived");
+  const box = await client.sandboxes.get(provider.reference(entry));
+  await timed(async () => {
+    await box.submitResume();
+    await pause(60);
+    entry.nativeState = "archived";
+    provider.onTell = () => pause(0.1).then(() => {});
+    await Promise.all([box.inspect(), pause(0.05).then(() => box.resume())]);
+  });
+  expect([entry.nativeState, provider.received.length]).toEqual(["running", 2]);
+});
+
+/** Makes the sandbox, which reads then miss for this long. */
+const unlistedFor = (seconds: number) => (create: Mutation) => {
+  const entry = Object.assign(create.apply(), { nativeState: "creating" });
+  create.accept();
+  entry.nativeState = "deleted";
+  void pause(seconds).then(() => (entry.nativeState = "running"));
+};
+
+test.for([
+  [
+    "an aborted create",
+    (client: Client) => {
+      const abort = new AbortController();
+      void pause(1).then(() => abort.abort());
+      return failureOf(client.sandboxes.create({}, { signal: abort.signal, onAbort: "destroy" }));
+    },
+  ],
+  [
+    "a map",
+    async (client: Client) => {
+      for await (const { result } of client.sandboxes.map([1], () => "done"))
+        expect(result).toBe("done");
+    },
+  ],
+] as const)("%s destroys a sandbox that no read finds", async ([, call]) => {
+  const { client, provider } = await fake();
+  const destroyed: string[] = [];
+  const usual = provider.onMutation;
+  provider.onMutation = (mutation) => {
+    if (mutation.request === "destroy") destroyed.push(mutation.apply().id);
+    usual(mutation);
+  };
+  answer(provider, unlistedFor(60));
+  await timed(async () => void (await call(client)));
+  expect(destroyed).toContain("sandbox-1");
+});
+
 test.for([
   [2, "running"],
   [60, "UNAVAILABLE"],
@@ -110,12 +192,7 @@ test.for([
   "a create whose sandbox no read finds for %i s ends as %s, and leads to it",
   async ([seconds, ending]) => {
     const { client, provider } = await fake();
-    answer(provider, (create) => {
-      const entry = Object.assign(create.apply(), { nativeState: "creating" });
-      create.accept();
-      entry.nativeState = "deleted";
-      void pause(seconds).then(() => (entry.nativeState = "running"));
-    });
+    answer(provider, unlistedFor(seconds));
     const { result } = await timed(() =>
       client.sandboxes.create().then(
         ({ state, id }) => [state, id],

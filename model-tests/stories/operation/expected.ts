@@ -9,6 +9,8 @@ export interface Traits {
   readonly repeatable?: boolean;
   /** It stands on a claim, which can be barred, and its request is dropped when its caller leaves. */
   readonly inGuest?: boolean;
+  /** Leaving it undone would leak, so it waits out a refusal even when its caller has left. */
+  readonly insists?: boolean;
 }
 
 type Phase =
@@ -177,7 +179,7 @@ export function after(before: Facts, traits: Traits, event: string): Outcome | u
     unsaved: () => isAt("saving") && canFail && go("failed"),
     // Nothing has arrived, so a call whose caller has left ends there.
     refused: () =>
-      (isAt("sending") && go(facts.mayRepeat ? "backingOff" : "failed")) ||
+      (isAt("sending") && go(facts.mayRepeat || traits.insists ? "backingOff" : "failed")) ||
       (isAt("resending") && go("lost")),
     retry: () => isAt("backingOff") && go("saving"),
     // Refusing a repeat proves nothing about the first request, but barring it does.

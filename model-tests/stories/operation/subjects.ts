@@ -29,6 +29,7 @@ export const SUBJECTS: Record<string, Subject> = {
     kind: "destroy",
     replies: ["receipt"],
     repeatable: true,
+    insists: true,
     shows: [{ pending: "deleting", done: "deleted", failed: "failed" }],
     open: async (box) => (signal) => box.destroy({ signal }),
   },

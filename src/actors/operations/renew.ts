@@ -33,8 +33,8 @@ export function planRenew(sandbox: SandboxActor, ticket: Ticket): Plan<RenewResu
   const { seconds, before } = readToken(ticket, { seconds: z.number(), before: z.string() });
   const { token } = ticket;
   let expiresAt: string | null = null;
-  const send = async (): Promise<Evidence> => {
-    const record = await renewable(sandbox);
+  const send = async (signal: AbortSignal | undefined): Promise<Evidence> => {
+    const record = await renewable(sandbox, signal);
     expiresAt = record.expiresAt ?? null;
     if (token.outlasts) return "done";
     const renew = (call: Call): Promise<SandboxRecord | void> | undefined =>
@@ -56,7 +56,7 @@ export function planRenew(sandbox: SandboxActor, ticket: Ticket): Plan<RenewResu
     if (sighting.record.lease && !token.leased) return "absent";
     return accepted || token.outlasts || (expiresAt ?? "") !== before ? "done" : "absent";
   };
-  const stages = [{ name: "renew", send, observe, repeatable: true }] as const;
+  const stages = [{ name: "renew", send, observe, repeatable: true, held: true }] as const;
   return { kind: "renew", resource: sandbox, stages, result: () => ({ expiresAt }), ...ticket };
 }
 
