@@ -59,7 +59,8 @@ export abstract class Driver<Result>
 
   /** Accepted a while ago with nobody waiting, so it may have ended and been undone since. */
   get isStale(): boolean {
-    return this.state === "accepted" && !this.waiters.has("caller") && this.#steps.isPastLag;
+    if (this.state !== "accepted") return false;
+    return this.step === "idle" ? this.#steps.isPastLag : this.#steps.wasLeftPastLag;
   }
 
   summary(): ActorSummary {
@@ -159,10 +160,7 @@ export abstract class Driver<Result>
         return this.#steps.backOff(stop.signal);
       case "sending":
       case "resending":
-        return this.#steps.send(
-          this.progress.stage.held ? stop.signal : undefined,
-          this.step === "resending",
-        );
+        return this.#steps.send(stop.signal, this.step === "resending");
       case "watching":
       case "polling":
       case "reconciling": {

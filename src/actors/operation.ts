@@ -175,7 +175,8 @@ export class Operation<Result> extends Driver<Result> {
     const error = this.isNew ? interruption : this.progress.explain(interruption, effect);
     if (isAbandoned && !isUnsent) this.setAside(error);
     if (isAbandoned) this.take({ type: "abandon", error });
-    if (this.isOver || !this.isWanted) this.interrupt(interruption);
+    const dropsRepeat = this.step === "resending" && !this.snapshot.context.repeats;
+    if (this.isOver || !this.isWanted || dropsRepeat) this.interrupt(interruption);
     if (this.isOver) void this.run();
     return error;
   }

@@ -32,8 +32,11 @@ export interface Stage {
   readonly name: string;
   /** Asked when the stage is reached. */
   readonly skip?: () => boolean;
-  /** Throws with effect `none` if refused. Any other error means the reply was lost. */
-  send(signal: AbortSignal | undefined): Promise<Evidence>;
+  /**
+   * Throws with effect `none` if refused. Any other error means the reply was lost. `signal` aborts
+   * when nobody wants it any more, and is for a `send` that can last as long as other work does.
+   */
+  send(signal: AbortSignal): Promise<Evidence>;
   /**
    * Only reads. `accepted` says whether the request is known to have arrived, and `holds` whether
    * the read may stay open until there is news.
@@ -55,7 +58,7 @@ export interface Stage {
   readonly budgetSeconds?: number;
   /** Resend after a temporary refusal, whatever `retryRefusals` says and though nobody waits. */
   readonly insists?: boolean;
-  /** `send` can last as long as some other work does, so it is stopped when nobody waits. */
+  /** Its reads may stay open while the work runs. */
   readonly held?: boolean;
   /** Another client can undo it, after which no read shows that it ever happened. */
   readonly undoable?: boolean;

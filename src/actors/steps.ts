@@ -28,6 +28,8 @@ export interface News {
 }
 
 export class Steps {
+  /** The present wait began when `isPastLag` already held. */
+  wasLeftPastLag = false;
   /** The last thing that went wrong. */
   #doubt: BeachsideError | undefined;
   /** Set on entering a state that reads. */
@@ -57,11 +59,12 @@ export class Steps {
     if (cause !== "prepare")
       this.#deadline = new Deadline(state === "accepted" ? budget : reconcileSeconds);
     if (state !== "accepted" || cause !== "wait") this.#startedAt = performance.now();
+    this.wasLeftPastLag = this.isPastLag;
     this.#attempts = 0;
     this.#owesRead = cause !== "lost";
   }
 
-  async send(signal: AbortSignal | undefined, isRepeat: boolean): Promise<News> {
+  async send(signal: AbortSignal, isRepeat: boolean): Promise<News> {
     const { stage } = this.progress;
     // A repeat can spend the rest of the budget on a dead connection, though the network is back.
     if (isRepeat) this.#owesRead = !this.#deadline.passed;
@@ -105,7 +108,8 @@ export class Steps {
       return (this.#doubt = this.#typed(thrown));
     });
     // A read that the provider held open has done the pausing already.
-    this.#attempts = holds && stage.held && asked.passed ? 0 : this.#attempts + 1;
+    const wasHeld = holds && stage.held && asked.passed && !(evidence instanceof BeachsideError);
+    this.#attempts = wasHeld ? 0 : this.#attempts + 1;
     this.#owesRead = false;
     if (evidence === "absent") return this.#absence(state, repeats);
     if (!(evidence instanceof BeachsideError)) return this.#weigh(evidence);

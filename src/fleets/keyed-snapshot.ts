@@ -72,8 +72,9 @@ export async function keyedSnapshot(
         builder = (await creation.wait()).sandbox;
         return "done";
       } catch (error) {
-        // With any other effect, it may be running another caller's build.
-        if (creation && error instanceof BeachsideError && error.effect === "partial")
+        // With any other effect, or if reads only miss it, it may be running another caller's build.
+        const isSpoilt = error instanceof BeachsideError && error.effect === "partial";
+        if (isSpoilt && creation?.plan.resource.isOver === false)
           await scrapOutcome(creation, error).catch(ignore);
         if (!isBadStart(error) || ++badStarts === STARTS) throw error;
         return "retry";

@@ -1,37 +1,10 @@
 // What is sent again, and what one wrong answer from a provider cannot do.
-import type { BeachsideError, ErrorCode } from "beachside";
+import type { BeachsideError } from "beachside";
 import { refused, unconfirmed } from "beachside/adapter";
 import { expect, onTestFinished, test, vi } from "vitest";
-import type { FakeProvider, Mutation } from "../../model-tests/fake/provider.js";
+import type { Mutation } from "../../model-tests/fake/provider.js";
+import { answer, lose, pause, refuse, timed } from "./scripted.js";
 import { failureOf, fake } from "./support.js";
-
-/** Answers the next mutations in these ways, and later ones as usual. */
-function answer(provider: FakeProvider, ...ways: ((mutation: Mutation) => void)[]) {
-  const usual = provider.onMutation;
-  provider.onMutation = (mutation) => (ways.shift() ?? usual)(mutation);
-}
-const lose = (mutation: Mutation) => mutation.lose();
-const refuse =
-  (code: ErrorCode, retryable = false) =>
-  (mutation: Mutation) =>
-    mutation.refuse(retryable, code);
-
-type Client = Awaited<ReturnType<typeof fake>>["client"];
-
-const pause = (seconds: number) => new Promise((resolve) => setTimeout(resolve, seconds * 1000));
-
-/** Runs the call to its end on a virtual clock, and gives how many seconds that took. */
-async function timed<Result>(call: () => Promise<Result>) {
-  const began = Math.ceil(performance.now());
-  // The virtual clock starts at 0, and the client's deadlines must not see it go back.
-  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "performance"] });
-  vi.advanceTimersByTime(began - performance.now());
-  onTestFinished(() => void vi.useRealTimers());
-  const ending = call().then((result) => ({ result, seconds: (performance.now() - began) / 1000 }));
-  ending.catch(() => {});
-  await vi.advanceTimersByTimeAsync(600_000);
-  return ending;
-}
 
 test.for(["uniqueSubmissions", "idempotentCreates"])(
   "a lost create is sent again where the adapter declares %s",
@@ -76,22 +49,26 @@ test("a destroy whose caller has left still waits out a rate limit", async () =>
   expect([result.code, provider.live("sandbox")]).toEqual(["WAIT_ABORTED", []]);
 });
 
-test("a lost renewal that waits behind a lost suspend is dropped when its caller leaves", async () => {
-  const { client, provider } = await fake();
-  const box = await client.sandboxes.create();
-  const abort = new AbortController();
-  const suspendThenLose = (renewal: Mutation) => {
-    void failureOf(box.suspend());
-    void pause(1).then(() => renewal.lose());
-    void pause(4).then(() => abort.abort());
-  };
-  answer(provider, suspendThenLose, lose);
-  const { result } = await timed(() =>
-    failureOf(box.renew({ forSeconds: 5 }, { signal: abort.signal })),
-  );
-  expect(result.code).toBe("WAIT_ABORTED");
-  expect(provider.received.slice(1)).toEqual(["sandbox.renew", "sandbox.suspend"]);
-});
+test.for([0, 1])(
+  "a lost renewal that waits behind a lost suspend is dropped when its caller leaves, with %i queued behind it",
+  async (later) => {
+    const { client, provider } = await fake();
+    const box = await client.sandboxes.create();
+    const abort = new AbortController();
+    const suspendThenLose = (renewal: Mutation) => {
+      void failureOf(box.suspend());
+      void pause(1).then(() => renewal.lose());
+      if (later) void pause(3).then(() => box.renew({ forSeconds: 900 }));
+      void pause(4).then(() => abort.abort());
+    };
+    answer(provider, suspendThenLose, lose);
+    const { result } = await timed(() =>
+      failureOf(box.renew({ forSeconds: 5 }, { signal: abort.signal })),
+    );
+    expect(result.code).toBe("WAIT_ABORTED");
+    expect(provider.received.filter((name) => name === "sandbox.renew")).toHaveLength(1 + later);
+  },
+);
 
 test("a lost renewal is sent again once a lost suspend beside it has given up", async () => {
   const { client, provider } = await fake();
@@ -134,74 +111,41 @@ test.for([
   },
 );
 
-test("a resume that nobody waited for is not shared a minute later, though a read is checking on it", async () => {
-  const { client, provider } = await fake();
-  const entry = provider.add("sandbox", "archived");
-  const box = await client.sandboxes.get(provider.reference(entry));
-  await timed(async () => {
-    await box.submitResume();
-    await pause(60);
-    entry.nativeState = "archived";
-    provider.onTell = () => pause(0.1).then(() => {});
-    await Promise.all([box.inspect(), pause(0.05).then(() => box.resume())]);
-  });
-  expect([entry.nativeState, provider.received.length]).toEqual(["running", 2]);
-});
-
-/** Makes the sandbox, which reads then miss for this long. */
-const unlistedFor = (seconds: number) => (create: Mutation) => {
-  const entry = Object.assign(create.apply(), { nativeState: "creating" });
-  create.accept();
-  entry.nativeState = "deleted";
-  void pause(seconds).then(() => (entry.nativeState = "running"));
-};
-
-test.for([
-  [
-    "an aborted create",
-    (client: Client) => {
-      const abort = new AbortController();
-      void pause(1).then(() => abort.abort());
-      return failureOf(client.sandboxes.create({}, { signal: abort.signal, onAbort: "destroy" }));
-    },
-  ],
-  [
-    "a map",
-    async (client: Client) => {
-      for await (const { result } of client.sandboxes.map([1], () => "done"))
-        expect(result).toBe("done");
-    },
-  ],
-] as const)("%s destroys a sandbox that no read finds", async ([, call]) => {
-  const { client, provider } = await fake();
-  const destroyed: string[] = [];
-  const usual = provider.onMutation;
-  provider.onMutation = (mutation) => {
-    if (mutation.request === "destroy") destroyed.push(mutation.apply().id);
-    usual(mutation);
-  };
-  answer(provider, unlistedFor(60));
-  await timed(async () => void (await call(client)));
-  expect(destroyed).toContain("sandbox-1");
-});
-
-test.for([
-  [2, "running"],
-  [60, "UNAVAILABLE"],
-] as const)(
-  "a create whose sandbox no read finds for %i s ends as %s, and leads to it",
-  async ([seconds, ending]) => {
+test.for(["a read", "a wait"])(
+  "a resume that nobody waited for is not shared a minute later, though %s is checking on it",
+  async (checker) => {
     const { client, provider } = await fake();
-    answer(provider, unlistedFor(seconds));
-    const { result } = await timed(() =>
-      client.sandboxes.create().then(
-        ({ state, id }) => [state, id],
-        ({ code, outcome }: BeachsideError) => [code, outcome?.sandbox?.id],
-      ),
-    );
-    expect(result).toEqual([ending, "sandbox-1"]);
+    const entry = provider.add("sandbox", "archived");
+    const box = await client.sandboxes.get(provider.reference(entry));
+    await timed(async () => {
+      const first = await box.submitResume();
+      await pause(60);
+      entry.nativeState = "archived";
+      provider.onTell = () => pause(0.1).then(() => {});
+      const checking = checker === "a read" ? box.inspect() : failureOf(first.wait());
+      await Promise.all([checking, pause(0.05).then(() => box.resume())]);
+    });
+    expect([entry.nativeState, provider.received.length]).toEqual(["running", 2]);
   },
 );
+
+test("an accepted renewal's slow reads keep to Retry-After", async () => {
+  const { client, provider } = await fake();
+  const box = await client.sandboxes.create();
+  let reads = 0;
+  answer(provider, (renewal) => {
+    provider.onTell = async () => {
+      reads += 1;
+      await pause(0.6);
+      throw refused("RATE_LIMIT", "Slow down.", { retryable: true, retryAfterSeconds: 120 });
+    };
+    renewal.apply();
+    renewal.accept();
+  });
+  const { seconds } = await timed(() => failureOf(box.renew({ forSeconds: 500 })));
+  expect(reads).toBeGreaterThan(1);
+  expect(reads).toBeLessThanOrEqual(seconds / 120 + 2);
+});
 
 test("a destroy that takes over from an aborted one sends its lost request again", async () => {
   const { client, provider } = await fake();

@@ -1,7 +1,7 @@
 import { BeachsideError } from "../../contract/errors.js";
 import type { ResourceReference } from "../../contract/references.js";
 import type { SandboxState, StoredState } from "../../contract/states.js";
-import { hasCode } from "../failures.js";
+import { hasCode, isRetryable } from "../failures.js";
 import type { Evidence, Stage, Ticket } from "../plan.js";
 import type { NativeRecord, ResourceActor } from "../resource.js";
 
@@ -22,13 +22,19 @@ export function removalStage<State extends SandboxState | StoredState, Native ex
 ): Stage {
   const before = actor.state;
   let wasSound = !actor.isNew && before !== "failed";
-  const observe = async (signal?: AbortSignal, _?: boolean, holds?: boolean): Promise<Evidence> => {
+  const observe = async (
+    signal: AbortSignal | undefined,
+    isAnswered: boolean,
+    holds = false,
+  ): Promise<Evidence> => {
     if (holds && (await hearsGone?.(signal))) {
       actor.report(actor.sight(null), submission);
       return "done";
     }
     const sighting = await actor.poll(signal);
     const { state } = sighting;
+    // Reads missed it before the request too, so they cannot show that the request arrived.
+    if (before === "deleted" && !sighting.record && !isAnswered) return "absent";
     if (state === "deleted" || state === "deleting") {
       const isGone = state === "deleted" && ((await isTornDown?.(signal)) ?? true);
       actor.report({ ...sighting, state: isGone ? state : ("deleting" as State) }, submission);
@@ -51,8 +57,8 @@ export function removalStage<State extends SandboxState | StoredState, Native ex
       // Perhaps it expired, or someone else was quicker. Only a read can confirm it.
       const mayBeGone =
         hasCode(error, "NOT_FOUND") ||
-        (actor.isOver && hasCode(error, "CONFLICT", "INVALID_ARGUMENT"));
-      const evidence = mayBeGone ? await observe() : "absent";
+        (actor.isOver && hasCode(error, "CONFLICT", "INVALID_ARGUMENT") && !isRetryable(error));
+      const evidence = mayBeGone ? await observe(undefined, true) : "absent";
       if (evidence === "absent") throw error;
       return evidence;
     }

@@ -33,7 +33,7 @@ export function planRenew(sandbox: SandboxActor, ticket: Ticket): Plan<RenewResu
   const { seconds, before } = readToken(ticket, { seconds: z.number(), before: z.string() });
   const { token } = ticket;
   let expiresAt: string | null = null;
-  const send = async (signal: AbortSignal | undefined): Promise<Evidence> => {
+  const send = async (signal: AbortSignal): Promise<Evidence> => {
     const record = await renewable(sandbox, signal);
     expiresAt = record.expiresAt ?? null;
     if (token.outlasts) return "done";
@@ -56,7 +56,7 @@ export function planRenew(sandbox: SandboxActor, ticket: Ticket): Plan<RenewResu
     if (sighting.record.lease && !token.leased) return "absent";
     return accepted || token.outlasts || (expiresAt ?? "") !== before ? "done" : "absent";
   };
-  const stages = [{ name: "renew", send, observe, repeatable: true, held: true }] as const;
+  const stages = [{ name: "renew", send, observe, repeatable: true }] as const;
   return { kind: "renew", resource: sandbox, stages, result: () => ({ expiresAt }), ...ticket };
 }
 
