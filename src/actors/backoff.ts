@@ -22,10 +22,20 @@ export function holdFor(attempt: number, seconds: number): number {
 
 /** Monotonic, so that setting the system clock neither ends nor stretches a wait. */
 export class Deadline {
-  readonly #endsAt: number;
+  #endsAt: number;
+  readonly #latest: number;
 
-  constructor(seconds: number) {
+  constructor(
+    private readonly seconds: number,
+    spareSeconds = 0,
+  ) {
     this.#endsAt = performance.now() + seconds * 1000;
+    this.#latest = this.#endsAt + spareSeconds * 1000;
+  }
+
+  /** Starts again from now, as far as the spare seconds reach. */
+  restart(): void {
+    this.#endsAt = Math.min(performance.now() + this.seconds * 1000, this.#latest);
   }
 
   get remainingMs(): number {

@@ -195,8 +195,7 @@ export class Caller {
     options: ReadOptions = {},
   ): Promise<T> {
     const { signal, patienceSeconds = this.timeouts.reconcileSeconds } = options;
-    const shared = signal && this.#budgets.get(signal);
-    let budget = shared;
+    let budget = signal && this.#budgets.get(signal);
     let tolerance: Deadline | undefined;
     for (let attempt = 0; ; attempt += 1) {
       try {
@@ -205,9 +204,7 @@ export class Caller {
         const error = sanitize(thrown, this.secrets(options.secrets));
         if (error.effect === "none" && !isRetryable(error)) throw error;
         tolerance ??= new Deadline(this.timeouts.rateLimitSeconds);
-        // Time spent waiting out a rate limit does not count against the budget for outages.
-        if (error.code === "RATE_LIMIT" && !tolerance.passed) budget = shared;
-        budget ??= new Deadline(patienceSeconds);
+        budget ??= new Deadline(patienceSeconds, this.timeouts.rateLimitSeconds);
         const leftMs = Math.max(
           attempt + 1 < LEAST_ATTEMPTS ? Infinity : budget.remainingMs,
           error.code === "RATE_LIMIT" ? tolerance.remainingMs : 0,
@@ -217,6 +214,8 @@ export class Caller {
         if (askedSeconds > 0) this.quiet = new Deadline(askedSeconds);
         const pauseMs = Math.min(FIRST_PAUSE_MS * 2 ** attempt, LONGEST_PAUSE_MS, leftMs);
         await this.sleep(Math.max(askedSeconds * 1000, pauseMs), signal);
+        // Time spent waiting out a rate limit does not count against the budget for outages.
+        if (error.code === "RATE_LIMIT") budget.restart();
       }
     }
   }

@@ -57,7 +57,8 @@ export class Steps {
     const { waitSeconds, reconcileSeconds } = this.runtime.caller.timeouts;
     const budget = this.progress.stage.budgetSeconds ?? waitSeconds;
     if (cause !== "prepare")
-      this.#deadline = new Deadline(state === "accepted" ? budget : reconcileSeconds);
+      this.#deadline =
+        state === "accepted" ? new Deadline(budget) : new Deadline(reconcileSeconds, waitSeconds);
     if (state !== "accepted" || cause !== "wait") this.#startedAt = performance.now();
     this.wasLeftPastLag = this.isPastLag;
     this.#attempts = 0;
@@ -77,6 +78,7 @@ export class Steps {
       this.#attempts += 1;
       if (!isRepeat && !this.#waitsOut(error)) return this.fail(error);
       if (!isRepeat) return { type: stage.insists ? "refused.insisted" : "refused", error };
+      if (error.code === "RATE_LIMIT") this.#deadline.restart();
       const mayPass = isRetryable(error) || isInterruption(error);
       return { type: stage.bar && !mayPass ? "refused.barrable" : "refused", error };
     }
