@@ -33,9 +33,11 @@ export class Deadline {
     this.#latest = this.#endsAt + spareSeconds * 1000;
   }
 
-  /** Starts again from now, as far as the spare seconds reach. */
-  restart(): void {
-    this.#endsAt = Math.min(performance.now() + this.seconds * 1000, this.#latest);
+  /** Starts again after a pause, as far as the spare seconds reach. No time at all stays none. */
+  restartAfter(pauseMs: number): void {
+    const startsAt = performance.now() + pauseMs;
+    if (this.seconds > 0 && startsAt < this.#latest)
+      this.#endsAt = Math.min(startsAt + this.seconds * 1000, this.#latest);
   }
 
   get remainingMs(): number {

@@ -205,17 +205,18 @@ export class Caller {
         if (error.effect === "none" && !isRetryable(error)) throw error;
         tolerance ??= new Deadline(this.timeouts.rateLimitSeconds);
         budget ??= new Deadline(patienceSeconds, this.timeouts.rateLimitSeconds);
+        const askedSeconds = error.retryAfterSeconds ?? 0;
+        const pauseMs = Math.min(FIRST_PAUSE_MS * 2 ** attempt, LONGEST_PAUSE_MS);
+        // Time spent waiting out a rate limit does not count against the budget for outages.
+        if (error.code === "RATE_LIMIT")
+          budget.restartAfter(Math.max(askedSeconds * 1000, pauseMs));
         const leftMs = Math.max(
           attempt + 1 < LEAST_ATTEMPTS ? Infinity : budget.remainingMs,
           error.code === "RATE_LIMIT" ? tolerance.remainingMs : 0,
         );
-        const askedSeconds = error.retryAfterSeconds ?? 0;
         if (leftMs === 0 || askedSeconds > LONGEST_RETRY_AFTER) throw unanswered(error);
         if (askedSeconds > 0) this.quiet = new Deadline(askedSeconds);
-        const pauseMs = Math.min(FIRST_PAUSE_MS * 2 ** attempt, LONGEST_PAUSE_MS, leftMs);
-        await this.sleep(Math.max(askedSeconds * 1000, pauseMs), signal);
-        // Time spent waiting out a rate limit does not count against the budget for outages.
-        if (error.code === "RATE_LIMIT") budget.restart();
+        await this.sleep(Math.max(askedSeconds * 1000, Math.min(pauseMs, leftMs)), signal);
       }
     }
   }

@@ -78,7 +78,7 @@ export class Steps {
       this.#attempts += 1;
       if (!isRepeat && !this.#waitsOut(error)) return this.fail(error);
       if (!isRepeat) return { type: stage.insists ? "refused.insisted" : "refused", error };
-      if (error.code === "RATE_LIMIT") this.#deadline.restart();
+      if (error.code === "RATE_LIMIT") this.#deadline.restartAfter(this.#askedMs);
       const mayPass = isRetryable(error) || isInterruption(error);
       return { type: stage.bar && !mayPass ? "refused.barrable" : "refused", error };
     }

@@ -73,9 +73,8 @@ export async function keyedSnapshot(
         return "done";
       } catch (error) {
         // With any other effect, or if reads only miss it, it may be running another caller's build.
-        const isSpoilt = error instanceof BeachsideError && error.effect === "partial";
-        if (isSpoilt && creation?.plan.resource.isOver === false)
-          await scrapOutcome(creation, error).catch(ignore);
+        if (creation && error instanceof BeachsideError && error.effect === "partial")
+          await scrapOutcome(creation, error, creation.plan.resource.isOver).catch(ignore);
         if (!isBadStart(error) || ++badStarts === STARTS) throw error;
         return "retry";
       }

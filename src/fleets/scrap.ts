@@ -28,10 +28,11 @@ export async function scrap(
 export async function scrapOutcome(
   { runtime, plan: { resource } }: Operation<unknown>,
   error: unknown,
+  sparesSandbox = false,
 ): Promise<void> {
   const { sandbox, snapshot, image } = (error instanceof BeachsideError && error.outcome) || {};
   // The create's own actor has the record that a destroy needs, even while reads miss the sandbox.
-  if (sandbox && resource instanceof SandboxActor) await scrap(resource);
+  if (sandbox && !sparesSandbox && resource instanceof SandboxActor) await scrap(resource);
   for (const stored of [snapshot, image])
     if (stored) await scrapStored(StoredActor.for(runtime, stored.kind, stored));
 }

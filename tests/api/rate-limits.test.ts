@@ -4,8 +4,8 @@ import { expect, test } from "vitest";
 import { answer, lose, refuse, timed } from "./scripted.js";
 import { failureOf, fake } from "./support.js";
 
-const slowDown = () =>
-  refused("RATE_LIMIT", "Slow down.", { retryable: true, retryAfterSeconds: 1 });
+const slowDown = (retryAfterSeconds = 1) =>
+  refused("RATE_LIMIT", "Slow down.", { retryable: true, retryAfterSeconds });
 
 /** Holds for this many seconds from when it is first asked. */
 function lasting(seconds: number) {
@@ -68,3 +68,37 @@ test.for([
     expect([result.code, Math.floor(seconds / 5) * 5]).toEqual(["OUTCOME_UNKNOWN", limit]);
   },
 );
+
+test("a lost create is found after a Retry-After that is longer than a read waits", async () => {
+  const { client, provider } = await fake();
+  const isLimited = lasting(90);
+  provider.onFind = () => (isLimited() ? Promise.reject(slowDown(90)) : undefined);
+  answer(provider, (create) => (create.apply(), create.lose()));
+  expect((await timed(() => client.sandboxes.create())).result.state).toBe("running");
+});
+
+test("a repeat keeps to Retry-After, and has its whole budget afterwards", async () => {
+  const { client, provider } = await fake();
+  const box = await client.sandboxes.create();
+  answer(provider, lose, (repeat) => repeat.refuse(true, "RATE_LIMIT", 120), lose, lose);
+  const { seconds } = await timed(() => box.destroy());
+  expect([provider.live("sandbox"), Math.floor(seconds / 10)]).toEqual([[], 12]);
+});
+
+test("a Retry-After that ends after waitSeconds is not waited for", async () => {
+  const { client, provider } = await fake();
+  provider.onFind = () => Promise.reject(slowDown(3600));
+  answer(provider, lose);
+  const { result, seconds } = await timed(() => failureOf(client.sandboxes.create()));
+  expect([result.code, Math.floor(seconds)]).toEqual(["OUTCOME_UNKNOWN", 30]);
+});
+
+test("with reconcileSeconds 0, a recovery does not wait out a rate limit", async () => {
+  const { client, provider } = await fake({ reconcileSeconds: 0 });
+  provider.onFind = () => Promise.reject(slowDown());
+  answer(provider, lose);
+  const { reference } = await failureOf(client.sandboxes.create());
+  const recovered = await client.recover(reference);
+  const { result, seconds } = await timed(() => failureOf(recovered.wait()));
+  expect([result.code, seconds < 10]).toEqual(["OUTCOME_UNKNOWN", true]);
+});

@@ -1,5 +1,5 @@
 // A provider's reads can miss a sandbox that runs. That must neither leak it nor destroy it.
-import type { BeachsideError } from "beachside";
+import { type BeachsideError, Image } from "beachside";
 import { expect, test } from "vitest";
 import type { FakeProvider, Mutation } from "../../model-tests/fake/provider.js";
 import { answer, lose, pause, refuse, timed } from "./scripted.js";
@@ -84,4 +84,32 @@ test("a caller who joins a snapshot's builder, and then misses it, leaves the bu
     return seen;
   });
   expect(result).toEqual({ isMissed: true, builder: "running" });
+});
+
+test("builders that no read finds leave none of the images that were built for them", async () => {
+  const { client, provider } = await fake();
+  const usual = provider.onMutation;
+  provider.onMutation = (mutation) => {
+    if (mutation.kind !== "sandbox") return usual(mutation);
+    const entry = Object.assign(mutation.apply(), { nativeState: "creating" });
+    mutation.accept();
+    entry.nativeState = "deleted";
+  };
+  const from = { environment: Image.oci("node:22") };
+  await timed(() => failureOf(client.snapshots.getOrCreate("k", () => {}, { from })));
+  expect(provider.received).toContain("image.create");
+  expect(provider.live("image")).toEqual([]);
+});
+
+test("a lost destroy of a sandbox that no read found is settled by another, not by reads", async () => {
+  const { client, provider } = await fake({ reconcileSeconds: 0 });
+  const box = await client.sandboxes.create();
+  hide(provider, 600);
+  await box.inspect();
+  answer(provider, lose);
+  const { reference } = await failureOf(box.destroy());
+  const recovery = await failureOf((await client.recover(reference)).wait());
+  expect([recovery.code, provider.live("sandbox").length]).toEqual(["OUTCOME_UNKNOWN", 1]);
+  await box.destroy();
+  expect(provider.live("sandbox")).toEqual([]);
 });
