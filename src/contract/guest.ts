@@ -226,7 +226,7 @@ export interface ProcessPort {
   control(id: string, identity: Identity, control: ProcessControl, call: Call): Promise<boolean>;
   /**
    * Sends SIGTERM, then SIGKILL, to the process and its descendants, and confirms that they have
-   * ended. A start that has not arrived is barred.
+   * ended. A start that has not arrived is barred. It is refused if `identity` has been barred.
    */
-  terminate(id: string, call: Call): Promise<ProcessStatus>;
+  terminate(id: string, identity: Identity, call: Call): Promise<ProcessStatus>;
 }

@@ -47,6 +47,24 @@ describe.concurrent.each(PROVIDERS)("on %s", (name) => {
     expect(await box.fileExists("ran")).toBe(false);
     await box.destroy();
   });
+
+  it("a terminate that was never sent is barred, and a later one still ends the process", async () => {
+    await using rig = await account(name);
+    const other = await rig.connect({ reconcileSeconds: 0 });
+    let recovery: unknown;
+    const onReference = async (reference: RecoveryReference) => {
+      if (reference.stage === "terminate")
+        recovery ??= await failure((await other.recover(reference)).wait());
+    };
+    const box = await (await rig.connect({ onReference })).sandboxes.create();
+    const job = await box.processes.start({ command: ["cat"], stdin: "pipe" });
+    expect(await failure(job.terminate())).toMatchObject({ effect: "none" });
+    expect(recovery).toMatchObject({ code: "UNAVAILABLE", effect: "none" });
+    await job.write("still read\n");
+    await job.terminate();
+    expect(await job.wait()).toMatchObject({ exitCode: 143 });
+    await box.destroy();
+  });
 });
 
 it("a keyed start gives a live handle, though an equal one was called off beside it", async () => {

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { isRunning } from "../guest/support.js";
 import { call } from "../support/transport.js";
@@ -87,7 +87,30 @@ describe("the end of a process", () => {
     const forker = "trap '' TERM; : >ready; while :; do setsid sleep 600 & sleep 0.5; done";
     const id = await start(`setsid sh -c "${forker}" >/dev/null 2>&1 & ${until("ready")}`);
     await finish(id);
-    await port.terminate(id, call);
+    await port.terminate(id, { id: newId() }, call);
+    expect(transport.processes().filter(({ role }) => role === "other")).toEqual([]);
+  });
+
+  it("by terminate can be repeated, and cannot be barred once it has arrived", async () => {
+    const { start, port, claims } = portRig();
+    const [id, identity] = [await start("sleep 600"), { id: newId() }];
+    await port.terminate(id, identity, call);
+    expect(await claims.bar(identity, call)).toBe(false);
+    expect(await port.terminate(id, identity, call)).toMatchObject({ signal: "SIGTERM" });
+  });
+
+  it("by terminate comes even when nothing can be recorded", async () => {
+    const { start, port, claims, transport, home } = portRig();
+    const id = await start("sleep 600");
+    const own = `.beachside-${process.getuid!()}`;
+    for (const parent of [`${home}/../records`, `${home}/../tmp/${own}`, `/dev/shm/${own}`]) {
+      mkdirSync(parent, { recursive: true });
+      rmSync(`${parent}/${transport.sandboxId}`, { recursive: true, force: true });
+      writeFileSync(`${parent}/${transport.sandboxId}`, "");
+    }
+    await expect(claims.bar({ id: newId() }, call)).rejects.toMatchObject({ code: "CAPACITY" });
+    // With its record gone too, the exit may not be confirmed.
+    await Promise.allSettled([port.terminate(id, { id: newId() }, call)]);
     expect(transport.processes().filter(({ role }) => role === "other")).toEqual([]);
   });
 });

@@ -115,7 +115,7 @@ describe("the claim", () => {
     await expect(start(": >ran", { id })).rejects.toMatchObject({ effect: "unknown" });
     const late = transport.requests.at(-1)!.text;
     expect(await port.status({ id }, 0, call)).toBeNull();
-    await port.terminate(id, call);
+    await port.terminate(id, { id: newId() }, call);
     await transport.execute(late);
     expect(await finish(id)).toMatchObject({ exitCode: 143 });
     expect(existsSync(`${home}/ran`)).toBe(false);

@@ -39,6 +39,9 @@ it("reads, writes to and terminates a process that is still running", async () =
     call,
   );
   expect(await textFrom(3)).toBe("hi");
-  expect(await processes!.terminate(id, call)).toMatchObject({ state: "exited", exitCode: 143 });
+  expect(await processes!.terminate(id, { id: "d".repeat(24) }, call)).toMatchObject({
+    state: "exited",
+    exitCode: 143,
+  });
   expect(isRunning(read("pid"))).toBe(false);
 });

@@ -37,22 +37,28 @@ function input(process: Controlled, ticket: Ticket, control?: ProcessControl): S
 }
 
 /** An exit proves nothing about the children, so after a lost reply the request is sent again. */
-function termination(process: Controlled, maySend: boolean): Stage {
-  return {
+function termination(process: Controlled, ticket: Ticket, maySend: boolean): Stage {
+  const identity = { id: ticket.submission };
+  const stage = claimed(process.sandbox, identity, ticket.token, {
     name: "terminate",
-    repeatable: true,
     async send() {
-      const status = await process.mutate((port, call) => port.terminate(process.id, call));
+      const status = await process.mutate((port, call) =>
+        port.terminate(process.id, identity, call),
+      );
       process.report(status);
       return status.state === "running" ? "pending" : "done";
     },
     async observe(signal, accepted) {
       if (process.sandbox.isOver) return "done";
-      if (maySend && !accepted) return "absent";
       if ((await process.status(0, signal)).state !== "running") return "done";
       return accepted ? "pending" : "absent";
     },
-  };
+  });
+  const observe: Stage["observe"] = async (signal, accepted, holds) =>
+    maySend && !accepted && !process.sandbox.isOver
+      ? "absent"
+      : stage.observe(signal, accepted, holds);
+  return { ...stage, observe };
 }
 
 /** `control` is absent when recovered. */
@@ -63,7 +69,7 @@ export function planControl(
 ): Plan<undefined> {
   const stage =
     ticket.token.control === "terminate" || control?.kind === "terminate"
-      ? termination(process, control !== undefined)
+      ? termination(process, ticket, control !== undefined)
       : input(process, ticket, control);
   const resource = process.sandbox;
   return { kind: "process.control", resource, stages: [stage], result: ignore, ...ticket };

@@ -165,10 +165,10 @@ export function createProcessPort(link: Link, withEnv: WithEnv): ProcessPort {
       }
     },
 
-    async terminate(id, call) {
+    async terminate(id, identity, call) {
       const stop = {
         name: "jobs.stop",
-        args: { graceSeconds: GRACE_SECONDS },
+        args: { graceSeconds: GRACE_SECONDS, claim: identity.id },
         holdSeconds: GRACE_SECONDS,
       };
       return statusOf(reportOf((await look(id, stop, call)).value));

@@ -131,6 +131,17 @@ def once(request: Request, work: Callable[[], Reply]) -> Reply:
         time.sleep(0.01)
 
 
+def announce(name: str) -> None:
+    """For work that is harmless twice: it runs at every arrival, unless barred before the first."""
+    try:
+        create(name, "- done null")
+    except Failure:
+        pass  # A full disk must not keep a process from being stopped.
+    claim = read(name)
+    if claim and claim.state == "barred":
+        raise Failure("barred")
+
+
 def wait(request: Request) -> Claim | None:
     """Waits for a change that is under way. If its owner has gone, its state is "lost"."""
     until = time.monotonic() + request.hold

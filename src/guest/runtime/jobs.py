@@ -103,6 +103,8 @@ def control(request: Request) -> Reply:
 
 def stop(request: Request) -> Reply:
     """Ends it and all that it started, or bars it if it has not arrived."""
+    if "claim" in request.args:
+        claims.announce(request.args["claim"])
     if not claims.read(request.id) and places.former_claim(request.id):
         return _former(request)
     grace = request.args["graceSeconds"]
