@@ -303,3 +303,18 @@ test('keepAlive goes on after a wrong "not found", and ends once that has lasted
   await vi.advanceTimersByTimeAsync(1_000_000);
   expect(vi.getTimerCount()).toBe(0);
 });
+
+test("a terminate that is never confirmed stays unknown, though the parent has exited", async () => {
+  const { client, provider } = await fake();
+  const usual = provider.guestOf;
+  const bar = vi.fn(async () => false);
+  provider.guestOf = (box) => ({ ...usual(box), claims: { bar } }) as never;
+  const box = await client.sandboxes.create();
+  const job = await box.processes.start({ command: ["parent"] });
+  provider.onMutation = (terminate) => {
+    terminate.apply().nativeState = "exited";
+    terminate.lose();
+  };
+  const { result } = await timed(() => failureOf(job.terminate()));
+  expect([result.code, bar.mock.calls.length > 0]).toEqual(["OUTCOME_UNKNOWN", true]);
+});

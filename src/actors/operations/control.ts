@@ -39,7 +39,7 @@ function input(process: Controlled, ticket: Ticket, control?: ProcessControl): S
 /** An exit proves nothing about the children, so after a lost reply the request is sent again. */
 function termination(process: Controlled, ticket: Ticket, maySend: boolean): Stage {
   const identity = { id: ticket.submission };
-  const stage = claimed(process.sandbox, identity, ticket.token, {
+  return claimed(process.sandbox, identity, ticket.token, {
     name: "terminate",
     async send() {
       const status = await process.mutate((port, call) =>
@@ -50,15 +50,11 @@ function termination(process: Controlled, ticket: Ticket, maySend: boolean): Sta
     },
     async observe(signal, accepted) {
       if (process.sandbox.isOver) return "done";
+      if (maySend && !accepted) return "absent";
       if ((await process.status(0, signal)).state !== "running") return "done";
       return accepted ? "pending" : "absent";
     },
   });
-  const observe: Stage["observe"] = async (signal, accepted, holds) =>
-    maySend && !accepted && !process.sandbox.isOver
-      ? "absent"
-      : stage.observe(signal, accepted, holds);
-  return { ...stage, observe };
 }
 
 /** `control` is absent when recovered. */
