@@ -124,14 +124,18 @@ export abstract class ResourceActor<
   /** Reads until no transition is under way, and gives the state that the first read found. */
   async settle(signal?: AbortSignal): Promise<State | "deleted"> {
     const { caller, limits, settings } = this.runtime;
-    const found = (await this.refresh(signal)).state;
+    let last = await this.refresh(signal);
+    const found = last.state;
     const seconds = found === "capturing" ? settings.captureSeconds : caller.timeouts.waitSeconds;
     const deadline = new Deadline(seconds);
-    for (let attempt = 1; this.snapshot.hasTag("passing"); attempt += 1) {
+    // An operation that begins during a read drops it, and may not have made one of its own yet.
+    const isBehind = (): boolean =>
+      last.stamp < this.#newest && last.state !== this.state && !deadline.passed;
+    for (let attempt = 1; this.snapshot.hasTag("passing") || isBehind(); attempt += 1) {
       const message = `The ${this.kind} ${this.id} is still ${this.state} after ${seconds} s.`;
       if (deadline.passed) throw refusal("TIMEOUT", message);
       await limits.poll(signal, pollPauseMs(attempt));
-      await this.refresh(signal);
+      last = await this.refresh(signal);
     }
     return found;
   }
