@@ -131,19 +131,17 @@ export async function openUpload(
   await run(transport, WRITE + check(transport, change) + open, explain, call);
 }
 
-/** Runs a script in which `bs_fill` prints the bytes. */
-async function runWith(
+/** Uploads the bytes as scratch files. Each is added to `parcels` before it can exist. */
+async function uploadParcels(
   transport: GuestTransport,
   bytes: Uint8Array,
-  body: string,
+  parcels: string[],
   explain: Explain,
   call: Call,
 ): Promise<void> {
-  const isInline = bytes.length <= (transport.recordsScripts ? 0 : MOST_INLINE_BYTES);
   const most = pieceBytes(transport);
-  const parcels: string[] = [];
   try {
-    for (let start = 0; !isInline && start < bytes.length; start += most) {
+    for (let start = 0; start < bytes.length; start += most) {
       const parcel = scratchPath();
       parcels.push(parcel);
       await transport.upload(parcel, bytes.subarray(start, start + most), call);
@@ -155,13 +153,29 @@ async function runWith(
     });
     throw error;
   }
-  const fill = isInline ? printBytes(bytes) : invoke("cat", ...parcels);
-  const script = `${WRITE}bs_parcels='${parcels.join(" ")}'\nbs_fill() { ${fill}; }\n${body}`;
-  await run(transport, script, explain, call, LONG_SECONDS).catch(async (error: unknown) => {
+}
+
+/** Runs a script in which `bs_fill` prints the bytes. */
+async function runWith(
+  transport: GuestTransport,
+  bytes: Uint8Array,
+  body: string,
+  explain: Explain,
+  call: Call,
+): Promise<void> {
+  const isInline = bytes.length <= (transport.recordsScripts ? 0 : MOST_INLINE_BYTES);
+  const parcels: string[] = [];
+  try {
+    if (!isInline) await uploadParcels(transport, bytes, parcels, explain, call);
+    const fill = isInline ? printBytes(bytes) : invoke("cat", ...parcels);
+    const script = `${WRITE}bs_parcels='${parcels.join(" ")}'\nbs_fill() { ${fill}; }\n${body}`;
+    await run(transport, script, explain, call, LONG_SECONDS);
+  } catch (error) {
+    // The abort may have kept the script that removes them from being sent.
     if (!isInline && call.signal.aborted)
       await tidy(transport, invoke("rm", "-f", ...parcels), call);
     throw error;
-  });
+  }
 }
 
 export function writePiece(
