@@ -32,6 +32,7 @@ test.for(["its upload", "the check for room"])(
       path: "new",
       overwrite: true,
       parents: false,
+      isStream: false,
       contents,
     } as const;
     const writing = files.change({ id: "a".repeat(24) }, write, { ...call, signal: abort.signal });
