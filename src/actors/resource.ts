@@ -112,11 +112,19 @@ export abstract class ResourceActor<
     return sighting;
   }
 
+  /** As `refresh`, for a caller that goes by the chart and not by the read. */
+  async catchUp(signal?: AbortSignal): Promise<State | "deleted"> {
+    const sighting = await this.refresh(signal);
+    await this.#rereadIfDropped(sighting, signal);
+    return sighting.state;
+  }
+
   /** The first read of a handle that was asked for by reference. */
   async open(signal?: AbortSignal): Promise<this> {
     const sighting = await this.look(signal);
     if (sighting.state !== "deleted" || !this.isNew) this.report(sighting);
-    if (sighting.state !== "deleted") return this;
+    if (sighting.state !== "deleted")
+      return this.#rereadIfDropped(sighting, signal).then(() => this);
     const message = `The ${this.kind} ${this.id} does not exist. It was deleted, or it expired.`;
     throw refusal("NOT_FOUND", message);
   }
@@ -124,18 +132,14 @@ export abstract class ResourceActor<
   /** Reads until no transition is under way, and gives the state that the first read found. */
   async settle(signal?: AbortSignal): Promise<State | "deleted"> {
     const { caller, limits, settings } = this.runtime;
-    let last = await this.refresh(signal);
-    const found = last.state;
+    const found = await this.catchUp(signal);
     const seconds = found === "capturing" ? settings.captureSeconds : caller.timeouts.waitSeconds;
     const deadline = new Deadline(seconds);
-    // An operation that begins during a read drops it, and may not have made one of its own yet.
-    const isBehind = (): boolean =>
-      last.stamp < this.#newest && last.state !== this.state && !deadline.passed;
-    for (let attempt = 1; this.snapshot.hasTag("passing") || isBehind(); attempt += 1) {
+    for (let attempt = 1; this.snapshot.hasTag("passing"); attempt += 1) {
       const message = `The ${this.kind} ${this.id} is still ${this.state} after ${seconds} s.`;
       if (deadline.passed) throw refusal("TIMEOUT", message);
       await limits.poll(signal, pollPauseMs(attempt));
-      last = await this.refresh(signal);
+      await this.catchUp(signal);
     }
     return found;
   }
@@ -185,6 +189,18 @@ export abstract class ResourceActor<
         this.#newest = ++this.#clock;
       },
     };
+  }
+
+  /** An operation that begins during a read drops it, and may not have made one of its own yet. */
+  async #rereadIfDropped(sighting: Sighting<State, Native>, signal?: AbortSignal): Promise<void> {
+    const { caller, limits } = this.runtime;
+    const deadline = new Deadline(caller.timeouts.waitSeconds);
+    let last = sighting;
+    const isBehind = (): boolean => last.stamp < this.#newest && last.state !== this.state;
+    for (let attempt = 1; isBehind() && !deadline.passed; attempt += 1) {
+      await limits.poll(signal, pollPauseMs(attempt));
+      last = await this.refresh(signal);
+    }
   }
 
   /**

@@ -191,7 +191,7 @@ export class Sandbox extends SandboxFiles {
       const signal = this.#signal(options);
       const { preserve, labels } = parse(snapshotRequest, request ?? {}, "snapshot request");
       checkLabels(this.#actor.runtime, labels);
-      await this.#actor.refresh(signal);
+      await this.#actor.catchUp(signal);
       await checkCapture(this.#actor, preserve, signal);
     });
   }
@@ -244,7 +244,7 @@ export class Sandbox extends SandboxFiles {
     const { runtime } = this.#actor;
     const actor = this.#actor;
     const signal = this.#signal(options);
-    await actor.refresh(signal);
+    await actor.catchUp(signal);
     const offered = capabilitiesOf(runtime.origin, runtime.declares);
     const { renew, suspend } = offered.supports;
     const eligibility = {
