@@ -232,6 +232,8 @@ export class FakeProvider {
       terminate: (id) =>
         this.#move({ id }, "terminate", {}).then(() => status(this.entries.get(id)!)!),
     };
-    return { commands, processes } as Guest;
+    // It keeps no claims, so a call whose reply was lost is sent again.
+    const claims: Partial<Guest["claims"]> = { observe: async () => null };
+    return { commands, processes, claims } as Guest;
   }
 }

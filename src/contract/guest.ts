@@ -227,6 +227,7 @@ export interface ProcessPort {
   /**
    * Sends SIGTERM, then SIGKILL, to the process and its descendants, and confirms that they have
    * ended. A start that has not arrived is barred. It is refused if `identity` has been barred.
+   * Once they have ended, that identity's claim is done with the value `true`.
    */
   terminate(id: string, identity: Identity, call: Call): Promise<ProcessStatus>;
 }

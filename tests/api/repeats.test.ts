@@ -308,7 +308,7 @@ test("a terminate that is never confirmed stays unknown, though the parent has e
   const { client, provider } = await fake();
   const usual = provider.guestOf;
   const bar = vi.fn(async () => false);
-  provider.guestOf = (box) => ({ ...usual(box), claims: { bar } }) as never;
+  provider.guestOf = (box) => ({ ...usual(box), claims: { ...usual(box).claims, bar } }) as never;
   const box = await client.sandboxes.create();
   const job = await box.processes.start({ command: ["parent"] });
   provider.onMutation = (terminate) => {

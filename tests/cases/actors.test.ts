@@ -48,6 +48,30 @@ describe.concurrent.each(PROVIDERS)("on %s", (name) => {
     await box.destroy();
   });
 
+  it("a recovered terminate succeeds only if it ended the children of an exited process", async () => {
+    await using rig = await account(name);
+    const other = await rig.connect({ reconcileSeconds: 0 });
+    const recover = async (reference: RecoveryReference) => (await other.recover(reference)).wait();
+    const saved: RecoveryReference[] = [];
+    let unsent: unknown;
+    const onReference = async (reference: RecoveryReference) => {
+      if (reference.stage !== "terminate") return;
+      saved.push(reference);
+      unsent ??= await recover(reference).then(
+        () => "done",
+        (error: unknown) => error,
+      );
+    };
+    const box = await (await rig.connect({ onReference })).sandboxes.create();
+    const job = await box.processes.start(sh("sleep 600 >/dev/null 2>&1 &"));
+    await job.wait();
+    await job.terminate().catch(() => {});
+    expect(unsent).toMatchObject({ code: "UNAVAILABLE", effect: "none" });
+    await job.terminate();
+    await expect(recover(saved.at(-1)!)).resolves.toBeUndefined();
+    await box.destroy();
+  });
+
   it("a terminate that was never sent is barred, and a later one still ends the process", async () => {
     await using rig = await account(name);
     const other = await rig.connect({ reconcileSeconds: 0 });

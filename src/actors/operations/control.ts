@@ -36,9 +36,16 @@ function input(process: Controlled, ticket: Ticket, control?: ProcessControl): S
   });
 }
 
-/** An exit proves nothing about the children, so after a lost reply the request is sent again. */
-function termination(process: Controlled, ticket: Ticket, maySend: boolean): Stage {
+/** An exit proves nothing about the children, so after a lost reply only the claim is evidence. */
+function termination(process: Controlled, ticket: Ticket): Stage {
   const identity = { id: ticket.submission };
+  const isConfirmed = async (signal: AbortSignal): Promise<boolean> => {
+    const claim = await process.sandbox.readGuest(
+      ({ claims }, call) => claims.observe(identity, 0, call),
+      { signal },
+    );
+    return claim?.state === "done" && claim.value === true;
+  };
   return claimed(process.sandbox, identity, ticket.token, {
     name: "terminate",
     async send() {
@@ -50,9 +57,8 @@ function termination(process: Controlled, ticket: Ticket, maySend: boolean): Sta
     },
     async observe(signal, accepted) {
       if (process.sandbox.isOver) return "done";
-      if (maySend && !accepted) return "absent";
-      if ((await process.status(0, signal)).state !== "running") return "done";
-      return accepted ? "pending" : "absent";
+      if (!accepted && !(await isConfirmed(signal))) return "absent";
+      return (await process.status(0, signal)).state === "running" ? "pending" : "done";
     },
   });
 }
@@ -65,7 +71,7 @@ export function planControl(
 ): Plan<undefined> {
   const stage =
     ticket.token.control === "terminate" || control?.kind === "terminate"
-      ? termination(process, ticket, control !== undefined)
+      ? termination(process, ticket)
       : input(process, ticket, control);
   const resource = process.sandbox;
   return { kind: "process.control", resource, stages: [stage], result: ignore, ...ticket };

@@ -132,14 +132,21 @@ def once(request: Request, work: Callable[[], Reply]) -> Reply:
 
 
 def announce(name: str) -> None:
-    """For work that is harmless twice: it runs at every arrival, unless barred before the first."""
+    """For work that is harmless twice: it runs at every arrival, unless barred before the first.
+
+    The claim's value is false until `confirm`.
+    """
     try:
-        create(name, "- done null")
+        create(name, "- done false")
     except Failure:
         pass  # A full disk must not keep a process from being stopped.
     claim = read(name)
     if claim and claim.state == "barred":
         raise Failure("barred")
+
+
+def confirm(name: str) -> None:
+    settle(name, None, "done true")
 
 
 def wait(request: Request) -> Claim | None:

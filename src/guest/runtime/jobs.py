@@ -118,6 +118,8 @@ def stop(request: Request) -> Reply:
     # A command that has exited may have left children behind.
     if not Family(request.id).end(grace):
         raise Failure("survivors")
+    if "claim" in request.args:
+        claims.confirm(request.args["claim"])
     return look(request)
 
 
