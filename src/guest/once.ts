@@ -12,6 +12,10 @@ import { BRIEF_SECONDS, holdFor, runScript, runHeld } from "./script.js";
 
 /** Shell functions that make work run once. */
 export const CLAIMS = compact(embedded["once.sh"]);
+const SWEEP = compact(embedded["sweep.sh"]);
+
+/** Shell source that removes old records and uploads. It needs `CLAIMS`. */
+export const sweep = (): string => SWEEP + invoke("bs_sweep", Math.floor(Date.now() / 3_600_000));
 
 const observed = z.discriminatedUnion("state", [
   z.object({ state: z.enum(["absent", "running", "barred", "lost"]) }),

@@ -24,7 +24,7 @@ export interface Answer {
 
 export const randomId = (): string => randomBytes(12).toString("hex");
 
-/** Every provider can transfer files in /tmp. The helper removes uploads left there for an hour. */
+/** Every provider can transfer files in /tmp. Uploads left there for an hour are swept. */
 export const scratchPath = (name = randomId()): string => `/tmp/.beachside-${name}`;
 
 /** The most that one upload or download moves. */

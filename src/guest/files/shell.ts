@@ -1,5 +1,6 @@
 // Reads, writes, `stat` and listings for an image without Python. Each answers as the helper would.
 import type { Call } from "../../contract/call.js";
+import { BeachsideError } from "../../contract/errors.js";
 import type { Contents, Filling, PieceRequest, ScanRequest, Upload } from "../../contract/files.js";
 import type { Identity } from "../../contract/guest.js";
 import { exactPath, under } from "../../contract/names.js";
@@ -7,9 +8,9 @@ import { unconfirmed } from "../../contract/results.js";
 import { errorFor, type Explain, NoPythonError } from "../failures.js";
 import { damaged } from "../frames.js";
 import type { Reply } from "../link.js";
-import { CLAIMS, shellFingerprint } from "../once.js";
+import { CLAIMS, shellFingerprint, sweep } from "../once.js";
 import { compact, invoke, printBytes, quote } from "../quote.js";
-import { BRIEF_SECONDS, pieceBytes, runScript, scratchPath, tidy } from "../script.js";
+import { BRIEF_SECONDS, pieceBytes, randomId, runScript, scratchPath, tidy } from "../script.js";
 import type { GuestTransport } from "../transport.js";
 import { embedded } from "./embedded.generated.js";
 import { ERRNO_CASES } from "./errors.js";
@@ -131,21 +132,18 @@ export async function openUpload(
   await run(transport, WRITE + check(transport, change) + open, explain, call);
 }
 
-/** Uploads the bytes as scratch files. Each is added to `parcels` before it can exist. */
+/** Uploads the bytes as scratch files, and removes them again if that fails. */
 async function uploadParcels(
   transport: GuestTransport,
   bytes: Uint8Array,
-  parcels: string[],
+  parcels: readonly string[],
   explain: Explain,
   call: Call,
 ): Promise<void> {
   const most = pieceBytes(transport);
   try {
-    for (let start = 0; start < bytes.length; start += most) {
-      const parcel = scratchPath();
-      parcels.push(parcel);
-      await transport.upload(parcel, bytes.subarray(start, start + most), call);
-    }
+    for (const [index, parcel] of parcels.entries())
+      await transport.upload(parcel, bytes.subarray(index * most, (index + 1) * most), call);
   } catch (error) {
     const measure = `rm -f ${parcels.join(" ")}\n${invoke("bs_need_room", bytes.length)}`;
     await run(transport, WRITE + measure, explain, call).catch((refusal: { reason?: string }) => {
@@ -155,24 +153,34 @@ async function uploadParcels(
   }
 }
 
-/** Runs a script in which `bs_fill` prints the bytes. */
+/**
+ * Runs a script in which `bs_fill` prints the bytes. Every try at one request has the same `name`,
+ * so the script that runs also removes the uploads of those that were lost.
+ */
 async function runWith(
   transport: GuestTransport,
-  bytes: Uint8Array,
-  body: string,
+  { name, bytes, body }: { name: string; bytes: Uint8Array; body: string },
   explain: Explain,
   call: Call,
 ): Promise<void> {
   const isInline = bytes.length <= (transport.recordsScripts ? 0 : MOST_INLINE_BYTES);
-  const parcels: string[] = [];
+  const length = isInline ? 0 : Math.ceil(bytes.length / pieceBytes(transport));
+  const parcels = Array.from({ length }, () => scratchPath(`${name}.${randomId()}`));
+  const script = [
+    `${WRITE}bs_parcels='${scratchPath(name)}.*'`,
+    `bs_fill() { ${isInline ? printBytes(bytes) : invoke("cat", ...parcels)}; }`,
+    isInline ? "" : sweep(),
+    body,
+  ].join("\n");
+  let isUploaded = false;
   try {
-    if (!isInline) await uploadParcels(transport, bytes, parcels, explain, call);
-    const fill = isInline ? printBytes(bytes) : invoke("cat", ...parcels);
-    const script = `${WRITE}bs_parcels='${parcels.join(" ")}'\nbs_fill() { ${fill}; }\n${body}`;
+    await uploadParcels(transport, bytes, parcels, explain, call);
+    isUploaded = true;
     await run(transport, script, explain, call, LONG_SECONDS);
   } catch (error) {
-    // The abort may have kept the script that removes them from being sent.
-    if (!isInline && call.signal.aborted)
+    // An abort or a provider's refusal may have kept the script that removes them from running.
+    const isRefusal = error instanceof BeachsideError && error.effect === "none" && !error.reason;
+    if (!isInline && (call.signal.aborted || (isUploaded && isRefusal)))
       await tidy(transport, invoke("rm", "-f", ...parcels), call);
     throw error;
   }
@@ -191,11 +199,16 @@ export function writePiece(
     failure.reason === "ENOENT"
       ? unconfirmed("Part of the stream went missing.")
       : explain(failure);
-  return runWith(transport, body, place, unlessReplayed, call);
+  const piece = { name: `${id}.${offset}`, bytes: body, body: place };
+  return runWith(transport, piece, unlessReplayed, call);
 }
 
 export function discardUpload(transport: GuestTransport, id: string, call: Call): Promise<void> {
-  return tidy(transport, `${CLAIMS}rm -f "$bs_kept"/${quote(id)}.upload`, call);
+  return tidy(
+    transport,
+    `${CLAIMS}rm -f "$bs_kept"/${quote(id)}.upload ${scratchPath(id)}.*`,
+    call,
+  );
 }
 
 export function write(
@@ -213,5 +226,6 @@ export function write(
     `bs_change() {\n${invoke("bs_use_upload", upload)}\n${check(transport, change)}${publish}\n}`,
     invoke("bs_once", identity.id, shellFingerprint(identity), "bs_change"),
   ].join("\n");
-  return runWith(transport, isInline ? contents : new Uint8Array(), body, explain, call);
+  const bytes = isInline ? contents : new Uint8Array();
+  return runWith(transport, { name: upload || identity.id, bytes, body }, explain, call);
 }

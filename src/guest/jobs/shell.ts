@@ -4,7 +4,7 @@ import type { CommandQuery, CommandRequest, CommandStatus } from "../../contract
 import { parseReply, refused } from "../../contract/results.js";
 import { errorFor, failureSchema } from "../failures.js";
 import { damaged, jsonOf } from "../frames.js";
-import { barName, CLAIMS, shellFingerprint } from "../once.js";
+import { barName, CLAIMS, shellFingerprint, sweep } from "../once.js";
 import { compact, invoke, literal, printBytes } from "../quote.js";
 import {
   type Answer,
@@ -108,7 +108,7 @@ export class ShellCommands {
     const lines = [
       discard,
       invoke("bs_release", ...released),
-      invoke("bs_sweep", Math.floor(Date.now() / 3_600_000)),
+      sweep(),
       invoke("bs_start", ...names, cwd, program),
     ];
     return statusOf(await this.#report(request, lines, holdSeconds, call), request.cwd);

@@ -11,7 +11,7 @@ bs_try() {
 
 # bs_finish WORD...: answers, having removed whatever the call no longer needs.
 bs_finish() {
-  # shellcheck disable=SC2086 # The client names the parcels, with no spaces.
+  # shellcheck disable=SC2086 # The client gives a pattern for the parcels, with no spaces.
   [ -z "$bs_temporary$bs_upload$bs_parcels" ] || rm -f "$bs_temporary" "$bs_upload" $bs_parcels
   bs_answer "$@"
 }

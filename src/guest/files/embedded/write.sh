@@ -49,8 +49,11 @@ bs_write() {
     [ -d "$bs_parent" ] || bs_fail "$(bs_errno "${bs_said##*: }")"
   fi
   if [ "$bs_in_place" ]; then
+    # A client that gives up removes its uploads, at any moment.
+    bs_has_bytes "$4" || bs_fail abandoned
     bs_partial=partial
     bs_try bs_store "$bs_path"
+    bs_has_bytes "$4" || bs_fail EIO
     bs_finish ok
   fi
   bs_mode=$3
@@ -72,7 +75,16 @@ bs_write() {
 
 # bs_store FILE. Not a redirection, whose errors each shell words in its own way.
 bs_store() {
-  if [ "$bs_upload" ]; then cat "$bs_upload"; else bs_fill 2>/dev/null; fi | tee "$1" >/dev/null
+  bs_contents | tee "$1" >/dev/null
+}
+
+bs_contents() {
+  if [ "$bs_upload" ]; then cat "$bs_upload"; else bs_fill 2>/dev/null; fi
+}
+
+# bs_has_bytes SIZE
+bs_has_bytes() {
+  [ $(($(bs_contents | wc -c))) = "$1" ]
 }
 
 # bs_use_upload [ID]

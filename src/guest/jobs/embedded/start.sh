@@ -75,12 +75,3 @@ bs_purge() {
   done
   bs_answer ok
 }
-
-# bs_sweep HOUR: once in each hour, removes what is a day old, as runtime/sweep.py does.
-bs_sweep() {
-  [ ! -L "$bs_temp/swept-$1" ] && bs_make_root "$bs_temp" && ln -s x "$bs_temp/swept-$1" || return 0
-  find "$bs_kept" "$bs_temp" "$bs_spare" -mindepth 1 -maxdepth 1 -mmin +1440 | while read -r bs_file; do
-    bs_old=${bs_file##*/}
-    { bs_look "${bs_old%%.*}" && [ "$bs_state" = running ]; } || rm -rf "$bs_file"
-  done >/dev/null &
-}
