@@ -71,6 +71,27 @@ test.for(["writeFile", "writeFileStream"] as const)(
   },
 );
 
+test("a stream's heartbeat leaves the upload of its first piece alone", async () => {
+  const transport = shellTransport({ python: false });
+  onTestFinished(transport.close);
+  const { files } = createGuest(transport);
+  const upload = { id: "b".repeat(24), idleSeconds: 120 };
+  const write = {
+    kind: "write",
+    path: "a",
+    overwrite: true,
+    parents: false,
+    isStream: true,
+  } as const;
+  await files.openUpload(upload, write, call);
+  afterUpload(transport, async (script) => {
+    await files.writePiece(upload, write, 0, new Uint8Array(), call);
+    return transport.execute(script);
+  });
+  await expect(files.writePiece(upload, write, 0, pattern(MiB), call)).resolves.toBeUndefined();
+  expect(uploadsOf(transport)).toHaveLength(1);
+});
+
 test("a write whose script is refused leaves no scratch file", async () => {
   const { box, transport } = await boxOnShell({ python: false });
   await box.fileExists(".");

@@ -199,7 +199,8 @@ export function writePiece(
     failure.reason === "ENOENT"
       ? unconfirmed("Part of the stream went missing.")
       : explain(failure);
-  const piece = { name: `${id}.${offset}`, bytes: body, body: place };
+  // A heartbeat is an empty piece at offset 0, which must not share the first piece's name.
+  const piece = { name: `${id}.${offset}-${body.length}`, bytes: body, body: place };
   return runWith(transport, piece, unlessReplayed, call);
 }
 
