@@ -318,3 +318,23 @@ test("a terminate that is never confirmed stays unknown, though the parent has e
   const { result } = await timed(() => failureOf(job.terminate()));
   expect([result.code, bar.mock.calls.length > 0]).toEqual(["OUTCOME_UNKNOWN", true]);
 });
+
+test("a terminate whose reply is lost is sent again after a brief pause of its sandbox", async () => {
+  const { client, provider } = await fake();
+  const box = await client.sandboxes.create();
+  const job = await box.processes.start({ command: ["parent"] });
+  const entry = provider.entries.get(box.id)!;
+  const usual = provider.onMutation;
+  const pauseBriefly = async () => {
+    entry.nativeState = "paused";
+    await box.inspect();
+    void pause(2).then(() => (entry.nativeState = "running"));
+  };
+  provider.onMutation = (terminate) => {
+    provider.onMutation = usual;
+    terminate.apply().nativeState = "exited";
+    void pauseBriefly().then(() => terminate.lose());
+  };
+  const { seconds } = await timed(() => job.terminate());
+  expect([job.state, seconds >= 2]).toEqual(["exited", true]);
+});

@@ -23,7 +23,7 @@ it.each([true, false])("joins a command that is still running, with Python: %s",
 });
 
 it("reads, writes to and terminates a process that is still running", async () => {
-  const { processes, transport, at, read } = guestOn({ channel: "stdio" });
+  const { processes, claims, transport, at, read } = guestOn({ channel: "stdio" });
   await transport.execute(startProcess.replace("SANDBOX", transport.sandboxId));
   const id = "b".repeat(24);
   const textFrom = async (cursor: number) => {
@@ -43,5 +43,6 @@ it("reads, writes to and terminates a process that is still running", async () =
     state: "exited",
     exitCode: 143,
   });
+  expect(await claims.observe({ id: "d".repeat(24) }, 0, call)).toMatchObject({ value: true });
   expect(isRunning(read("pid"))).toBe(false);
 });

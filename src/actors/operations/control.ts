@@ -1,7 +1,7 @@
 // What is done to a running process: a write, the end of its input, a signal, a resize, or its end.
 import type { Call } from "../../contract/call.js";
 import type { ProcessControl, ProcessPort, ProcessStatus } from "../../contract/guest.js";
-import { neverSent } from "../failures.js";
+import { isInterruption, neverSent } from "../failures.js";
 import { randomSubmission } from "../identity.js";
 import { ignore } from "../notify.js";
 import { Operation } from "../operation.js";
@@ -37,13 +37,15 @@ function input(process: Controlled, ticket: Ticket, control?: ProcessControl): S
 }
 
 /** An exit proves nothing about the children, so after a lost reply only the claim is evidence. */
-function termination(process: Controlled, ticket: Ticket): Stage {
+function termination(process: Controlled, ticket: Ticket, maySend: boolean): Stage {
   const identity = { id: ticket.submission };
   const isConfirmed = async (signal: AbortSignal): Promise<boolean> => {
-    const claim = await process.sandbox.readGuest(
-      ({ claims }, call) => claims.observe(identity, 0, call),
-      { signal },
-    );
+    const claim = await process.sandbox
+      .readGuest(({ claims }, call) => claims.observe(identity, 0, call), { signal })
+      // A repeat is harmless, and outlasts a sandbox's brief pause where a read does not.
+      .catch((error: unknown) =>
+        maySend && !isInterruption(error) ? null : Promise.reject(error),
+      );
     return claim?.state === "done" && claim.value === true;
   };
   return claimed(process.sandbox, identity, ticket.token, {
@@ -71,7 +73,7 @@ export function planControl(
 ): Plan<undefined> {
   const stage =
     ticket.token.control === "terminate" || control?.kind === "terminate"
-      ? termination(process, ticket)
+      ? termination(process, ticket, control !== undefined)
       : input(process, ticket, control);
   const resource = process.sandbox;
   return { kind: "process.control", resource, stages: [stage], result: ignore, ...ticket };

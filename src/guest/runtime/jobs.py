@@ -103,8 +103,16 @@ def control(request: Request) -> Reply:
 
 def stop(request: Request) -> Reply:
     """Ends it and all that it started, or bars it if it has not arrived."""
-    if "claim" in request.args:
-        claims.announce(request.args["claim"])
+    if "claim" not in request.args:
+        return _stop(request)
+    claims.announce(request.args["claim"])
+    reply = _stop(request)
+    if reply.value["state"] != "running":
+        claims.confirm(request.args["claim"])
+    return reply
+
+
+def _stop(request: Request) -> Reply:
     if not claims.read(request.id) and places.former_claim(request.id):
         return _former(request)
     grace = request.args["graceSeconds"]
@@ -118,8 +126,6 @@ def stop(request: Request) -> Reply:
     # A command that has exited may have left children behind.
     if not Family(request.id).end(grace):
         raise Failure("survivors")
-    if "claim" in request.args:
-        claims.confirm(request.args["claim"])
     return look(request)
 
 
