@@ -113,6 +113,12 @@ async function crashAndRecover(target: Target, call: CallName, moment: Moment) {
   expect(signal).toBe("SIGKILL");
   simulator.heal();
 
+  if (call === "snapshot" && saved.length === 0) {
+    // Before its first checkpoint, a snapshot only asks the guest to drop delivered output.
+    const asked = simulator.requests.filter(mutates).map(({ action }) => action);
+    expect([asked, simulator.effects]).toEqual([["exec"], []]);
+    return "not begun";
+  }
   const reference: RecoveryReference = saved.at(-1);
   const happened = (action?: SimulatorAction) => simulator.effects.some((e) => e.action === action);
   const diedBeforeSending =
@@ -163,7 +169,7 @@ describe.concurrent.for(IS_FULL_RUN ? TARGETS : TARGETS.filter(({ config }) => !
         if (call === "exec") sample.push({ checkpoint: 1, when: "at" });
         // It once failed: only a restore on boxd has a set-up of several requests.
         if (target.cloud === "boxd" && call === "restore") sample.push({ request: 2 });
-        if (call === "exec") sample.push({ checkpoint: 1, when: "at" });
+        if (target.cloud === "boat" && call === "snapshot") sample.push({ request: 1 });
         const failures = (IS_FULL_RUN ? all : sample).map((moment) =>
           crashes
             .add(() => crashAndRecover(target, call, moment))

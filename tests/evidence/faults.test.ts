@@ -94,6 +94,7 @@ const REGRESSIONS = [
   "snapshot delete: a drop after at GET /warm-pools #1",
   "destroy: an HTML reply at GET /sandboxes/:id #1",
   "restore: a hang after at ListSnapshotVersions #2",
+  "renew: arrival after the client gave up at PATCH /sandboxes/:id #1",
 ];
 
 const trials = new PQueue({ concurrency: IS_FULL_RUN ? 16 : 4 });

@@ -97,6 +97,8 @@ export async function trial(target: Target, mutation: Mutation, strike?: Strike)
   const once = Object.fromEntries(
     mutation.makes.map((action) => [action, action === "other" ? 2 : 1]),
   );
+  // A renewal that leaves no trace is sent again, and no provider refuses the first if it is late.
+  if (struck?.fault === "delay" && strike?.place.action === "renew") once.renew = 2;
   violations.push(
     ...nothingTwice(simulator.effects, once),
     ...noCommandTwice(marks),
