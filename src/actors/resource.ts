@@ -123,10 +123,12 @@ export abstract class ResourceActor<
   async open(signal?: AbortSignal): Promise<this> {
     const sighting = await this.look(signal);
     if (sighting.state !== "deleted" || !this.isNew) this.report(sighting);
-    if (sighting.state !== "deleted")
-      return this.#rereadIfDropped(sighting, signal).then(() => this);
-    const message = `The ${this.kind} ${this.id} does not exist. It was deleted, or it expired.`;
-    throw refusal("NOT_FOUND", message);
+    if (sighting.state === "deleted") {
+      const message = `The ${this.kind} ${this.id} does not exist. It was deleted, or it expired.`;
+      throw refusal("NOT_FOUND", message);
+    }
+    await this.#rereadIfDropped(sighting, signal);
+    return this;
   }
 
   /** Reads until no transition is under way, and gives the state that the first read found. */

@@ -1,10 +1,11 @@
 import { Advice } from "../contract/advice.js";
 import type { Call } from "../contract/call.js";
-import { BeachsideError } from "../contract/errors.js";
+import type { BeachsideError } from "../contract/errors.js";
 import type { ActorSummary, TransitionEvent } from "../contract/events.js";
 import type { Guest } from "../contract/guest.js";
 import { RESERVED_PREFIX } from "../contract/labels.js";
 import type { SandboxReference } from "../contract/references.js";
+import { isUnexplainedRefusal } from "../contract/results.js";
 import type { SandboxPort, SandboxRecord } from "../contract/session.js";
 import type { SandboxState } from "../contract/states.js";
 import type { Labels } from "../contract/values.js";
@@ -205,8 +206,11 @@ export class SandboxActor extends ResourceActor<SandboxState, SandboxRecord> {
 
   /** A guest's refusal may only mean that the sandbox is stopped or gone, which a read will show. */
   async #doubt(error: unknown, signal: AbortSignal | undefined): Promise<never> {
-    const isRefusal = error instanceof BeachsideError && error.effect === "none" && !error.reason;
-    if (!isRefusal || !SUSPECT.includes(error.code) || error instanceof UnansweredError)
+    if (
+      !isUnexplainedRefusal(error) ||
+      !SUSPECT.includes(error.code) ||
+      error instanceof UnansweredError
+    )
       throw error;
     // No budget for retries: the call has already used its own, or will be sent again.
     const read = (reading: AbortSignal): Promise<unknown> => {

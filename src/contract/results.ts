@@ -1,5 +1,10 @@
 import * as z from "zod";
-import { AdapterError, type AdapterErrorDetails, type ErrorCode } from "./errors.js";
+import {
+  AdapterError,
+  type AdapterErrorDetails,
+  BeachsideError,
+  type ErrorCode,
+} from "./errors.js";
 import { describeIssues, parse } from "./parse.js";
 import type { Page, PageRequest } from "./values.js";
 
@@ -10,6 +15,11 @@ export function refused(
   details: Omit<AdapterErrorDetails, "effect"> = {},
 ): AdapterError {
   return new AdapterError(code, message, { ...details, effect: "none" });
+}
+
+/** Nothing changed, and no `reason` shows that the guest itself answered. */
+export function isUnexplainedRefusal(error: unknown): error is BeachsideError {
+  return error instanceof BeachsideError && error.effect === "none" && !error.reason;
 }
 
 /** The request may or may not have taken effect. Beachside looks for evidence. */

@@ -324,17 +324,15 @@ test("a terminate whose reply is lost is sent again after a brief pause of its s
   const box = await client.sandboxes.create();
   const job = await box.processes.start({ command: ["parent"] });
   const entry = provider.entries.get(box.id)!;
-  const usual = provider.onMutation;
   const pauseBriefly = async () => {
     entry.nativeState = "paused";
     await box.inspect();
     void pause(2).then(() => (entry.nativeState = "running"));
   };
-  provider.onMutation = (terminate) => {
-    provider.onMutation = usual;
+  answer(provider, (terminate) => {
     terminate.apply().nativeState = "exited";
     void pauseBriefly().then(() => terminate.lose());
-  };
+  });
   const { seconds } = await timed(() => job.terminate());
   expect([job.state, seconds >= 2]).toEqual(["exited", true]);
 });

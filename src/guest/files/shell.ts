@@ -1,10 +1,9 @@
 // Reads, writes, `stat` and listings for an image without Python. Each answers as the helper would.
 import type { Call } from "../../contract/call.js";
-import { BeachsideError } from "../../contract/errors.js";
 import type { Contents, Filling, PieceRequest, ScanRequest, Upload } from "../../contract/files.js";
 import type { Identity } from "../../contract/guest.js";
 import { exactPath, under } from "../../contract/names.js";
-import { unconfirmed } from "../../contract/results.js";
+import { isUnexplainedRefusal, unconfirmed } from "../../contract/results.js";
 import { errorFor, type Explain, NoPythonError } from "../failures.js";
 import { damaged } from "../frames.js";
 import type { Reply } from "../link.js";
@@ -179,8 +178,7 @@ async function runWith(
     await run(transport, script, explain, call, LONG_SECONDS);
   } catch (error) {
     // An abort or a provider's refusal may have kept the script that removes them from running.
-    const isRefusal = error instanceof BeachsideError && error.effect === "none" && !error.reason;
-    if (!isInline && (call.signal.aborted || (isUploaded && isRefusal)))
+    if (!isInline && (call.signal.aborted || (isUploaded && isUnexplainedRefusal(error))))
       await tidy(transport, invoke("rm", "-f", ...parcels), call);
     throw error;
   }
