@@ -1,6 +1,7 @@
 // A client's process. Each job checks its result, outside the time that it reports.
 import assert from "node:assert/strict";
 import { createHash, randomBytes } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
 import {
   type Account,
   type Box,
@@ -58,8 +59,9 @@ const functions = {
     );
   },
 
-  async download(): Promise<number> {
+  async download(pauseMs = 0): Promise<number> {
     await box.run(`head -c ${FILE_BYTES} /dev/urandom >${FILE}`);
+    await sleep(pauseMs);
     return timed(() => box.download(FILE), assertStored);
   },
 

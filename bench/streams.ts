@@ -5,22 +5,27 @@
 //   npm run bench:streams [-- MiB]
 import { execFileSync, spawn } from "node:child_process";
 import { createCipheriv, createHash } from "node:crypto";
-import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { mkdtemp, rm, stat, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Beachside, type SandboxHandle, type SandboxReference } from "beachside";
 import { local } from "beachside/local";
+import { quantile } from "./table.js";
 
 const MiB = 1024 * 1024;
 const ALLOWED_RISE_MIB = 100;
 const SLOW_MIB_PER_SECOND = 32;
 const FILE = "stream.bin";
+const COPY = "copy.bin";
+const WARM_ROUNDS = 5;
 
 const [size = "1024", ...step] = process.argv.slice(2);
 const total = Number(size) * MiB;
 
 type Chunks = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
+
+const median = (samples: number[]): number => quantile(samples, 0.5);
 
 /** Each chunk holds its own position, so that one out of place changes the checksum. */
 function* noise(): Generator<Uint8Array> {
@@ -53,12 +58,21 @@ async function* output(box: SandboxHandle, mibPerSecond?: number): AsyncGenerato
   }
 }
 
-/** Each gives the length or the checksum of what arrived. The slow reader holds its writer back. */
-const WAYS: Record<string, (box: SandboxHandle, root: string) => Promise<string | number>> = {
+/** Gives the length or the checksum of what arrived. */
+type Way = (box: SandboxHandle, root: string) => Promise<string | number>;
+
+const TIMED: Record<string, Way> = {
   cat: (_, root) => count(spawn("cat", [join(root, FILE)]).stdout),
+  async "dd into a file"(_, root) {
+    execFileSync("dd", [`if=${FILE}`, `of=${COPY}`, "bs=1048576"], { cwd: root, stdio: "ignore" });
+    return (await stat(join(root, COPY))).size;
+  },
   "file in": (box) => box.writeFileStream(FILE, noise()),
   "file out": (box) => count(box.readFileStream(FILE)),
   "process output": (box) => count(output(box)),
+};
+/** The slow reader holds its writer back. */
+const HASHED: Record<string, Way> = {
   "file out, hashed": (box) => checksum(box.readFileStream(FILE)),
   "process output, slow reader, hashed": (box) => checksum(output(box, SLOW_MIB_PER_SECOND)),
 };
@@ -75,11 +89,17 @@ async function measure(way: string, root: string, reference: string): Promise<Me
   await box.fileExists(FILE);
   const before = process.memoryUsage.rss();
   const began = performance.now();
-  const arrived = await WAYS[way]?.(box, root);
+  const arrived = await { ...TIMED, ...HASHED }[way]?.(box, root);
   const seconds = (performance.now() - began) / 1000;
   // The kernel's high-water mark, which misses no peak as sampling would.
   const riseMiB = (process.resourceUsage().maxRSS * 1024 - before) / MiB;
   return { arrived, seconds, riseMiB };
+}
+
+/** A virtual machine can take longer to get a page from its host than to fill it. */
+function warmPages(root: string): void {
+  const script = `dd if=/dev/zero of=warm bs=1048576 count=${2 * Number(size)}; rm warm`;
+  execFileSync("sh", ["-c", script], { cwd: root, stdio: "ignore" });
 }
 
 async function compare(root: string): Promise<void> {
@@ -87,19 +107,33 @@ async function compare(root: string): Promise<void> {
   await using box = await client.sandboxes.create();
   const expected = await checksum(noise());
   await writeFile(join(root, FILE), noise());
-  let catSeconds: number | undefined;
   const script = [...process.execArgv, ...process.argv.slice(1, 2), size];
-  for (const way of Object.keys(WAYS)) {
+  const run = (way: string, round: number): Measurement => {
+    if (round > 0) warmPages(root);
     const args = [...script, way, root, JSON.stringify(box.reference)];
-    const printed = execFileSync(process.execPath, args, { encoding: "utf8" });
-    const { seconds, riseMiB, arrived } = JSON.parse(printed) as Measurement;
-    const isWhole = arrived === total || arrived === expected;
-    const share = ((catSeconds ??= seconds) / seconds).toFixed(2);
-    const speed = (total / MiB / seconds).toFixed(0);
-    console.log(
-      `${way}: ${size} MiB at ${speed} MiB/s (${share} of cat), memory +${riseMiB.toFixed(0)} MiB, ${isWhole ? "whole" : "WRONG"}`,
+    return JSON.parse(execFileSync(process.execPath, args, { encoding: "utf8" })) as Measurement;
+  };
+  const rounds: Record<string, Measurement>[] = [];
+  for (let round = 0; round <= WARM_ROUNDS; round += 1) {
+    await Promise.all([rm(join(root, COPY), { force: true }), box.removeFile(FILE)]);
+    const ways = Object.keys(round === WARM_ROUNDS ? { ...TIMED, ...HASHED } : TIMED);
+    rounds.push(Object.fromEntries(ways.map((way) => [way, run(way, round)])));
+  }
+
+  for (const way of Object.keys({ ...TIMED, ...HASHED })) {
+    const taken = rounds.flatMap(({ [way]: own, cat }) =>
+      own && cat ? { ...own, share: cat.seconds / own.seconds } : [],
     );
-    if (!isWhole || riseMiB >= ALLOWED_RISE_MIB) process.exitCode = 1;
+    const speedOf = (some: typeof taken): string => {
+      const speed = total / MiB / median(some.map(({ seconds }) => seconds));
+      return `${speed.toFixed(0)} MiB/s (${median(some.map(({ share }) => share)).toFixed(2)} of cat)`;
+    };
+    const speeds = [taken.slice(0, 1), taken.slice(1)].filter((some) => some.length).map(speedOf);
+    const rise = Math.max(...taken.map(({ riseMiB }) => riseMiB));
+    const isWhole = taken.every(({ arrived }) => arrived === total || arrived === expected);
+    const verdict = `memory +${rise.toFixed(0)} MiB, ${isWhole ? "whole" : "WRONG"}`;
+    console.log(`${way}: ${size} MiB at ${speeds.join(", and with warm pages ")}, ${verdict}`);
+    if (!isWhole || rise >= ALLOWED_RISE_MIB) process.exitCode = 1;
   }
 }
 

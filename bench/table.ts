@@ -23,7 +23,7 @@ export function line({ measure, beachside, sdk, ratio, target, met }: Row): stri
   return `| ${[measure, beachside, sdk, ratio, target, result].join(" | ")} |`;
 }
 
-function quantile(samples: readonly number[], share: number): number {
+export function quantile(samples: readonly number[], share: number): number {
   const sorted = samples.toSorted((a, b) => a - b);
   const place = (sorted.length - 1) * share;
   const [below = NaN, above = NaN] = [sorted[Math.floor(place)], sorted[Math.ceil(place)]];

@@ -4,7 +4,7 @@ import { guestMemory, pool, sessions, small } from "./calls.js";
 import { e2b } from "./e2b.js";
 import { emptyMap, map, mapHeap } from "./fan-out.js";
 import { fleet, handles, idle, leaks } from "./fleets.js";
-import { cold, create, importing, warmJob } from "./jobs.js";
+import { cold, create, importing, lateDownload, warmJob } from "./jobs.js";
 import { trees } from "./trees.js";
 
 export const MEASURES: Record<string, Measure> = {
@@ -17,6 +17,7 @@ export const MEASURES: Record<string, Measure> = {
   create,
   upload: warmJob("16 MiB upload", "upload", { rounds: 9, most: 1.2 }),
   download: warmJob("16 MiB download", "download", { rounds: 9, most: 0.8 }),
+  "late-download": lateDownload,
   trees,
   memory: guestMemory,
   fleet,

@@ -17,6 +17,14 @@ export function warmJob(
   ];
 }
 
+/** Longer than either library keeps an idle connection. */
+const PAUSE_MS = 6000;
+
+export async function lateDownload(stage: Stage): Promise<Row[]> {
+  const samples = await warm(stage, 5, (client) => client.call("download", PAUSE_MS));
+  return [compared("16 MiB download after a pause", samples, "ms", 0.8)];
+}
+
 export async function cold(stage: Stage): Promise<Row[]> {
   const life = async (name: Name): Promise<number> => {
     const began = performance.now();

@@ -39,6 +39,8 @@ export class Channel {
   readonly #timer: NodeJS.Timeout;
   readonly #tickSeconds: number;
   #lastId = 0;
+  /** Replies still to come, those of abandoned calls too. */
+  #owed = 0;
   #requestSeconds: number;
   /** Counted in ticks, so that a stall of this process is not blamed on the sandbox. */
   #silentSeconds = 0;
@@ -62,14 +64,20 @@ export class Channel {
       hasSpoken = true;
       this.#silentSeconds = 0;
       try {
-        for (const frame of this.#reader.read(sift(chunk)))
+        for (const frame of this.#reader.read(sift(chunk))) {
+          if (frame.id !== 0) this.#owed -= 1;
           this.#waiters.get(frame.id)?.resolve(frame);
+        }
       } catch (error) {
         this.#end(error);
       }
     });
     stream.unref?.();
     if (stream.destroyed) lost();
+  }
+
+  get isBusy(): boolean {
+    return this.#owed > 0 || this.#holds.size > 0;
   }
 
   async ask(message: Message, { signal, requestSeconds }: Call): Promise<Frame> {
@@ -83,6 +91,7 @@ export class Channel {
       this.#stream.ref?.();
     }
     this.#requestSeconds = requestSeconds;
+    this.#owed += 1;
     signal.addEventListener("abort", abort);
     try {
       return await new Promise<Frame>((resolve, reject) => {

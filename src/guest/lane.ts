@@ -17,6 +17,8 @@ const MOST_NOISE_BYTES = 1024 * 1024;
 type Over<Kind> = Extract<GuestChannel, { over: Kind }>;
 
 export class Lane {
+  /** Calls that use its channel, or wait for that to open. */
+  calls = 0;
   #channel: Channel | undefined;
   #opening: { done: Promise<void>; controller: AbortController } | undefined;
   #blockedUntil = 0;
@@ -27,6 +29,15 @@ export class Lane {
 
   get isOpening(): boolean {
     return this.#opening !== undefined;
+  }
+
+  /** It has a channel, or soon will. */
+  get isUp(): boolean {
+    return this.channel !== undefined || this.isOpening;
+  }
+
+  get isSpare(): boolean {
+    return this.isUp && this.calls === 0 && !this.channel?.isBusy;
   }
 
   get isBlocked(): boolean {

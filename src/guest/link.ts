@@ -1,5 +1,6 @@
 // The way to one sandbox's helper: by a channel where there is one, and otherwise by single requests.
 import { createHash, randomBytes } from "node:crypto";
+import { setImmediate } from "node:timers/promises";
 import * as z from "zod";
 import type { Call } from "../contract/call.js";
 import type { Identity } from "../contract/guest.js";
@@ -25,8 +26,10 @@ export interface Request {
   readonly holdSeconds?: number | undefined;
   /** How long the work itself may take, if that is more than a moment. */
   readonly seconds?: number | undefined;
-  /** Goes by a connection of its own, so that it holds up no small call. */
+  /** Never shares a connection with a small call, so that it holds none up. */
   readonly bulk?: boolean | undefined;
+  /** Replaces `args` if a channel is spare, which the call then takes as bulk. */
+  readonly argsIfAlone?: object | undefined;
   /** Stays out of a script that the provider keeps. */
   readonly isPrivate?: boolean | undefined;
   /**
@@ -67,9 +70,10 @@ export class Link {
   readonly replyBytes: number;
   readonly #route: GuestChannel | undefined;
   readonly #requests: Requests;
-  readonly #small = new Lane();
-  readonly #bulk = new Lane();
+  #small = new Lane();
+  #bulk = new Lane();
   readonly #token = randomBytes(24);
+  #askedIfAlone = 0;
   #lacksPython = false;
   #isClosed = false;
 
@@ -122,15 +126,20 @@ export class Link {
   }
 
   async #carry(request: Request, call: Call): Promise<Frame> {
-    const lane = request.bulk ? this.#bulk : this.#small;
+    const isAlone = request.argsIfAlone !== undefined && (await this.#isAlone());
+    const framed = isAlone ? { ...request, args: request.argsIfAlone, bulk: true } : request;
+    const lane = this.#laneFor(framed);
     // A WebSocket takes three round trips to open, so only bulk calls wait for one.
     const waits = request.bulk || this.#route?.over === "stdio";
-    const channel = lane.channel ?? (waits ? await this.#open(lane, call) : undefined);
     const { holdSeconds = 0, isPrivate = false } = request;
+    lane.calls += 1;
     try {
-      if (channel) return await channel.ask(messageFor(request, holdSeconds), call);
+      const channel = lane.channel ?? (waits ? await this.#open(lane, call) : undefined);
+      if (channel) return await channel.ask(messageFor(framed, holdSeconds), call);
     } catch (error) {
       if (!(error instanceof UnsentError)) throw error;
+    } finally {
+      lane.calls -= 1;
     }
 
     const hold = holdFor(this.transport, holdSeconds, call);
@@ -139,12 +148,28 @@ export class Link {
     const seconds = request.seconds ?? (request.bulk ? BRIEF_SECONDS : undefined);
     const delivery = { holdSeconds: hold, seconds, isPrivate };
     const [reply, port] = await this.#requests.exchange(messages, delivery, call);
-    const dial = (): unknown =>
-      this.#mayOpen(lane) && lane.open((opening) => this.#dial(port, opening), call);
     // Later, because a sandbox that was made for one command is about to be destroyed.
-    if (port) setImmediate(dial);
+    const dial = (opening: Call): Promise<Channel> =>
+      setImmediate(port, { signal: opening.signal }).then(() => this.#dial(port, opening));
+    if (port && this.#mayOpen(lane)) void lane.open(dial, call);
     if (!reply) throw damaged();
     return reply;
+  }
+
+  /** Lets the calls that were made together arrive first, so that none of them loses its channel. */
+  async #isAlone(): Promise<boolean> {
+    const turn = ++this.#askedIfAlone;
+    await setImmediate();
+    const lane = this.#bulk.isUp ? this.#bulk : this.#small;
+    return turn === this.#askedIfAlone && lane.channel !== undefined && lane.isSpare;
+  }
+
+  /** The lanes change places where that saves opening a channel, which takes several round trips. */
+  #laneFor({ bulk }: Request): Lane {
+    const [own, other] = bulk ? [this.#bulk, this.#small] : [this.#small, this.#bulk];
+    if (own.isUp || !other.isSpare) return own;
+    [this.#small, this.#bulk] = [this.#bulk, this.#small];
+    return other;
   }
 
   #mayOpen(lane: Lane): boolean {

@@ -20,7 +20,7 @@ export async function* pieces(
   transfer: Transfer,
   path: string,
   { offset = 0, length = Infinity, needsVersion }: Range & Pick<PieceRequest, "needsVersion">,
-  windowBytes = WINDOW_BYTES,
+  { firstBytes = MiB, windowBytes = WINDOW_BYTES } = {},
 ): AsyncGenerator<FilePiece> {
   const end = offset + length;
   const pass = {
@@ -32,7 +32,7 @@ export async function* pieces(
   const read = (request: Omit<PieceRequest, keyof typeof pass>): Promise<FilePiece> =>
     ahead(transfer.ask((files, call) => files.readPiece({ ...pass, ...request }, call)));
 
-  let piece = await read({ offset, length: Math.min(length, MiB) });
+  let piece = await read({ offset, length: Math.min(length, firstBytes) });
   const { inode, shortcut, pieceBytes } = piece;
   const coming: Promise<FilePiece>[] = [];
   for (let next = offset + lengthOf(piece); ;) {
@@ -78,7 +78,9 @@ export async function readWhole(
   let whole: Uint8Array = new Uint8Array();
   let size = 0;
   // Everything will be held anyway, so a wider window costs no memory.
-  for await (const piece of pieces(transfer, path, range, 2 * WINDOW_BYTES)) {
+  const windowBytes = 2 * WINDOW_BYTES;
+  const pace = { firstBytes: Math.min(windowBytes, maxBytes + 1), windowBytes };
+  for await (const piece of pieces(transfer, path, range, pace)) {
     const expected = Math.min(length, piece.size - offset);
     const needed = size + lengthOf(piece);
     if (Math.max(needed, expected) > maxBytes) {

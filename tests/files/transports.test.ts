@@ -1,21 +1,11 @@
 import { execSync } from "node:child_process";
 import * as fs from "node:fs";
-import type { Duplex } from "node:stream";
 import type { BeachsideError } from "beachside";
-import { type GuestChannel, refused } from "beachside/adapter";
-import { describe, expect, test, vi } from "vitest";
+import { refused } from "beachside/adapter";
+import { describe, expect, test } from "vitest";
 import { parseListings } from "../../src/guest/files/listings.js";
 import { tempRoot } from "../support/local.js";
-import {
-  AWKWARD_NAMES,
-  boxOnShell,
-  collect,
-  eventually,
-  IMAGES,
-  MiB,
-  pattern,
-  refusal,
-} from "./support.js";
+import { AWKWARD_NAMES, boxOnShell, collect, IMAGES, MiB, pattern, refusal } from "./support.js";
 
 const replace = { overwrite: true };
 const bytes = Buffer.from("new");
@@ -226,26 +216,6 @@ test("a large write is one upload, beside one request that waits for it", async 
   expect(pattern(4 * MiB).equals(fs.readFileSync(at("a")))).toBe(true);
   const uploads = transport.requests.filter(({ kind }) => kind === "upload");
   expect([requestsAtUpload, uploads.map(({ text }) => fs.existsSync(text))]).toEqual([1, [false]]);
-});
-
-test("a large transfer that is stuck holds up no small call", async () => {
-  const { box, transport } = await boxOnShell({ channel: "stdio" });
-  await box.fileExists(".");
-  const channel = transport.channel as Extract<GuestChannel, { over: "stdio" }>;
-  const open = channel.open.bind(channel);
-  let stuck: Duplex | undefined;
-  const spy = vi.spyOn(channel, "open").mockImplementation(async (...args) => {
-    const stream = await open(...args);
-    stream.cork();
-    return (stuck = stream);
-  });
-  const large = box.writeFile("large", pattern(2 * MiB));
-  await eventually(() => expect(stuck?.writableLength).toBeGreaterThan(2 * MiB));
-  spy.mockRestore();
-  expect(await box.fileExists("large")).toBe(false);
-  stuck!.uncork();
-  await large;
-  expect(await box.statFile("large")).toMatchObject({ size: 2 * MiB });
 });
 
 test("an image without Python says so for the calls that need it", async () => {

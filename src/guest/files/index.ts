@@ -11,7 +11,7 @@ import type {
 import type { Identity } from "../../contract/identity.js";
 import { parseReply } from "../../contract/results.js";
 import type { FileStat } from "../../contract/values.js";
-import { damaged } from "../frames.js";
+import { damaged, MOST_FRAME_BYTES } from "../frames.js";
 import type { Link, Reply } from "../link.js";
 import { orByShell } from "../once.js";
 import { MiB } from "../script.js";
@@ -29,7 +29,7 @@ const mode = z.int().min(0).max(0o777);
 const statReply = z
   .tuple([z.enum(["file", "directory", "symlink", "other"]), size, size, z.int()])
   .nullable();
-const pieceReply = z.tuple([size, z.string(), z.string().nullable()], z.string());
+const pieceReply = z.tuple([size, z.string(), z.string().nullable(), z.boolean()], z.string());
 const fetchReply = z.array(
   z.union([
     z.tuple([z.literal("file"), mode, z.number(), z.string(), z.int().min(-1)]),
@@ -74,15 +74,18 @@ export function createFilePort(link: Link): FilePort {
     // Most files end within the first piece, so that piece goes on the channel for small calls.
     const bulk = request.inode !== undefined;
     const most = Math.min(request.length, bulk ? Infinity : SMALL_BYTES);
-    const args = { ...request, length: most, wantsLink: !bulk && "downloadRange" in transport };
+    const wantsLink = !bulk && "downloadRange" in transport;
+    const args = { ...request, length: most, wantsLink };
+    // With a channel to itself it holds nothing up, so a larger file needs no second round trip.
+    const roomy = { ...args, length: Math.min(request.length, MOST_FRAME_BYTES) };
+    const argsIfAlone = roomy.length > most && !wantsLink ? roomy : undefined;
     const explain = explaining({ action: `read ${named(request.path)}` });
     const { value, pieces: chunks } = await link
-      .ask({ name: "reading.piece", args, bulk, explain, hasShellPath: true }, call)
+      .ask({ name: "reading.piece", args, argsIfAlone, bulk, explain, hasShellPath: true }, call)
       .catch(orByShell(() => shell.readPiece(transport, args, explain, call)));
-    const [bytes, inode, version, path] = parseReply(pieceReply, value, "a read");
+    const [bytes, inode, version, atEnd, path] = parseReply(pieceReply, value, "a read");
     const length = chunks.reduce((sum, chunk) => sum + chunk.length, 0);
-    if (length > args.length) throw damaged();
-    const atEnd = path === undefined && length < args.length;
+    if (length > request.length || (length < most && !atEnd && !path)) throw damaged();
     const shortcut = path === undefined ? undefined : { path, size: bytes };
     const pieceBytes = shortcut ? shortcutPieceBytes(link) : readPieceBytes();
     return { chunks, atEnd, size: bytes, inode, version, pieceBytes, shortcut };

@@ -90,7 +90,8 @@ export async function readPiece(
   const body = READ + locate(path) + invoke("bs_read_range", offset, length);
   const [, size, modified, found, bytes] = await run(transport, body, explain, call);
   if (inode !== undefined && inode !== found) throw errorFor({ reason: "ESTALE" }, explain);
-  return reply([Number(size), found, `${size}:${modified}`], emitted(bytes));
+  const piece = emitted(bytes);
+  return reply([Number(size), found, `${size}:${modified}`, piece.length < length], piece);
 }
 
 /** One directory a request. */

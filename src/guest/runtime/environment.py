@@ -7,6 +7,8 @@ import places
 
 # `prefixEnv` in env.ts adds it.
 PREFIX = "BEACHSIDE_ENV_"
+# The runtime has its own values for these, so python.sh saved the real ones.
+SAVED_AS = {"LC_CTYPE": "bs_ctype", "GLIBC_TUNABLES": "bs_tunables"}
 
 umask = 0o022
 _inherited: dict[str, str] = {}
@@ -21,10 +23,10 @@ def inherit(introduction: bytes) -> None:
     umask = int(number)
     os.umask(umask)
     given = _parse(text)
-    # Python sets LC_CTYPE for itself, so the shell saved the real one.
-    given.pop("LC_CTYPE", None)
-    if given.get("bs_ctype"):
-        given["LC_CTYPE"] = given["bs_ctype"]
+    for name, saved in SAVED_AS.items():
+        given.pop(name, None)
+        if given.get(saved):
+            given[name] = given[saved]
     _file = given.get("bs_env_file", "")
     own = {name[len(PREFIX):]: value for name, value in given.items() if name.startswith(PREFIX)}
     _inherited = {name: value for name, value in given.items()

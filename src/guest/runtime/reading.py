@@ -11,6 +11,8 @@ from calls import Failure, Reply, Request
 TYPES = {stat.S_IFREG: "file", stat.S_IFDIR: "directory", stat.S_IFLNK: "symlink"}
 READER_IDLE_SECONDS = 60
 LINKED_START_BYTES = 4096
+# Files in /proc report no size, so a first piece tries for this much whatever the size.
+UNSIZED_BYTES = 1 << 20
 
 
 class OpenFile(leases.Leased):
@@ -86,23 +88,28 @@ def _piece(request: Request) -> Reply:
     inode = str(before.st_ino)
     if args.get("inode", inode) != inode:
         raise Failure("ESTALE")
+    if "inode" not in args:
+        # Python allocates all that it is asked to read.
+        length = min(length, max(before.st_size - offset, UNSIZED_BYTES))
     data = read_at(file.descriptor, offset, length)
+    after = os.fstat(file.descriptor)
+    at_end = len(data) < length or offset + length == after.st_size
     if "inode" in args:
         file.unread -= len(data)
     else:
         file.unread = min(args.get("end", before.st_size), before.st_size) - offset - len(data)
-    if "inode" not in args and file.unread > 0 and len(data) == length:
+    has_more = file.unread > 0 and not at_end
+    if "inode" not in args and has_more:
         leases.grant(reader, file, READER_IDLE_SECONDS)
     elif file.unread <= 0:
         leases.end(reader)
-    is_steady = version(os.fstat(file.descriptor)) == version(before)
-    has_more = file.unread > 0 and len(data) == length
     link = file.expose() if has_more and args.get("wantsLink") else []
     if link:
         # The rest goes faster by the link.
         file.unread += len(data[LINKED_START_BYTES:])
         data = data[:LINKED_START_BYTES]
-    return Reply([before.st_size, inode, version(before) if is_steady else None, *link], data)
+    seen = version(before) if version(after) == version(before) else None
+    return Reply([before.st_size, inode, seen, at_end, *link], data)
 
 
 def _fetched(request: Request) -> Reply:

@@ -25,6 +25,8 @@ CONTINUATION, BINARY, PING, PONG = 0, 2, 9, 10
 # Limits on connections that have not yet shown a token.
 MOST_STRANGERS, STRANGER_SECONDS, STRANGER_BYTES = 64, 30, 16384
 MOST_TOKENS = 4096
+# A client sees nothing of a message until it has all of it, and must not take that for silence.
+MESSAGE_BYTES = 256 << 10
 
 _opening = allocate_lock()
 _port = 0
@@ -66,7 +68,13 @@ class Stream:
         self._unmask(view[:count])
         return count
 
-    def write(self, parts: list[bytes], opcode: int = BINARY) -> None:
+    def write(self, parts: list[bytes]) -> None:
+        head, body = map(memoryview, parts)
+        self._send(BINARY, head, body[:MESSAGE_BYTES])
+        for start in range(MESSAGE_BYTES, len(body), MESSAGE_BYTES):
+            self._send(BINARY, body[start:start + MESSAGE_BYTES])
+
+    def _send(self, opcode: int, *parts: bytes) -> None:
         size = sum(map(len, parts))
         length = (bytes([size]) if size < 126
                   else b"\x7e" + size.to_bytes(2, "big") if size < 1 << 16
@@ -86,7 +94,7 @@ class Stream:
             payload = self._take(size)
             self._unmask(memoryview(payload))
             if opcode == PING:
-                self.write([payload], PONG)
+                self._send(PONG, payload)
         else:
             raise EOFError
 
