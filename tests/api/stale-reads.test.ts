@@ -6,7 +6,8 @@ import { fake } from "./support.js";
 
 /** Makes `work` overlap a `getOrCreate`, on a sandbox that another client has resumed. */
 async function whileJoined<T>(work: (box: SandboxHandle) => Promise<T>) {
-  const { client, provider } = await fake();
+  const snapshots = { states: {}, preserve: ["filesystem"], from: ["running"] } as const;
+  const { client, provider } = await fake({}, { snapshots });
   const box = await client.sandboxes.getOrCreate("key");
   await box.suspend();
   provider.entries.get(box.id)!.nativeState = "running";
@@ -24,6 +25,10 @@ test("a command runs", async () => {
 
 test("capabilities() gives the present state", async () => {
   expect(await whileJoined((box) => box.capabilities())).toMatchObject({ state: "running" });
+});
+
+test("checkSnapshot() goes by the present state", async () => {
+  expect(await whileJoined((box) => box.checkSnapshot())).toEqual({ status: "supported" });
 });
 
 test("get() gives a handle that knows its state", async () => {

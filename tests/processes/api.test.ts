@@ -221,6 +221,27 @@ describe("letting go", () => {
     expect(await again.wait()).toEqual({ exitCode: 0, outputComplete: true });
   });
 
+  it.for(["disconnect", "detach"] as const)(
+    "by %s() can stop waiting for input that is not being read, and loses none of it",
+    async (letGo) => {
+      const command = sh(`until [ -e ${letGo} ]; do sleep 0.02; done; wc -c`);
+      const job = await box.processes.start({ ...piped, command });
+      const written = job.write(Buffer.alloc(12 * MiB));
+      const abort = new AbortController();
+      const leaving = job[letGo]({ signal: abort.signal });
+      await job.status();
+      abort.abort();
+      await expect(leaving).rejects.toMatchObject({ code: "WAIT_ABORTED", effect: "unknown" });
+
+      await box.writeTextFile(letGo, "");
+      await written;
+      await job.waitFor(["disconnected", "exited"]);
+      const again = await box.processes.reopen(job.reference(), { from: "start" });
+      if (letGo === "disconnect") await again.closeStdin();
+      expect(Number(await textOf(again.output()))).toBe(12 * MiB);
+    },
+  );
+
   it("cannot be followed by reopening with a wrong reference or cursor", async () => {
     const job = await box.processes.start({ command: ["echo"] });
     await job.wait();

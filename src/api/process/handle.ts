@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { hasCode, refusal } from "../../actors/failures.js";
+import { hasCode, maybeSent, refusal } from "../../actors/failures.js";
 import { InputQueue } from "../../actors/input-queue.js";
 import { ignore } from "../../actors/notify.js";
 import { OutputReader, TextChunks } from "../../actors/output-reader.js";
@@ -176,20 +176,13 @@ abstract class Running<Chunk> extends Stateful<ProcessState> {
   }
 
   /** Disconnects this handle, and leaves it running with its stdin open. `reopen` returns to it. */
-  async disconnect(): Promise<void> {
-    if (!this.#connected) return;
-    this.#connected = false;
-    this.#consumer?.abort();
-    await this.#input.drained;
-    this.#actor.disconnect(this.#holdsLease);
-    await this.#reader.release();
+  disconnect(options?: SignalOptions): Promise<void> {
+    return this.#letGo(options, false);
   }
 
   /** Like `disconnect`, but first closes a process's stdin. It keeps running. */
-  async detach(): Promise<void> {
-    if (this.#connected && this.#identity.kind === "process")
-      await this.feed({ kind: "closeStdin" }, undefined).catch(ignore);
-    await this.disconnect();
+  detach(options?: SignalOptions): Promise<void> {
+    return this.#letGo(options, this.#identity.kind === "process");
   }
 
   /** @internal Input and its end must arrive in order. */
@@ -197,6 +190,22 @@ abstract class Running<Chunk> extends Stateful<ProcessState> {
     const signal = this.#signal(options);
     if (!this.#connected) throw this.#actor.refuse(VERBS[control.kind], "disconnected");
     await this.#input.add(control, signal);
+  }
+
+  /** Pending writes wait as long as the process leaves them unread, and an abort does not drop them. */
+  async #letGo(options: unknown, closesStdin: boolean): Promise<void> {
+    const { signal } = parse(signalOptions, options ?? {}, "options");
+    const { caller } = this.#actor.runtime;
+    if (signal) caller.throwIfInterrupted(signal);
+    if (!this.#connected) return;
+    if (closesStdin) this.feed({ kind: "closeStdin" }, undefined).catch(ignore);
+    this.#connected = false;
+    this.#consumer?.abort();
+    const gone = this.#input.drained.then(() => {
+      this.#actor.disconnect(this.#holdsLease);
+      return this.#reader.release();
+    });
+    await (signal ? caller.scoped(signal, () => gone).catch(maybeSent) : gone);
   }
 
   #checkLimit(): void {
