@@ -17,8 +17,6 @@ const MOST_NOISE_BYTES = 1024 * 1024;
 type Over<Kind> = Extract<GuestChannel, { over: Kind }>;
 
 export class Lane {
-  /** Calls that use its channel, or wait for that to open. */
-  calls = 0;
   #channel: Channel | undefined;
   #opening: { done: Promise<void>; controller: AbortController } | undefined;
   #blockedUntil = 0;
@@ -31,13 +29,8 @@ export class Lane {
     return this.#opening !== undefined;
   }
 
-  /** It has a channel, or soon will. */
-  get isUp(): boolean {
-    return this.channel !== undefined || this.isOpening;
-  }
-
-  get isSpare(): boolean {
-    return this.isUp && this.calls === 0 && !this.channel?.isBusy;
+  get isIdle(): boolean {
+    return this.channel?.isBusy === false;
   }
 
   get isBlocked(): boolean {

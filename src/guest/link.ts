@@ -8,7 +8,8 @@ import { parseReply } from "../contract/results.js";
 import { type Channel, type Message, UnsentError } from "./channel.js";
 import { errorFor, type Explain, failureSchema, NoPythonError } from "./failures.js";
 import { damaged, type Frame, joined, MOST_FRAME_BYTES } from "./frames.js";
-import { connectStdio, connectWebSocket, Lane } from "./lane.js";
+import { connectStdio, connectWebSocket, type Lane } from "./lane.js";
+import { Lanes } from "./lanes.js";
 import { Requests } from "./requests.js";
 import { BRIEF_SECONDS, holdFor } from "./script.js";
 import type { GuestChannel, GuestTransport } from "./transport.js";
@@ -28,7 +29,7 @@ export interface Request {
   readonly seconds?: number | undefined;
   /** Never shares a connection with a small call, so that it holds none up. */
   readonly bulk?: boolean | undefined;
-  /** Replaces `args` if a channel is spare, which the call then takes as bulk. */
+  /** Replaces `args` if a channel is idle, which the call then takes as bulk. */
   readonly argsIfAlone?: object | undefined;
   /** Stays out of a script that the provider keeps. */
   readonly isPrivate?: boolean | undefined;
@@ -70,10 +71,8 @@ export class Link {
   readonly replyBytes: number;
   readonly #route: GuestChannel | undefined;
   readonly #requests: Requests;
-  #small = new Lane();
-  #bulk = new Lane();
+  readonly #lanes = new Lanes();
   readonly #token = randomBytes(24);
-  #askedIfAlone = 0;
   #lacksPython = false;
   #isClosed = false;
 
@@ -87,7 +86,7 @@ export class Link {
 
   /** Whether calls can expect a channel. */
   get hasChannel(): boolean {
-    return this.#route !== undefined && !this.#small.isBlocked && !this.#bulk.isBlocked;
+    return this.#route !== undefined && !this.#lanes.isBlocked;
   }
 
   /** Whether the last call found no Python in the image. */
@@ -110,36 +109,38 @@ export class Link {
 
   /** Starts the helper and opens the channel, so that the next call waits for neither. */
   async warm(call: Call): Promise<void> {
-    await this.#open(this.#small, call);
+    await this.#open(this.#lanes.take(), call);
     await this.ask({ name: "jobs.prepare" }, call);
   }
 
   stayWarm(onLost: () => void): (() => void) | undefined {
-    return this.#small.channel?.hold(onLost);
+    return this.#lanes.take().channel?.hold(onLost);
   }
 
   /** Lets open calls finish. Later ones go by single requests. */
   close(): void {
     this.#isClosed = true;
-    this.#small.close();
-    this.#bulk.close();
+    this.#lanes.close();
   }
 
   async #carry(request: Request, call: Call): Promise<Frame> {
-    const isAlone = request.argsIfAlone !== undefined && (await this.#isAlone());
-    const framed = isAlone ? { ...request, args: request.argsIfAlone, bulk: true } : request;
-    const lane = this.#laneFor(framed);
+    const { holdSeconds = 0, isPrivate = false, argsIfAlone } = request;
+    const isAlone = argsIfAlone !== undefined && (await this.#lanes.isAlone());
+    const framed = isAlone ? { ...request, args: argsIfAlone, bulk: true } : request;
+    let lane = this.#lanes.take(framed.bulk);
     // A WebSocket takes three round trips to open, so only bulk calls wait for one.
-    const waits = request.bulk || this.#route?.over === "stdio";
-    const { holdSeconds = 0, isPrivate = false } = request;
-    lane.calls += 1;
+    if (!lane.channel && (request.bulk || this.#route?.over === "stdio")) {
+      await this.#open(lane, call);
+      lane = this.#lanes.take(framed.bulk);
+    }
     try {
-      const channel = lane.channel ?? (waits ? await this.#open(lane, call) : undefined);
-      if (channel) return await channel.ask(messageFor(framed, holdSeconds), call);
+      if (lane.channel) return await lane.channel.ask(messageFor(framed, holdSeconds), call);
     } catch (error) {
+      // Nobody wants the reply, which could keep a slow line full for minutes.
+      if (isAlone && call.signal.aborted) lane.channel?.close();
       if (!(error instanceof UnsentError)) throw error;
     } finally {
-      lane.calls -= 1;
+      this.#lanes.left(lane);
     }
 
     const hold = holdFor(this.transport, holdSeconds, call);
@@ -156,29 +157,13 @@ export class Link {
     return reply;
   }
 
-  /** Lets the calls that were made together arrive first, so that none of them loses its channel. */
-  async #isAlone(): Promise<boolean> {
-    const turn = ++this.#askedIfAlone;
-    await setImmediate();
-    const lane = this.#bulk.isUp ? this.#bulk : this.#small;
-    return turn === this.#askedIfAlone && lane.channel !== undefined && lane.isSpare;
-  }
-
-  /** The lanes change places where that saves opening a channel, which takes several round trips. */
-  #laneFor({ bulk }: Request): Lane {
-    const [own, other] = bulk ? [this.#bulk, this.#small] : [this.#small, this.#bulk];
-    if (own.isUp || !other.isSpare) return own;
-    [this.#small, this.#bulk] = [this.#bulk, this.#small];
-    return other;
-  }
-
   #mayOpen(lane: Lane): boolean {
     return !this.#isClosed && !lane.isBlocked;
   }
 
-  async #open(lane: Lane, call: Call): Promise<Channel | undefined> {
+  async #open(lane: Lane, call: Call): Promise<void> {
     const route = this.#route;
-    if (!route || !this.#mayOpen(lane)) return undefined;
+    if (!route || !this.#mayOpen(lane)) return;
     const connect = async (opening: Call): Promise<Channel> => {
       if (route.over === "stdio")
         return connectStdio(this.transport, route, () => lane.block(), opening);
@@ -187,13 +172,7 @@ export class Link {
       return this.#dial(port, opening);
     };
     call.signal.throwIfAborted();
-    await new Promise<void>((resolve) => {
-      const done = (): void => resolve(call.signal.removeEventListener("abort", done));
-      call.signal.addEventListener("abort", done);
-      void lane.open(connect, call).then(done);
-    });
-    call.signal.throwIfAborted();
-    return lane.channel;
+    await this.#lanes.wait(lane, lane.open(connect, call), call.signal);
   }
 
   /** Only the token's hash, since a script can be read by others and may be kept. */

@@ -1,7 +1,7 @@
 // How transfers and small calls share a sandbox's channels.
 import * as fs from "node:fs";
 import { describe, expect, test, vi } from "vitest";
-import { boxOnShell, eventually, MiB, pattern } from "./support.js";
+import { boxOnShell, collect, eventually, MiB, pattern } from "./support.js";
 
 describe.each(["stdio", "websocket"] as const)("over %s", (channel) => {
   /** A sandbox with one open channel, and a file of 16 MiB. */
@@ -18,13 +18,17 @@ describe.each(["stdio", "websocket"] as const)("over %s", (channel) => {
     const write = vi.spyOn(stream, "write");
     const pieces = () =>
       write.mock.calls.filter(([chunk]) => chunk.subarray(0, 100).includes("reading.piece")).length;
-    return { box, transport, at, bytes, stream, pieces };
+    const sizes: number[] = [];
+    stream.on("data", (chunk: Buffer) => sizes.push(chunk.length));
+    return { box, transport, at, bytes, stream, pieces, sizes };
   }
 
   test("calls in turn share one channel, and a read of 16 MiB is one call", async () => {
-    const { box, transport, at, bytes, pieces } = await connected();
+    const { box, transport, at, bytes, pieces, sizes } = await connected();
     expect(bytes.equals(await box.readFile("large"))).toBe(true);
     expect(pieces()).toBe(1);
+    // It comes bit by bit, so a slow line is not taken for a silent one.
+    expect(Math.max(...sizes)).toBeLessThan(4 * MiB);
     await box.writeFileStream("copy", [bytes, bytes]);
     const twice = Buffer.concat([bytes, bytes]);
     expect(twice.equals(await box.readFile("copy"))).toBe(true);
@@ -63,7 +67,21 @@ describe.each(["stdio", "websocket"] as const)("over %s", (channel) => {
     expect(await box.statFile("new")).toMatchObject({ size: 2 * MiB });
   });
 
-  test("nor does a download that is stuck and has been aborted", async () => {
+  test("nor does a stream that is stuck and has been aborted", async () => {
+    const { box, stream, pieces } = await connected();
+    const abort = new AbortController();
+    const chunks = box.readFileStream("large", { signal: abort.signal });
+    await chunks.next();
+    stream.pause();
+    const download = collect(chunks);
+    await eventually(() => expect(pieces()).toBeGreaterThan(1));
+    abort.abort();
+    await expect(download).rejects.toMatchObject({ code: "WAIT_ABORTED" });
+    expect(await box.fileExists("large")).toBe(true);
+    expect(stream.destroyed).toBe(false);
+  });
+
+  test("a whole read that is aborted stops coming", async () => {
     const { box, stream, pieces } = await connected();
     stream.pause();
     const abort = new AbortController();
@@ -71,8 +89,29 @@ describe.each(["stdio", "websocket"] as const)("over %s", (channel) => {
     await eventually(() => expect(pieces()).toBe(1));
     abort.abort();
     await expect(download).rejects.toMatchObject({ code: "WAIT_ABORTED" });
-    expect(await box.fileExists("large")).toBe(true);
-    expect(stream.destroyed).toBe(false);
+    expect([await box.fileExists("large"), stream.destroyed]).toEqual([true, true]);
+  });
+
+  test("a file over maxBytes is refused before much of it has come", async () => {
+    const { box, sizes } = await connected();
+    const refused = box.readFile("large", { maxBytes: 8 * MiB });
+    await expect(refused).rejects.toMatchObject({ code: "OUTPUT_CAPACITY" });
+    expect(sizes.reduce((sum, size) => sum + size)).toBeLessThan(MiB);
+  });
+
+  test("a call takes the channel back from a read, although a second one never opens", async () => {
+    const { box, transport, stream, pieces } = await connected();
+    const open = vi.spyOn(transport.channel!, "open").mockReturnValue(new Promise(() => {}));
+    stream.pause();
+    const read = box.readFile("large", { length: MiB });
+    await eventually(() => expect(pieces()).toBe(1));
+    const during = box.fileExists("large");
+    await eventually(() => expect(open).toHaveBeenCalled());
+    stream.resume();
+    expect([(await read).length, await during]).toEqual([MiB, true]);
+    const before = transport.requests.length;
+    await box.fileExists("large");
+    expect([before, transport.requests.length]).toEqual(channel === "stdio" ? [0, 0] : [1, 1]);
   });
 
   test.for([undefined, "glibc.malloc.perturb=0"])(

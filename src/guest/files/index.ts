@@ -77,8 +77,8 @@ export function createFilePort(link: Link): FilePort {
     const wantsLink = !bulk && "downloadRange" in transport;
     const args = { ...request, length: most, wantsLink };
     // With a channel to itself it holds nothing up, so a larger file needs no second round trip.
-    const roomy = { ...args, length: Math.min(request.length, MOST_FRAME_BYTES) };
-    const argsIfAlone = roomy.length > most && !wantsLink ? roomy : undefined;
+    const allUpTo = Math.min(request.length, MOST_FRAME_BYTES);
+    const argsIfAlone = allUpTo > most && !wantsLink ? { ...args, allUpTo } : undefined;
     const explain = explaining({ action: `read ${named(request.path)}` });
     const { value, pieces: chunks } = await link
       .ask({ name: "reading.piece", args, argsIfAlone, bulk, explain, hasShellPath: true }, call)

@@ -11,8 +11,6 @@ from calls import Failure, Reply, Request
 TYPES = {stat.S_IFREG: "file", stat.S_IFDIR: "directory", stat.S_IFLNK: "symlink"}
 READER_IDLE_SECONDS = 60
 LINKED_START_BYTES = 4096
-# Files in /proc report no size, so a first piece tries for this much whatever the size.
-UNSIZED_BYTES = 1 << 20
 
 
 class OpenFile(leases.Leased):
@@ -88,16 +86,16 @@ def _piece(request: Request) -> Reply:
     inode = str(before.st_ino)
     if args.get("inode", inode) != inode:
         raise Failure("ESTALE")
-    if "inode" not in args:
-        # Python allocates all that it is asked to read.
-        length = min(length, max(before.st_size - offset, UNSIZED_BYTES))
+    wanted = min(args.get("end", before.st_size), before.st_size) - offset
+    if length < wanted <= args.get("allUpTo", 0):
+        length = wanted
     data = read_at(file.descriptor, offset, length)
     after = os.fstat(file.descriptor)
     at_end = len(data) < length or offset + length == after.st_size
     if "inode" in args:
         file.unread -= len(data)
     else:
-        file.unread = min(args.get("end", before.st_size), before.st_size) - offset - len(data)
+        file.unread = wanted - len(data)
     has_more = file.unread > 0 and not at_end
     if "inode" not in args and has_more:
         leases.grant(reader, file, READER_IDLE_SECONDS)
