@@ -40,6 +40,11 @@ describe("sh", () => {
     () => sh`echo $${"a"}`,
     () => sh`echo "$(case x in x) echo ${"a"};; esac)"`,
     () => sh`true # ${"a"}`,
+    () => sh`(true)# ${"a"}`,
+    () => sh`true ># ${"a"}`,
+    () => sh`echo a\ #'
+${"a"}'`,
+    () => sh`echo "$[ a[0] + ${"a"} ]"`,
     () => sh`cat <<END
 ${"a"}
 END`,

@@ -11,6 +11,8 @@ const UNSAFE: Readonly<Record<string, string>> = {
   "$'": "a $'...' string",
   "#": "a comment",
   "<<": "a here-document; pass it as stdin",
+  "$[": "or after $[...]; use $((...)) on a variable",
+  "#?": "or after what may be a comment; put a plain space before the #, or quote it",
   case: "or after a quoted $(case ...); assign it to a variable first",
 };
 const CLOSERS: Readonly<Record<string, string>> = {
@@ -30,6 +32,7 @@ const OPENS_OUTSIDE_QUOTES = /^(?:\$'|['"(]|<<<|<<)/;
 function nesting(source: string): string[] {
   const open: string[] = [];
   let hasHereDocument = false;
+  let escapedAt: number | undefined;
   for (let at = 0; at < source.length;) {
     const [inner = "", ahead] = [open.at(-1), source.slice(at, at + 3)];
     const closer = CLOSERS[inner];
@@ -45,15 +48,21 @@ function nesting(source: string): string[] {
     // The `)` after a case pattern would be mistaken for the end of the substitution.
     if (inner === "(" && open.includes('"') && /^[\s;&|(]case\s/.test(source.slice(at - 1, at + 5)))
       return ["case"];
-    if (ahead.startsWith("\\") && !isLiteral) at += 2;
+    // Its end is not tracked either, as array indexes nest in it.
+    if (ahead.startsWith("$[") && !isLiteral && inner !== "$'") return ["$["];
+    if (ahead.startsWith("\\") && !isLiteral) at = (escapedAt = at + 1) + 1;
     else if (closer && ahead.startsWith(closer)) at += open.pop() ? closer.length : 1;
     else if (opener) {
       hasHereDocument ||= opener === "<<";
       if (!opener.startsWith("<")) open.push(opener.replace(/^\$(?=\()/, ""));
       at += opener.length;
     } else {
-      if (!isQuoted && ahead.startsWith("#") && /^[\s;&|(]?$/.test(source[at - 1] ?? ""))
+      const before = source[at - 1] ?? "";
+      if (!isQuoted && ahead.startsWith("#") && /^[\s;&|()<>]?$/.test(before)) {
+        // A subshell's `)` ends a word, and a substitution's does not.
+        if (before === ")" || escapedAt === at - 1) return ["#?"];
         open.push("#");
+      }
       at += 1;
     }
   }
