@@ -221,6 +221,17 @@ describe("letting go", () => {
     expect(await again.wait()).toEqual({ exitCode: 0, outputComplete: true });
   });
 
+  it("by detach() lets the output flow until the input is through", async () => {
+    const job = await box.processes.start({ ...piped, output: asBytes });
+    const output = job.output();
+    await Promise.all([output.next(), job.write("x")]);
+    const reading = collect(output);
+    const writes = Array.from({ length: 6 }, () => job.write(Buffer.alloc(16 * MiB)));
+    await Promise.all([job.detach(), ...writes]);
+    // The log and the queue of input hold less than 80 of the 96 MiB.
+    expect((await reading).at(-1)?.cursor).toBeGreaterThan(16 * MiB);
+  });
+
   it.for(["disconnect", "detach"] as const)(
     "by %s() can stop waiting for input that is not being read, and loses none of it",
     async (letGo) => {
@@ -233,9 +244,13 @@ describe("letting go", () => {
       abort.abort();
       await expect(leaving).rejects.toMatchObject({ code: "WAIT_ABORTED", effect: "unknown" });
 
+      const ends: string[] = [];
+      const left = job[letGo]().then(() => ends.push("left"));
+      await job.status();
+      ends.push("read");
       await box.writeTextFile(letGo, "");
-      await written;
-      await job.waitFor(["disconnected", "exited"]);
+      await Promise.all([written, left]);
+      expect(ends).toEqual(["read", "left"]);
       const again = await box.processes.reopen(job.reference(), { from: "start" });
       if (letGo === "disconnect") await again.closeStdin();
       expect(Number(await textOf(again.output()))).toBe(12 * MiB);

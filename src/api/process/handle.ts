@@ -68,6 +68,7 @@ abstract class Running<Chunk> extends Stateful<ProcessState> {
   readonly #limit: number;
   readonly #holdsLease: boolean;
   #connected = true;
+  #leaving: Promise<void> | undefined;
   /** Set while someone iterates `output()`. */
   #consumer: AbortController | undefined;
   readonly #input: InputQueue;
@@ -197,15 +198,19 @@ abstract class Running<Chunk> extends Stateful<ProcessState> {
     const { signal } = parse(signalOptions, options ?? {}, "options");
     const { caller } = this.#actor.runtime;
     if (signal) caller.throwIfInterrupted(signal);
-    if (!this.#connected) return;
-    if (closesStdin) this.feed({ kind: "closeStdin" }, undefined).catch(ignore);
+    const gone = (this.#leaving ??= this.#leave(closesStdin));
+    await (signal ? caller.scoped(signal, () => gone).catch(maybeSent) : gone);
+  }
+
+  async #leave(closesStdin: boolean): Promise<void> {
+    if (closesStdin) await this.feed({ kind: "closeStdin" }, undefined).catch(ignore);
     this.#connected = false;
     this.#consumer?.abort();
-    const gone = this.#input.drained.then(() => {
-      this.#actor.disconnect(this.#holdsLease);
-      return this.#reader.release();
-    });
-    await (signal ? caller.scoped(signal, () => gone).catch(maybeSent) : gone);
+    // At once, since a process that waits for this reader takes no input.
+    const released = this.#reader.release();
+    await this.#input.drained;
+    this.#actor.disconnect(this.#holdsLease);
+    await released;
   }
 
   #checkLimit(): void {
