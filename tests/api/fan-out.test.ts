@@ -270,17 +270,28 @@ describe("a fork", () => {
   test("admits an effect when it fails after restarting its source", async () => {
     const { client, provider } = await fake();
     const source = await client.sandboxes.create();
-    const effectOfRefusal = async () => (await failureOf(source.fork({ network: "none" }))).effect;
+    tamper(
+      provider,
+      "sandbox.restore",
+      () => true,
+      (mutation) => mutation.refuse(),
+    );
+    const effectOfRefusal = async () => (await failureOf(source.fork())).effect;
     expect(await effectOfRefusal()).toBe("none");
     provider.capturesStopped = true;
     expect(await effectOfRefusal()).toBe("partial");
     expect([count(provider, "sandbox.resume"), provider.live("snapshot")]).toEqual([1, []]);
   });
 
-  test("checks its input before it captures", async () => {
+  test.for([
+    [{ env: { "a b": "" } }, "env"],
+    [{ network: "none" }, "network"],
+    [{ network: { allow: ["not a host!"] } }, "allow"],
+    [{ mounts: [{ volume: "id" as never, path: "/data", access: "read-write" }] }, "volume"],
+  ] as const)("checks its input before it captures: %j", async ([input, word]) => {
     const { client, provider } = await fake();
     const source = await client.sandboxes.create();
-    await expect(source.fork({ env: { "a b": "" } })).rejects.toThrow("env");
+    await expect(source.fork(input)).rejects.toThrow(word);
     expect(provider.received).toEqual(["sandbox.create"]);
   });
 });

@@ -21,13 +21,10 @@ export function withLabels({ request, ...order }: CreateOrder, more: Labels): Cr
   return { ...order, request: { ...request, labels: { ...request.labels, ...more } } };
 }
 
-/** Throws what a create would be refused for, and changes nothing. */
-export async function checkCreate(
-  runtime: Runtime,
-  { request, signal }: CreateOrder,
-): Promise<void> {
-  const { declares, session, caller } = runtime;
-  const { image, mounts, snapshot, requireSnapshot, network } = request;
+/** Throws if it asks for what the adapter does not declare. */
+export function requireOffered(runtime: Runtime, request: CreateRequest, restores: boolean): void {
+  const { declares, session } = runtime;
+  const { image, mounts, requireSnapshot, network } = request;
   const { volumes, images } = declares;
   const usual = session.defaults.network;
   const elsewhere = `network "${network}" on a connection set to "${usual}" (open another connection for it)`;
@@ -40,12 +37,19 @@ export async function checkCreate(
     [image?.kind === "oci", images?.oci, "OCI images"],
     [image?.kind === "prepared", images?.prepared, "prepared images"],
     [mounts.length, volumes, "volumes"],
-    [snapshot && mounts.length, volumes?.atRestore, "mounting volumes at restore"],
+    [restores && mounts.length, volumes?.atRestore, "mounting volumes at restore"],
     [mounts.some(({ access }) => access === "read-only"), volumes?.readOnly, "read-only mounts"],
     [mounts.some(({ subpath }) => subpath), volumes?.subpaths, "mounting a subpath"],
     [requireSnapshot, keeps, `snapshots that preserve "${requireSnapshot}"`],
   ];
   for (const [isAsked, isOffered, what] of wishes) if (isAsked) runtime.require(isOffered, what);
+}
+
+/** Throws what a create would be refused for, and changes nothing. */
+export async function checkCreate(runtime: Runtime, order: CreateOrder): Promise<void> {
+  const { caller, session } = runtime;
+  const { request, signal } = order;
+  requireOffered(runtime, request, request.snapshot !== undefined);
   const secrets = Object.values(request.env);
   await caller.read((call) => session.sandboxes.check?.(request, call), { signal, secrets });
 }

@@ -137,13 +137,12 @@ function leaseFor(
   return { ...(lease ?? DEFAULT_LEASE), keepSeconds };
 }
 
-export const checkRestoreInput = (input: unknown): z.output<typeof restoreInput> =>
-  parse(restoreInput, input ?? {}, "restore input");
-
 export interface CreateCall<Input = unknown> {
   readonly input: Input;
   /** Set for a restore. */
   readonly snapshot?: StoredActor<"snapshot"> | undefined;
+  /** Checks a restore whose snapshot is yet to be taken. */
+  readonly restores?: boolean | undefined;
   readonly key?: Key | undefined;
   readonly as?: Sending | undefined;
   readonly signal?: AbortSignal | undefined;
@@ -152,13 +151,13 @@ export interface CreateCall<Input = unknown> {
 /** Checks the input and resolves its defaults. Reads what it names, and changes nothing. */
 export async function orderCreate(
   runtime: Runtime,
-  { input, snapshot, key, as, signal }: CreateCall,
+  { input, snapshot, restores = snapshot !== undefined, key, as, signal }: CreateCall,
 ): Promise<CreateOrder> {
   const { defaults } = runtime.session;
-  const given: z.output<typeof createInput> = snapshot
-    ? checkRestoreInput(input)
+  const given: z.output<typeof createInput> = restores
+    ? parse(restoreInput, input ?? {}, "restore input")
     : parse(createInput, input ?? {}, "create input");
-  const image = snapshot ? undefined : (given.environment ?? defaults.image);
+  const image = restores ? undefined : (given.environment ?? defaults.image);
   const built = image?.kind === "prepared" && image.reference;
   const used: StoredActor<StoredKind>[] = built ? [storedOf(runtime, "image", built)] : [];
   const mounts = given.mounts.map(({ volume, ...place }): Mount => {

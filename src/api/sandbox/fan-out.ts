@@ -1,5 +1,6 @@
 // Checks the input of the calls that make many sandboxes.
 import * as z from "zod";
+import { requireOffered } from "../../actors/operations/submit-create.js";
 import type { Runtime } from "../../actors/runtime.js";
 import type { SandboxActor } from "../../actors/sandbox.js";
 import { THROW_AWAY } from "../../contract/lifetimes.js";
@@ -11,13 +12,7 @@ import { fork } from "../../fleets/fork.js";
 import { Supply } from "../../fleets/supply.js";
 import { signalOf } from "../options.js";
 import { storedOf } from "../references.js";
-import {
-  checkRestoreInput,
-  type CreateCall,
-  type CreateInput,
-  orderCreate,
-  type RestoreInput,
-} from "./create.js";
+import { type CreateCall, type CreateInput, orderCreate, type RestoreInput } from "./create.js";
 import { dispose } from "./dispose.js";
 
 /** Where new sandboxes come from. */
@@ -69,7 +64,7 @@ export function supplyOf(runtime: Runtime, source: Source): Supply {
   });
 }
 
-export function beginFork(
+export async function beginFork(
   source: SandboxActor,
   given: unknown,
   options: unknown,
@@ -78,7 +73,8 @@ export function beginFork(
   const signal = signalOf(runtime, options);
   const { count, preserve, ...input } = parse(forkInput, given ?? {}, "fork input");
   // Before the capture, which may stop the source.
-  checkRestoreInput(input);
+  const { request } = await orderCreate(runtime, { input, restores: true, signal });
+  requireOffered(runtime, request, true);
   return fork(source, {
     count,
     preserve,
