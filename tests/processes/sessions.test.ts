@@ -1,5 +1,5 @@
 import { Beachside, type ShellHandle } from "beachside";
-import { afterAll, describe, expect, it } from "vitest";
+import { afterAll, describe, expect, it, onTestFinished, vi } from "vitest";
 import { failure } from "../fleets/support.js";
 import { localSetup } from "../support/local.js";
 import { patiently, until } from "./support.js";
@@ -19,6 +19,15 @@ function cancelling() {
 }
 
 describe("a shell", () => {
+  it("queues many runs on one signal without a warning", async () => {
+    const warned = vi.spyOn(process, "emitWarning");
+    onTestFinished(() => warned.mockRestore());
+    await using shell = await box.shells.open();
+    const { signal } = new AbortController();
+    await Promise.all(Array.from({ length: 12 }, () => shell.run("true", { signal })));
+    expect(warned.mock.calls).toEqual([]);
+  });
+
   it.each([
     ["a syntax error", "echo a; if then", 2, ""],
     ["an open quote", 'echo "a', 2, ""],

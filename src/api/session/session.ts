@@ -6,12 +6,11 @@ import type { ProcessActor } from "../../actors/process.js";
 import type { SandboxActor } from "../../actors/sandbox.js";
 import type { SessionKind } from "../../contract/guest.js";
 import type { ExecOutput } from "../../contract/output.js";
-import { parse } from "../../contract/parse.js";
 import type { ProcessState } from "../../contract/states.js";
 import type { Variables } from "../../contract/values.js";
 import { beginExec, type ExecCall, type ExecOptions, presentOutput } from "../command/exec.js";
 import { completed } from "../operation/begun.js";
-import { signalOf, signalOptions, type SignalOptions } from "../options.js";
+import { optionsOf, signalOf, signalOptions, type SignalOptions } from "../options.js";
 import { start } from "../process/start.js";
 import * as schema from "../schemas.js";
 import { Stateful } from "../stateful.js";
@@ -77,12 +76,12 @@ export abstract class Session extends Stateful<ProcessState> {
   }
 
   /** @internal Runs go in the order of the calls. */
-  protected submit(
+  protected async submit(
     command: unknown,
     options: unknown,
     onReport?: ExecCall["onReport"],
   ): Promise<ExecOutput> {
-    const { signal } = parse(runOptions, options ?? {}, "options");
+    const { signal } = optionsOf(this.#actor.runtime, runOptions, options);
     const [actor, ahead] = [this.#actor, this.#lastRun];
     const session = { id: actor.id, kind: this.#kind };
     const call = { input: { command }, waits: true, session, onReport };
