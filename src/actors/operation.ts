@@ -87,7 +87,7 @@ export class Operation<Result> extends Driver<Result> {
   }
 
   /** Resolves once the first request is answered, or can be sent no more. Rejects if it was refused. */
-  async dispatched(signal: AbortSignal | undefined): Promise<this> {
+  async dispatched(signal: AbortSignal | undefined): Promise<void> {
     const isOut = (): boolean =>
       this.state === "accepted" ||
       !this.progress.isAtFirst ||
@@ -96,7 +96,6 @@ export class Operation<Result> extends Driver<Result> {
       (error: unknown) => isInterruption(error) && Promise.reject(error),
     );
     if (this.end?.error?.effect === "none") throw this.end.error;
-    return this;
   }
 
   wait(options: WaitOptions = {}): Promise<Result> {

@@ -10,17 +10,26 @@ const WEEK = 7 * 86_400;
 
 const byteLength = (text: string): number => Buffer.byteLength(text);
 
-/** Text that reaches the guest exactly. */
-const exact = z
+export const isRecord = (value: unknown): value is Record<string, unknown> =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+export const isIterable = (value: unknown): boolean =>
+  typeof value === "object" &&
+  value !== null &&
+  (Symbol.asyncIterator in value || Symbol.iterator in value);
+
+export const unicode = z
   .string()
-  .refine(
-    (text) => !text.includes("\0"),
-    "holds a NUL character, which no argument, variable or path can; pass binary data as stdin or in a file",
-  )
   .refine(
     (text) => !/\p{Surrogate}/u.test(text),
     "holds half of a surrogate pair, which UTF-8 cannot encode",
   );
+
+/** Text that reaches the guest exactly. */
+const exact = unicode.refine(
+  (text) => !text.includes("\0"),
+  "holds a NUL character, which no argument, variable or path can; pass binary data as stdin or in a file",
+);
 
 export const path = exact
   .refine((text) => text !== "" && byteLength(text) < 4096, "expected a path of 1 to 4,095 bytes")

@@ -18,7 +18,7 @@ import type { Begun } from "../operation/begun.js";
 import { keyedOptions, type KeyedOptions, optionsOf } from "../options.js";
 import * as schema from "../schemas.js";
 
-const { MiB } = schema;
+const { isRecord, MiB } = schema;
 /** Lets a command that is killed at its deadline still answer the request that started it. */
 const HOLD_PAST_DEADLINE = 5;
 
@@ -89,9 +89,6 @@ const execOptions = keyedOptions.extend({
   check: z.boolean().default(true),
   onAbort: z.literal("terminate").optional(),
 });
-
-const isRecord = (value: unknown): value is Record<string, unknown> =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
 
 /** Moves the input's fields out of the options. */
 function sorted(written: unknown, options: unknown): [input: unknown, options: unknown] {

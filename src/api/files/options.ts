@@ -89,11 +89,7 @@ export const lines = transfer.extend({ maxLineBytes: schema.byteLimit.default(Mi
 export interface WriteStreamOptions extends NewFileOptions, TransferOptions {}
 export const writeStream = transfer.extend(newFile);
 export const chunks = z.custom<AsyncIterable<unknown> | Iterable<unknown>>(
-  (value) =>
-    typeof value === "object" &&
-    value !== null &&
-    !ArrayBuffer.isView(value) &&
-    (Symbol.asyncIterator in value || Symbol.iterator in value),
+  (value) => schema.isIterable(value) && !ArrayBuffer.isView(value),
   "expected a stream or an iterable of Uint8Array chunks",
 );
 
@@ -154,13 +150,10 @@ export interface EditInput {
   /** Replace every match. By default there must be exactly one. */
   all?: boolean | undefined;
 }
-const text = z
-  .string()
-  .refine((given) => Buffer.byteLength(given) <= 4 * MiB, "is over 4 MiB; use writeFile")
-  .refine(
-    (given) => !/\p{Surrogate}/u.test(given),
-    "holds half of a surrogate pair, which UTF-8 cannot encode",
-  );
+const text = schema.unicode.refine(
+  (given) => Buffer.byteLength(given) <= 4 * MiB,
+  "is over 4 MiB; use writeFile",
+);
 export const edit = z.strictObject({
   find: text.min(1, "is empty; give the text to replace"),
   replace: text,

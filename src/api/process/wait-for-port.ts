@@ -1,5 +1,4 @@
 import * as z from "zod";
-import { ignore } from "../../actors/notify.js";
 import { failAtExit } from "../../actors/process-log.js";
 import type { SandboxActor } from "../../actors/sandbox.js";
 import { waitForPort as listening } from "../../actors/watch.js";
@@ -34,10 +33,10 @@ export async function waitForPort(
   const port = parse(schema.port, given, "port");
   if (!process) return listening(sandbox, port, { signal, timeoutSeconds });
   const race = new AbortController();
-  const waits = [
-    listening(sandbox, port, { signal: race.signal, timeoutSeconds }),
-    failAtExit(process, port, race.signal),
-  ];
-  for (const wait of waits) wait.catch(ignore);
-  await runtime.caller.scoped(signal, () => Promise.race(waits)).finally(() => race.abort());
+  const either = (): Promise<void> =>
+    Promise.race([
+      listening(sandbox, port, { signal: race.signal, timeoutSeconds }),
+      failAtExit(process, port, race.signal),
+    ]);
+  await runtime.caller.scoped(signal, either).finally(() => race.abort());
 }

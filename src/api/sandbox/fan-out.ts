@@ -12,6 +12,7 @@ import { fork } from "../../fleets/fork.js";
 import { Supply } from "../../fleets/supply.js";
 import { signalOf } from "../options.js";
 import { storedOf } from "../references.js";
+import { isRecord } from "../schemas.js";
 import { type CreateCall, type CreateInput, orderCreate, type RestoreInput } from "./create.js";
 import { dispose } from "./dispose.js";
 
@@ -34,7 +35,7 @@ export interface ForkInput extends RestoreInput {
 type Source = Record<"from" | "input", Record<string, unknown>>;
 
 const fields = z.custom<Record<string, unknown>>(
-  (value) => typeof value === "object" && value !== null && !Array.isArray(value),
+  isRecord,
   "expected a snapshot, its reference, or the input of a create",
 );
 export const sourceOptions = { from: fields.default({}), input: fields.default({}) };

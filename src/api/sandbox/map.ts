@@ -3,7 +3,7 @@ import type { Runtime } from "../../actors/runtime.js";
 import { parse } from "../../contract/parse.js";
 import { map as mapOver } from "../../fleets/map.js";
 import { optionsOf, signalOptions, type SignalOptions } from "../options.js";
-import { callback } from "../schemas.js";
+import { callback, isIterable } from "../schemas.js";
 import { type SourceOptions, sourceOptions, supplyOf } from "./fan-out.js";
 import { Sandbox, type SandboxHandle } from "./handle.js";
 
@@ -30,10 +30,7 @@ const mapOptions = signalOptions.extend({
   ...sourceOptions,
   concurrency: z.int().min(1).max(10_000).default(10),
 });
-const iterable = z.custom(
-  (value) => value instanceof Object && (Symbol.iterator in value || Symbol.asyncIterator in value),
-  "expected an array, or another iterable",
-);
+const iterable = z.custom(isIterable, "expected an array, or another iterable");
 
 export async function* map<Item, Result>(
   runtime: Runtime,
