@@ -1,7 +1,66 @@
 // Keeps bulk off the channel that small calls use. A channel takes several round trips to open, so
 // an idle one serves either kind, and there are two only while both kinds are under way.
+import { once } from "node:events";
 import { setImmediate } from "node:timers/promises";
-import { Lane } from "./lane.js";
+import type { Call } from "../contract/call.js";
+import type { Channel } from "./channel.js";
+
+/** How long single requests stand in for a channel that could not be opened. */
+const BLOCKED_MS = 30_000;
+
+/** Opens a channel when one is wanted, and again after it has closed. */
+export class Lane {
+  #channel: Channel | undefined;
+  #opening: { done: Promise<void>; controller: AbortController } | undefined;
+  #blockedUntil = 0;
+
+  get channel(): Channel | undefined {
+    return this.#channel?.isOpen ? this.#channel : undefined;
+  }
+
+  get isOpening(): boolean {
+    return this.#opening !== undefined;
+  }
+
+  get isIdle(): boolean {
+    return this.channel?.isBusy === false;
+  }
+
+  get isBlocked(): boolean {
+    return performance.now() < this.#blockedUntil;
+  }
+
+  block(): void {
+    this.#blockedUntil = performance.now() + BLOCKED_MS;
+  }
+
+  /** Never rejects. The attempt is shared, so it outlives the call that began it. */
+  open(connect: (call: Call) => Promise<Channel>, call: Call): Promise<void> {
+    if (this.channel) return Promise.resolve();
+    if (this.#opening) return this.#opening.done;
+    const controller = new AbortController();
+    const timer = setTimeout(() => controller.abort(), call.requestSeconds * 1000).unref();
+    const attempt = connect({ ...call, signal: controller.signal }).then(
+      (channel) => {
+        if (controller.signal.aborted) return channel.close();
+        this.#channel = channel;
+      },
+      () => this.block(),
+    );
+    const done = Promise.race([attempt, once(controller.signal, "abort")]).then(() => {
+      if (controller.signal.aborted) this.block();
+      clearTimeout(timer);
+      this.#opening = undefined;
+    });
+    this.#opening = { done, controller };
+    return done;
+  }
+
+  close(): void {
+    this.#opening?.controller.abort();
+    this.#channel?.close();
+  }
+}
 
 export class Lanes {
   #small = new Lane();

@@ -1,5 +1,4 @@
-// Opens a channel when one is wanted, and again after it has closed.
-import { once } from "node:events";
+// Opens a channel to the helper, by either route.
 import type { Call } from "../contract/call.js";
 import { CHANNEL_MARK } from "../contract/channel-mark.js";
 import { bundle, enter, FIND_PYTHON } from "./bundle.js";
@@ -9,65 +8,10 @@ import { damaged } from "./frames.js";
 import { prelude, randomId } from "./script.js";
 import type { GuestChannel, GuestTransport } from "./transport.js";
 
-/** How long single requests stand in for a channel that could not be opened. */
-const BLOCKED_MS = 30_000;
 /** How much a login profile may print before the greeting. */
 const MOST_NOISE_BYTES = 1024 * 1024;
 
 type Over<Kind> = Extract<GuestChannel, { over: Kind }>;
-
-export class Lane {
-  #channel: Channel | undefined;
-  #opening: { done: Promise<void>; controller: AbortController } | undefined;
-  #blockedUntil = 0;
-
-  get channel(): Channel | undefined {
-    return this.#channel?.isOpen ? this.#channel : undefined;
-  }
-
-  get isOpening(): boolean {
-    return this.#opening !== undefined;
-  }
-
-  get isIdle(): boolean {
-    return this.channel?.isBusy === false;
-  }
-
-  get isBlocked(): boolean {
-    return performance.now() < this.#blockedUntil;
-  }
-
-  block(): void {
-    this.#blockedUntil = performance.now() + BLOCKED_MS;
-  }
-
-  /** Never rejects. The attempt is shared, so it outlives the call that began it. */
-  open(connect: (call: Call) => Promise<Channel>, call: Call): Promise<void> {
-    if (this.channel) return Promise.resolve();
-    if (this.#opening) return this.#opening.done;
-    const controller = new AbortController();
-    const timer = setTimeout(() => controller.abort(), call.requestSeconds * 1000).unref();
-    const attempt = connect({ ...call, signal: controller.signal }).then(
-      (channel) => {
-        if (controller.signal.aborted) return channel.close();
-        this.#channel = channel;
-      },
-      () => this.block(),
-    );
-    const done = Promise.race([attempt, once(controller.signal, "abort")]).then(() => {
-      if (controller.signal.aborted) this.block();
-      clearTimeout(timer);
-      this.#opening = undefined;
-    });
-    this.#opening = { done, controller };
-    return done;
-  }
-
-  close(): void {
-    this.#opening?.controller.abort();
-    this.#channel?.close();
-  }
-}
 
 /** Calls follow the helper's code at once, so the first one waits for no greeting. */
 export async function connectStdio(
