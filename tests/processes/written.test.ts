@@ -1,5 +1,5 @@
 // Commands as people write them.
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { chmodSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { Beachside, sh } from "beachside";
@@ -29,6 +29,20 @@ describe("sh", () => {
     fc.assert(property, { seed: 5, numRuns: 40 });
   });
 
+  it("runs no value in templates that only look as if they nest", () => {
+    const value = "$(echo RAN >&2)";
+    for (const line of [
+      sh`echo $$'\' ${value}`,
+      sh`echo \${x%% #*} '{
+} ${value}'`,
+      sh`echo \${x%%>#*} a[0] .b[${value}] 'c[${value}]' 2>&1 ${value} >&${1}`,
+      sh`a=(${value}); ([ -n ${value} ]) && echo "a 2>&1" "\${a[0]}"`,
+    ]) {
+      const { stdout, stderr } = spawnSync("bash", ["-c", line], { encoding: "utf8" });
+      expect([stdout, stderr]).toEqual([expect.stringContaining(value), ""]);
+    }
+  });
+
   it("takes its text as written", () => {
     expect(sh`grep '\.ts' \${X} ${[]} \; <<<${"a"}`).toBe("grep '\\.ts' ${X}  \\; <<<'a'");
   });
@@ -40,6 +54,12 @@ describe("sh", () => {
     () => sh`echo $${"a"}`,
     () => sh`echo "$(case x in x) echo ${"a"};; esac)"`,
     () => sh`true # ${"a"}`,
+    () => sh`a[b[0] + ${"a"}]=1`,
+    () => sh`a=([0]=1 [${"a"}]=2)`,
+    () => sh`echo >& "a ${"a"}"`,
+    () => sh`echo "$\
+(echo ${"a"})"`,
+    () => sh`echo "$$(echo ${"a"})"`,
     () => sh`(true)# ${"a"}`,
     () => sh`true ># ${"a"}`,
     () => sh`echo a\ #'

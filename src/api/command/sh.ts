@@ -9,9 +9,10 @@ const UNSAFE: Readonly<Record<string, string>> = {
   "((": "arithmetic",
   "${": "a ${...} expansion",
   "$'": "a $'...' string",
+  "[": "an array's index",
   "#": "a comment",
   "<<": "a here-document; pass it as stdin",
-  "$[": "or after $[...]; use $((...)) on a variable",
+  unclear: "or after $[, $$(, or an opener that a \\ splits; assign it to a variable first",
   "#?": "or after what may be a comment; put a plain space before the #, or quote it",
   case: "or after a quoted $(case ...); assign it to a variable first",
 };
@@ -23,10 +24,17 @@ const CLOSERS: Readonly<Record<string, string>> = {
   "((": "))",
   "${": "}",
   "$'": "'",
+  "[": "]",
   "#": "\n",
 };
 const OPENS_ANYWHERE = /^(?:\$?\(\(|\$\(|\$\{|`)/;
 const OPENS_OUTSIDE_QUOTES = /^(?:\$'|['"(]|<<<|<<)/;
+/** Shells differ on what these open, or on where it ends. */
+const UNCLEAR = /^(?:\$\[|\$\$[({[]|\$\\\n|([(<])\\\n\1)/;
+/** What comes before the `[` of `name[index]=` or `=([index]=`. */
+const BEFORE_INDEX = /(?:(?:^|[\s;&|(])[A-Za-z_]\w*|=\((?:[^)]*\s)?)$/;
+/** Bash expands the word after `>&` twice. */
+const IN_DESCRIPTOR = />&\s*[^\s;&|)<>]*(?:"[^"]*|'[^']*)?$/;
 
 /** The quotes, substitutions and comments that are still open at the end of this shell source. */
 function nesting(source: string): string[] {
@@ -48,9 +56,9 @@ function nesting(source: string): string[] {
     // The `)` after a case pattern would be mistaken for the end of the substitution.
     if (inner === "(" && open.includes('"') && /^[\s;&|(]case\s/.test(source.slice(at - 1, at + 5)))
       return ["case"];
-    // Its end is not tracked either, as array indexes nest in it.
-    if (ahead.startsWith("$[") && !isLiteral && inner !== "$'") return ["$["];
+    if (!isLiteral && UNCLEAR.test(source.slice(at, at + 4))) return ["unclear"];
     if (ahead.startsWith("\\") && !isLiteral) at = (escapedAt = at + 1) + 1;
+    else if (ahead.startsWith("$$")) at += 2;
     else if (closer && ahead.startsWith(closer)) at += open.pop() ? closer.length : 1;
     else if (opener) {
       hasHereDocument ||= opener === "<<";
@@ -58,7 +66,10 @@ function nesting(source: string): string[] {
       at += opener.length;
     } else {
       const before = source[at - 1] ?? "";
-      if (!isQuoted && ahead.startsWith("#") && /^[\s;&|()<>]?$/.test(before)) {
+      const isBare = !isQuoted && inner !== "${";
+      if (isBare && ahead[0] === "[" && (inner === "[" || BEFORE_INDEX.test(source.slice(0, at))))
+        open.push("[");
+      if (isBare && ahead.startsWith("#") && /^[\s;&|()<>]?$/.test(before)) {
         // A subshell's `)` ends a word, and a substitution's does not.
         if (before === ")" || escapedAt === at - 1) return ["#?"];
         open.push("#");
@@ -101,6 +112,8 @@ export function sh(template: TemplateStringsArray, ...values: readonly ShellValu
     const open = nesting(outline);
     const unsafe = open.map((each) => UNSAFE[each]).find(Boolean);
     const inner = open.at(-1) ?? "";
+    if (typeof value !== "number" && IN_DESCRIPTOR.test(outline))
+      throw refusal("INVALID_ARGUMENT", "sh cannot safely put text after >&. Write > FILE 2>&1.");
     const isEscaped = inner !== "'" && /(?<!\\)(?:\\\\)*[\\$]$/.test(outline);
     if (unsafe || isEscaped)
       throw refusal(
