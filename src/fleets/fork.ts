@@ -51,6 +51,8 @@ export async function fork(
     forks.push((await resultOrNothing(creation)).sandbox);
   };
 
+  // A `close()` that has begun would not wait for the clean-up below.
+  checkWanted();
   const forking = new Workflow(runtime, "fork", source.id).run({
     async capturing() {
       const as = { submission: forkSubmission(), signal };

@@ -267,6 +267,15 @@ describe("a fork", () => {
     ]);
   });
 
+  test("that meets close() leaves no snapshot", async () => {
+    const { client, provider } = await fake();
+    const source = await client.sandboxes.create();
+    await client.sandboxes.pool({ size: 1 }).ready();
+    const [error] = await Promise.all([failureOf(source.fork()), client.close()]);
+    expect(error).toMatchObject({ code: "CLIENT_CLOSED", effect: "none" });
+    expect(provider.live("snapshot")).toEqual([]);
+  });
+
   test("admits an effect when it fails after restarting its source", async () => {
     const { client, provider } = await fake();
     const source = await client.sandboxes.create();
