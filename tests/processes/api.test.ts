@@ -232,6 +232,14 @@ describe("letting go", () => {
     expect((await reading).at(-1)?.cursor).toBeGreaterThan(16 * MiB);
   });
 
+  it("by disconnect() frees input and a detach() that wait for a paused consumer", async () => {
+    const job = await box.processes.start({ ...piped, output: asBytes });
+    await Promise.all([job.output().next(), job.write("x")]);
+    const writes = Array.from({ length: 6 }, () => job.write(Buffer.alloc(16 * MiB)));
+    await Promise.all([job.detach(), job.disconnect(), ...writes]);
+    expect(await job.wait()).toEqual({ exitCode: 0, outputComplete: false });
+  });
+
   it.for(["disconnect", "detach"] as const)(
     "by %s() can stop waiting for input that is not being read, and loses none of it",
     async (letGo) => {

@@ -199,18 +199,25 @@ abstract class Running<Chunk> extends Stateful<ProcessState> {
     const { caller } = this.#actor.runtime;
     if (signal) caller.throwIfInterrupted(signal);
     const gone = (this.#leaving ??= this.#leave(closesStdin));
+    // An earlier `detach()` may be held up by this handle's own consumer.
+    if (!closesStdin) void this.#stopReading();
     await (signal ? caller.scoped(signal, () => gone).catch(maybeSent) : gone);
   }
 
   async #leave(closesStdin: boolean): Promise<void> {
     if (closesStdin) await this.feed({ kind: "closeStdin" }, undefined).catch(ignore);
-    this.#connected = false;
-    this.#consumer?.abort();
-    // At once, since a process that waits for this reader takes no input.
-    const released = this.#reader.release();
+    const released = this.#stopReading();
     await this.#input.drained;
     this.#actor.disconnect(this.#holdsLease);
     await released;
+  }
+
+  /** Comes before waiting for input, since a process that waits for this reader takes none. */
+  async #stopReading(): Promise<void> {
+    if (!this.#connected) return;
+    this.#connected = false;
+    this.#consumer?.abort();
+    await this.#reader.release();
   }
 
   #checkLimit(): void {
