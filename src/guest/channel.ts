@@ -48,8 +48,12 @@ export class Channel {
   #hasPinged = false;
   #closesWhenIdle = false;
 
-  /** `sift` sees each chunk first, and gives the part of it that holds frames. */
-  constructor(stream: ChannelStream, { requestSeconds }: Call, sift = (chunk: Buffer) => chunk) {
+  /** `skip` takes the chunks until it finds where the frames begin, and gives the rest of that one. */
+  constructor(
+    stream: ChannelStream,
+    { requestSeconds }: Call,
+    skip?: (chunk: Buffer) => Buffer | undefined,
+  ) {
     this.#stream = stream;
     this.#requestSeconds = requestSeconds;
     this.#tickSeconds = Math.min(1, requestSeconds / 4);
@@ -64,7 +68,10 @@ export class Channel {
       hasSpoken = true;
       this.#silentSeconds = 0;
       try {
-        for (const frame of this.#reader.read(sift(chunk))) {
+        const framed = skip ? skip(chunk) : chunk;
+        if (!framed) return;
+        skip = undefined;
+        for (const frame of this.#reader.read(framed)) {
           if (frame.id !== 0) this.#owed -= 1;
           this.#waiters.get(frame.id)?.resolve(frame);
         }

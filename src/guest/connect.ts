@@ -28,16 +28,15 @@ export async function connectStdio(
   ].join("\n");
   const stream = await route.open(script, call);
   const greeting = new RegExp(`\\n${tag} (ready|no-python)\\n`);
-  let noise: Buffer | undefined = Buffer.alloc(0);
-  stream.once("close", () => noise && onFailure());
+  let seen = Buffer.alloc(0);
+  stream.once("close", onFailure);
 
   const channel = new Channel(stream, call, (chunk) => {
-    if (!noise) return chunk;
-    const seen = (noise = Buffer.concat([noise, chunk]));
+    seen = Buffer.concat([seen, chunk]);
     const found = greeting.exec(seen.toString("latin1"));
     if (!found && seen.length > MOST_NOISE_BYTES) throw damaged();
-    if (!found) return Buffer.alloc(0);
-    noise = undefined;
+    if (!found) return undefined;
+    stream.off("close", onFailure);
     if (found[1] === "no-python") throw new NoPythonError();
     return seen.subarray(found.index + found[0].length);
   });

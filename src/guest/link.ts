@@ -137,7 +137,7 @@ export class Link {
       if (lane.channel) return await lane.channel.ask(messageFor(framed, holdSeconds), call);
     } catch (error) {
       // Nobody wants the reply, which could keep a slow line full for minutes.
-      if (isAlone && call.signal.aborted) lane.channel?.close();
+      if (isAlone && call.signal.aborted && lane.channel?.isBusy) lane.channel.close();
       if (!(error instanceof UnsentError)) throw error;
     } finally {
       this.#lanes.left(lane);
