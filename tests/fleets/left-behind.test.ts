@@ -26,12 +26,11 @@ it.for(CLOUDS)("on %s, a fork removes the day-old snapshot of a killed one", asy
   const forkAfter = async (hours: number) => {
     await using client = await rig.connect();
     const again = await client.sandboxes.get(source.reference);
-    // A fork reads the date as it is called.
+    // A fork reads the date as its chart starts.
     const clock = vi.spyOn(Date, "now").mockImplementation(() => now() + hours * HOUR_MS);
     onTestFinished(() => clock.mockRestore());
-    const forking = again.fork();
-    clock.mockRestore();
-    await (await forking)[0]!.destroy();
+    client.on("transition", () => clock.mockRestore());
+    await (await again.fork())[0]!.destroy();
   };
   await forkAfter(23);
   expect(await snapshots()).toHaveLength(before.length + 1);
