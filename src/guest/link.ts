@@ -151,7 +151,7 @@ export class Link {
     const [reply, port] = await this.#requests.exchange(messages, delivery, call);
     // Later, because a sandbox that was made for one command is about to be destroyed.
     const dial = (opening: Call): Promise<Channel> =>
-      setImmediate(port, { signal: opening.signal }).then(() => this.#dial(port, opening));
+      setImmediate(undefined, { signal: opening.signal }).then(() => this.#dial(port, opening));
     if (port && this.#mayOpen(lane)) void lane.open(dial, call);
     if (!reply) throw damaged();
     return reply;

@@ -85,7 +85,8 @@ export function createFilePort(link: Link): FilePort {
       .catch(orByShell(() => shell.readPiece(transport, args, explain, call)));
     const [bytes, inode, version, atEnd, path] = parseReply(pieceReply, value, "a read");
     const length = chunks.reduce((sum, chunk) => sum + chunk.length, 0);
-    if (length > request.length || (length < most && !atEnd && !path)) throw damaged();
+    const longest = argsIfAlone ? allUpTo : most;
+    if (length > longest || (length < most && !atEnd && !path)) throw damaged();
     const shortcut = path === undefined ? undefined : { path, size: bytes };
     const pieceBytes = shortcut ? shortcutPieceBytes(link) : readPieceBytes();
     return { chunks, atEnd, size: bytes, inode, version, pieceBytes, shortcut };
