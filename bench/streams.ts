@@ -76,6 +76,7 @@ const HASHED: Record<string, Way> = {
   "file out, hashed": (box) => checksum(box.readFileStream(FILE)),
   "process output, slow reader, hashed": (box) => checksum(output(box, SLOW_MIB_PER_SECOND)),
 };
+const WAYS = { ...TIMED, ...HASHED };
 
 interface Measurement {
   readonly arrived: string | number | undefined;
@@ -89,7 +90,7 @@ async function measure(way: string, root: string, reference: string): Promise<Me
   await box.fileExists(FILE);
   const before = process.memoryUsage.rss();
   const began = performance.now();
-  const arrived = await { ...TIMED, ...HASHED }[way]?.(box, root);
+  const arrived = await WAYS[way]?.(box, root);
   const seconds = (performance.now() - began) / 1000;
   // The kernel's high-water mark, which misses no peak as sampling would.
   const riseMiB = (process.resourceUsage().maxRSS * 1024 - before) / MiB;
@@ -116,11 +117,11 @@ async function compare(root: string): Promise<void> {
   const rounds: Record<string, Measurement>[] = [];
   for (let round = 0; round <= WARM_ROUNDS; round += 1) {
     await Promise.all([rm(join(root, COPY), { force: true }), box.removeFile(FILE)]);
-    const ways = Object.keys(round === WARM_ROUNDS ? { ...TIMED, ...HASHED } : TIMED);
+    const ways = Object.keys(round === WARM_ROUNDS ? WAYS : TIMED);
     rounds.push(Object.fromEntries(ways.map((way) => [way, run(way, round)])));
   }
 
-  for (const way of Object.keys({ ...TIMED, ...HASHED })) {
+  for (const way of Object.keys(WAYS)) {
     const taken = rounds.flatMap(({ [way]: own, cat }) =>
       own && cat ? { ...own, share: cat.seconds / own.seconds } : [],
     );

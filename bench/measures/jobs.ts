@@ -17,7 +17,7 @@ export function warmJob(
   ];
 }
 
-/** Longer than either library keeps an idle connection. */
+/** Longer than Beachside keeps an idle channel. */
 const PAUSE_MS = 6000;
 
 export async function lateDownload(stage: Stage): Promise<Row[]> {
